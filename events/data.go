@@ -1,0 +1,190 @@
+package events
+
+import (
+	"encoding/json"
+	"strings"
+)
+
+// Data is the payload of an event: a pointer to one of the nine structs in this file.
+type Data interface {
+	// EventType names the type of event that carries this payload.
+	EventType() Type
+	// check reports a required field that is missing or unusable.
+	check() *Error
+}
+
+// RunStarted opens a run and says what it may do. Only a run's first one counts.
+type RunStarted struct {
+	// Declared is nil if the run makes no declaration of its own; an empty list declares that it does nothing.
+	Declared Declarations `json:"declared,omitzero"`
+	// Objects are Huoban objects, kept as written because signatures cover them.
+	Objects   []json.RawMessage `json:"objects,omitempty"`
+	Workspace string            `json:"workspace,omitempty"`
+	Home      string            `json:"home,omitempty"`
+	Sandbox   Sandbox           `json:"sandbox,omitempty"`
+	Approvals Approvals         `json:"approvals,omitempty"`
+	Actor     Who               `json:"actor,omitempty"`
+	Parent    Ref               `json:"parent,omitempty"`
+	Labels    Labels            `json:"labels,omitempty"`
+	// Resumable lets an effect after the finish reopen the run.
+	Resumable bool `json:"resumable,omitzero"`
+}
+
+// Effect is one side effect that a run had, or was kept from having.
+type Effect struct {
+	Type    SideEffect `json:"type"`
+	Target  string     `json:"target,omitempty"`
+	Stage   string     `json:"stage,omitempty"`
+	Uses    Ref        `json:"uses,omitempty"` // the Skill or Adapter that caused it
+	Call    string     `json:"call,omitempty"` // the tool call's id
+	Tool    string     `json:"tool,omitempty"`
+	Agent   string     `json:"agent,omitempty"`
+	Origin  Origin     `json:"origin,omitzero"`
+	Outcome Outcome    `json:"outcome,omitempty"`
+	Basis   Basis      `json:"basis,omitempty"`
+	Risk    []Risk     `json:"risk,omitempty"`
+}
+
+// CheckpointRequested asks a person for approval. Stage, SideEffects and Call are its scope.
+type CheckpointRequested struct {
+	Name            string       `json:"name"`
+	Reason          string       `json:"reason"`
+	Stage           string       `json:"stage,omitempty"`
+	RequiredActions []Action     `json:"requiredActions,omitempty"`
+	ArtifactRefs    []Ref        `json:"artifactRefs,omitempty"`
+	ExpiresAt       Time         `json:"expiresAt,omitzero"`
+	SideEffects     Declarations `json:"sideEffects,omitzero"`
+	Call            string       `json:"call,omitempty"`
+}
+
+// CheckpointDecided answers a [CheckpointRequested].
+type CheckpointDecided struct {
+	Name    string `json:"name"`
+	Action  Action `json:"action"`
+	By      Who    `json:"by,omitempty"`
+	Comment string `json:"comment,omitempty"`
+}
+
+// ConditionReported reports a condition, such as EvalFailed or ProfileConflict.
+type ConditionReported struct {
+	Type    string `json:"type"`
+	Stage   string `json:"stage,omitempty"`
+	Message string `json:"message,omitempty"`
+}
+
+// ArtifactProduced names something that the run made, by its hash ("sha256:" and hex digits).
+type ArtifactProduced struct {
+	Name       string `json:"name"`
+	Hash       string `json:"hash"`
+	Type       string `json:"type,omitempty"`
+	Stage      string `json:"stage,omitempty"`
+	ContentRef any    `json:"contentRef,omitempty"`
+}
+
+// RunFinished closes a run. Phase is Completed (the default), Failed or Aborted.
+type RunFinished struct {
+	Phase string `json:"phase,omitempty"`
+}
+
+// SignatureAttached fills a signature slot with a Sigstore bundle over the statement about the run's first Records records.
+type SignatureAttached struct {
+	Slot    string          `json:"slot"`
+	Records uint64          `json:"records"`
+	Bundle  json.RawMessage `json:"bundle"`
+}
+
+// FindingAcknowledged is an auditor's word on a finding. Disposition is expected, falseAlarm or incident.
+type FindingAcknowledged struct {
+	Finding     string `json:"finding"`
+	Disposition string `json:"disposition,omitempty"`
+	Note        string `json:"note,omitempty"`
+}
+
+// EventType returns [TypeRunStarted].
+func (*RunStarted) EventType() Type { return TypeRunStarted }
+
+// EventType returns [TypeEffectObserved].
+func (*Effect) EventType() Type { return TypeEffectObserved }
+
+// EventType returns [TypeCheckpointRequested].
+func (*CheckpointRequested) EventType() Type { return TypeCheckpointRequested }
+
+// EventType returns [TypeCheckpointDecided].
+func (*CheckpointDecided) EventType() Type { return TypeCheckpointDecided }
+
+// EventType returns [TypeConditionReported].
+func (*ConditionReported) EventType() Type { return TypeConditionReported }
+
+// EventType returns [TypeArtifactProduced].
+func (*ArtifactProduced) EventType() Type { return TypeArtifactProduced }
+
+// EventType returns [TypeRunFinished].
+func (*RunFinished) EventType() Type { return TypeRunFinished }
+
+// EventType returns [TypeSignatureAttached].
+func (*SignatureAttached) EventType() Type { return TypeSignatureAttached }
+
+// EventType returns [TypeFindingAcknowledged].
+func (*FindingAcknowledged) EventType() Type { return TypeFindingAcknowledged }
+
+func (*RunStarted) check() *Error  { return nil }
+func (*RunFinished) check() *Error { return nil }
+
+func (d *Effect) check() *Error            { return required("data.type", string(d.Type)) }
+func (d *ConditionReported) check() *Error { return required("data.type", d.Type) }
+func (d *FindingAcknowledged) check() *Error {
+	return required("data.finding", d.Finding)
+}
+
+func (d *CheckpointRequested) check() *Error {
+	return required("data.name", d.Name, "data.reason", d.Reason)
+}
+
+func (d *CheckpointDecided) check() *Error {
+	return required("data.name", d.Name, "data.action", string(d.Action))
+}
+
+func (d *ArtifactProduced) check() *Error {
+	if err := required("data.name", d.Name, "data.hash", d.Hash); err != nil {
+		return err
+	}
+	if !strings.HasPrefix(d.Hash, "sha256:") {
+		return invalid("data.hash", `must start with "sha256:"`)
+	}
+	return nil
+}
+
+func (d *SignatureAttached) check() *Error {
+	switch {
+	case d.Records == 0:
+		return missing("data.records")
+	case len(d.Bundle) == 0 || string(d.Bundle) == "null":
+		return missing("data.bundle")
+	}
+	return required("data.slot", d.Slot)
+}
+
+// newData returns an empty payload for t, or nil if t is not one of ours.
+func newData(t Type) Data {
+	switch t {
+	case TypeEffectObserved:
+		return new(Effect)
+	case TypeRunStarted:
+		return new(RunStarted)
+	case TypeCheckpointRequested:
+		return new(CheckpointRequested)
+	case TypeCheckpointDecided:
+		return new(CheckpointDecided)
+	case TypeConditionReported:
+		return new(ConditionReported)
+	case TypeArtifactProduced:
+		return new(ArtifactProduced)
+	case TypeRunFinished:
+		return new(RunFinished)
+	case TypeSignatureAttached:
+		return new(SignatureAttached)
+	case TypeFindingAcknowledged:
+		return new(FindingAcknowledged)
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package events
+
+import (
+	"errors"
+	"io"
+
+	"github.com/go-json-experiment/json"
+)
+
+// ReadDeclaration reads a file that says what runs may do, for runs that do not say so themselves. The file is YAML or
+// JSON, and holds one of:
+//
+//   - a list of entries, such as [readFile, {type: writeFile, targets: ["docs/**"]}];
+//   - a mapping with declared, and optionally workspace, home, sandbox, approvals and labels;
+//   - Huoban objects, of which at least one is a Skill or Adapter.
+//
+// Any faulty entry refuses the file.
+func ReadDeclaration(r io.Reader) (*RunStarted, error) {
+	documents, err := readDocuments(r)
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) == 0 {
+		return nil, errors.New("the declaration is empty; write [] to declare that a run does nothing")
+	}
+	if holdsObjects(documents[0]) {
+		return declaredByObjects(documents)
+	}
+	if len(documents) > 1 {
+		return nil, &Fault{Line: documents[1].line(), Message: "a declaration is one document, unless it is made of Huoban objects"}
+	}
+	var file struct {
+		Declared  Declarations `json:"declared"`
+		Workspace string       `json:"workspace"`
+		Home      string       `json:"home"`
+		Sandbox   Sandbox      `json:"sandbox"`
+		Approvals Approvals    `json:"approvals" oneof:"recorded unrecorded disabled"`
+		Labels    Labels       `json:"labels"`
+	}
+	var reader specReader
+	if d := documents[0]; d.json.Kind() != '{' {
+		reader.read(d.json, "", &file.Declared)
+	} else if reader.readClosed(d.json, "", &file); file.Declared == nil && reader.faults == nil {
+		reader.fault("", "the mapping has no list under declared")
+	}
+	for _, fault := range reader.faults {
+		fault.Line = documents[0].lineOf(fault.Pointer)
+	}
+	if err := JoinFaults(reader.faults); err != nil {
+		return nil, err
+	}
+	return &RunStarted{
+		Declared: file.Declared, Workspace: file.Workspace, Home: file.Home,
+		Sandbox: file.Sandbox, Approvals: file.Approvals, Labels: file.Labels,
+	}, nil
+}
+
+func holdsObjects(d document) bool {
+	if members, isList := d.members(); isList && len(members) > 0 {
+		d = members[0]
+	}
+	var head struct {
+		APIVersion any `json:"apiVersion"`
+		Kind       any `json:"kind"`
+	}
+	return json.Unmarshal(d.json, &head) == nil && (head.APIVersion != nil || head.Kind != nil)
+}
+
+func declaredByObjects(documents []document) (*RunStarted, error) {
+	objects, err := objectsOf(documents)
+	if err != nil {
+		return nil, err
+	}
+	started := new(RunStarted)
+	var faults []*Fault
+	declares := false
+	for _, object := range objects {
+		_, found := object.Spec()
+		faults = append(faults, found...)
+		if object.Kind == KindKey {
+			faults = append(faults, object.Fault("", "a Key counts only in the operator's rules"))
+		}
+		declares = declares || object.Kind == KindSkill || object.Kind == KindAdapter
+		started.Objects = append(started.Objects, object.JSON)
+	}
+	if err := JoinFaults(faults); err != nil {
+		return nil, err
+	}
+	if !declares {
+		return nil, errors.New("the objects declare nothing: none is a Skill or an Adapter")
+	}
+	return started, nil
+}

@@ -1,0 +1,266 @@
+package events
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// SkillSpec is the spec of a Skill. Like the other specs, it has only the fields that the ledger reads.
+type SkillSpec struct {
+	Capabilities []Ref       `json:"capabilities,omitempty"`
+	SideEffects  SideEffects `json:"sideEffects,omitzero" strays:"true"`
+	AdapterRef   Ref         `json:"adapterRef,omitempty"`
+	TrustRef     Ref         `json:"trustRef,omitempty"`
+	Trust        *TrustSpec  `json:"trust,omitzero"`
+}
+
+// AdapterSpec is the spec of an Adapter, which brings in a skill that was written for something else.
+type AdapterSpec struct {
+	Source       Source      `json:"source,omitzero"`
+	Capabilities []Ref       `json:"capabilities,omitempty"`
+	SideEffects  SideEffects `json:"sideEffects,omitzero" strays:"true"`
+	TrustRef     Ref         `json:"trustRef,omitempty"`
+	Trust        *TrustSpec  `json:"trust,omitzero"`
+}
+
+// SideEffects holds the declaration of a Skill or Adapter.
+type SideEffects struct {
+	Declared Declarations `json:"declared,omitzero"`
+}
+
+// Source is where an object came from. Type is local, skillMd, or a remote one such as git or registry.
+type Source struct {
+	Type string `json:"type,omitempty"`
+	Path string `json:"path,omitempty"`
+	URL  string `json:"url,omitempty"`
+}
+
+// FlowSpec is the spec of a Flow: its stages in order, and the checkpoints between them.
+type FlowSpec struct {
+	Stages      []Stage          `json:"stages,omitempty"`
+	Checkpoints []FlowCheckpoint `json:"checkpoints,omitempty"`
+}
+
+// Stage is one stage of a Flow. It is bound to the object that it uses, or by its role in the Run's bindings.
+type Stage struct {
+	ID       string `json:"id"`
+	Uses     Ref    `json:"uses,omitempty"`
+	Requires struct {
+		Capability string `json:"capability,omitempty"`
+		Role       string `json:"role,omitempty"`
+	} `json:"requires,omitzero"`
+}
+
+// FlowCheckpoint asks for approval between the stage After and all later ones. A nil Required means true.
+type FlowCheckpoint struct {
+	After    string `json:"after"`
+	Required *bool  `json:"required,omitzero"`
+	Reason   string `json:"reason,omitempty"`
+}
+
+func (s *FlowSpec) check(r *specReader, pointer string) {
+	ids := make([]string, len(s.Stages))
+	known := make(map[string]bool, len(ids))
+	for i, stage := range s.Stages {
+		ids[i], known[stage.ID] = stage.ID, true
+	}
+	for i, checkpoint := range s.Checkpoints {
+		if !known[checkpoint.After] || checkpoint.After == "" {
+			r.fault(fmt.Sprintf("%s/checkpoints/%d/after", pointer, i), unknownWord("stage", checkpoint.After, ids))
+			s.Checkpoints[i] = FlowCheckpoint{Required: new(false)}
+		}
+	}
+}
+
+// RunSpec is the spec of a Run.
+type RunSpec struct {
+	FlowRef    Ref                `json:"flowRef,omitempty"`
+	PolicyRefs []Ref              `json:"policyRefs,omitempty"`
+	Bindings   map[string]Binding `json:"bindings,omitempty"`
+	Snapshot   json.RawMessage    `json:"snapshot,omitempty"`
+	Mode       string             `json:"mode,omitempty" oneof:"explain dryRun execute"`
+}
+
+// Binding gives a role to a Skill or an Adapter.
+type Binding struct {
+	SkillRef   Ref `json:"skillRef,omitempty"`
+	AdapterRef Ref `json:"adapterRef,omitempty"`
+}
+
+// PolicySpec is the spec of a Policy.
+type PolicySpec struct {
+	// Rules keeps a zero rule in the place of a faulty one, so that the others keep their numbers.
+	Rules    []PolicyRule `json:"rules,omitempty"`
+	Defaults struct {
+		UnknownSideEffect string `json:"unknownSideEffect,omitempty" oneof:"allow deny requireApproval requireCheckpoint"`
+	} `json:"defaults,omitzero" strays:"true"`
+}
+
+// PolicyRule allows, denies or requires approval of the effects that When matches.
+type PolicyRule struct {
+	Effect string `json:"effect" oneof:"allow deny requireApproval"`
+	When   When   `json:"when,omitzero" closed:"true" strays:"true"`
+	// Independent says that the approval must come from an approver and not from the runtime.
+	Independent bool `json:"independent,omitzero"`
+}
+
+// When matches an effect if every list that is not nil has a member that matches.
+type When struct {
+	SideEffects  Declarations `json:"sideEffects,omitzero"`
+	Capabilities []Ref        `json:"capabilities,omitzero"`
+	Targets      []string     `json:"targets,omitzero"`
+	Risk         []Risk       `json:"risk,omitzero"`
+}
+
+func (p *PolicyRule) check(r *specReader, pointer string) {
+	if p.Effect == "" && !r.blamed(pointer) {
+		r.fault(pointer, "a rule needs an effect: allow, deny or requireApproval")
+	}
+}
+
+func (w *When) check(r *specReader, pointer string) {
+	index := -1
+	w.Risk = slices.DeleteFunc(w.Risk, func(tag Risk) bool {
+		if index++; !tag.Known() {
+			r.fault(fmt.Sprintf("%s/risk/%d", pointer, index), unknownWord("risk tag", tag, risks)+` (a runtime's own tags start with "x-")`)
+		}
+		return !tag.Known()
+	})
+	// A glob for commands need not be valid for paths, unless the rule names a type that has paths.
+	paths := slices.ContainsFunc(w.SideEffects, func(d Declaration) bool { return d.Type.OnFile() })
+	index = -1
+	w.Targets = slices.DeleteFunc(w.Targets, func(glob string) bool {
+		index++
+		problem := globProblem(glob, paths)
+		if problem != "" {
+			r.fault(fmt.Sprintf("%s/targets/%d", pointer, index), problem)
+		}
+		return problem != ""
+	})
+}
+
+// TrustSpec is the spec of a Trust, or the spec.trust of a Skill or Adapter.
+type TrustSpec struct {
+	SubjectRef SubjectRef `json:"subjectRef,omitzero"`
+	Source     Source     `json:"source,omitzero"`
+	Version    Names      `json:"version,omitempty"`
+	Review     struct {
+		Required   bool  `json:"required,omitzero"`
+		ReviewedBy Names `json:"reviewedBy,omitempty"`
+		Reviewer   Names `json:"reviewer,omitempty"`
+	} `json:"review,omitzero"`
+	// Signature and Signatures hold DSSE envelopes. Anything else in them, such as a status, proves nothing.
+	Signature  json.RawMessage `json:"signature,omitempty"`
+	Signatures json.RawMessage `json:"signatures,omitempty"`
+	Sandbox    struct {
+		Required bool   `json:"required,omitzero"`
+		Network  string `json:"network,omitempty" oneof:"allow deny"`
+	} `json:"sandbox,omitzero" closed:"true"`
+	// Level is a claim. The level that counts is derived.
+	Level string `json:"level,omitempty" oneof:"unknown untrusted reviewed trusted"`
+}
+
+// SubjectRef names the Skill or Adapter that a Trust is about. In JSON it may also be a bare name.
+type SubjectRef struct {
+	Kind Kind   `json:"kind,omitempty"`
+	Name string `json:"name"`
+}
+
+// UnmarshalJSON reads either form.
+func (s *SubjectRef) UnmarshalJSON(raw []byte) error {
+	if name, ok := unquote(raw); ok {
+		*s = SubjectRef{Name: name}
+		return nil
+	}
+	type fields SubjectRef
+	if json.Unmarshal(raw, (*fields)(s)) != nil {
+		return errors.New(`must be a name or {"kind": …, "name": …}`)
+	}
+	if meant, near := nearest(s.Kind, kinds); near && meant != s.Kind {
+		return errors.New("has an " + unknownWord("kind", s.Kind, kinds))
+	}
+	return nil
+}
+
+// Names is text that people write in several ways: as a string, a number, {"name": …} or a list of those.
+type Names string
+
+// UnmarshalJSON reads any of those forms. A list is joined with commas, and a blank name is no name.
+func (n *Names) UnmarshalJSON(raw []byte) error {
+	var list []Ref
+	var one Ref
+	switch {
+	case len(raw) > 0 && '0' <= raw[0] && raw[0] <= '9':
+		list = []Ref{Ref(raw)}
+	case one.UnmarshalJSON(raw) == nil:
+		list = []Ref{one}
+	case json.Unmarshal(raw, &list) != nil:
+		return errors.New("must be a name")
+	}
+	var names []string
+	for _, ref := range list {
+		if name := strings.TrimSpace(string(ref)); name != "" {
+			names = append(names, name)
+		}
+	}
+	*n = Names(strings.Join(names, ", "))
+	return nil
+}
+
+// CheckpointSpec is the spec of a Checkpoint: a [CheckpointRequested] that is named by its object.
+type CheckpointSpec struct {
+	RunRef          Ref          `json:"runRef,omitempty"`
+	Reason          string       `json:"reason"`
+	Stage           string       `json:"stage,omitempty"`
+	RequiredActions []Action     `json:"requiredActions,omitempty"`
+	ArtifactRefs    []Ref        `json:"artifactRefs,omitempty"`
+	ExpiresAt       Time         `json:"expiresAt,omitzero"`
+	SideEffects     Declarations `json:"sideEffects,omitzero"`
+	Call            string       `json:"call,omitempty"`
+}
+
+// ArtifactSpec is the spec of an Artifact: an [ArtifactProduced] that is named by its object.
+type ArtifactSpec struct {
+	RunRef     Ref    `json:"runRef,omitempty"`
+	Hash       string `json:"hash,omitempty"`
+	Type       string `json:"type,omitempty"`
+	Stage      string `json:"stage,omitempty"`
+	ContentRef any    `json:"contentRef,omitempty"`
+}
+
+// KeySpec is the spec of a Key, which counts only in the operator's rules.
+type KeySpec struct {
+	// PublicKey is in PEM.
+	PublicKey string `json:"publicKey"`
+	// Objects says that the key may sign Skills and Adapters.
+	Objects bool `json:"objects,omitzero"`
+	// Slots lists the signature slots that the key may fill.
+	Slots []string `json:"slots,omitempty" oneof:"ledger runtime reviewer"`
+}
+
+func newSpec(kind Kind) any {
+	switch kind {
+	case KindSkill:
+		return new(SkillSpec)
+	case KindAdapter:
+		return new(AdapterSpec)
+	case KindFlow:
+		return new(FlowSpec)
+	case KindRun:
+		return new(RunSpec)
+	case KindPolicy:
+		return new(PolicySpec)
+	case KindTrust:
+		return new(TrustSpec)
+	case KindCheckpoint:
+		return new(CheckpointSpec)
+	case KindArtifact:
+		return new(ArtifactSpec)
+	case KindKey:
+		return new(KeySpec)
+	}
+	return nil
+}

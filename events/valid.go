@@ -1,0 +1,129 @@
+package events
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Valid returns the entries that have force, and a fault for each of the others. Only a nil list stays nil: one
+// whose entries are all faulty declares nothing.
+func (l Declarations) Valid() (Declarations, []*Fault) {
+	if !slices.ContainsFunc(l, func(d Declaration) bool { return d.fault() != nil }) {
+		return l, nil
+	}
+	valid := Declarations{}
+	var faults []*Fault
+	for i, entry := range l {
+		if fault := entry.fault(); fault != nil {
+			fault.Pointer = "/" + strconv.Itoa(i) + fault.Pointer
+			faults = append(faults, fault)
+		} else {
+			valid = append(valid, entry)
+		}
+	}
+	return valid, faults
+}
+
+func (d Declaration) fault() *Fault {
+	if d.unreadable != nil {
+		if fault := unknownKey(d.unreadable, "type", "targets"); fault != nil {
+			return fault
+		}
+		return &Fault{Message: fmt.Sprintf("cannot read %.80s: expected a list whose entries are each a side effect or {type, targets: [globs]}", []byte(d.unreadable))}
+	}
+	if !d.Type.Known() {
+		return &Fault{Message: unknownWord("side effect", d.Type, vocabulary)}
+	}
+	for i, glob := range d.Targets {
+		if problem := globProblem(glob, d.Type.OnFile()); problem != "" {
+			return &Fault{Pointer: "/targets/" + strconv.Itoa(i), Message: problem}
+		}
+	}
+	return nil
+}
+
+var sandboxKeys = []string{"filesystem", "network", "environment", "secrets", "gitWrite", "commands"}
+
+// Valid returns the keys that have force, and a fault for each of the others.
+func (s Sandbox) Valid() (Sandbox, []*Fault) {
+	if len(s) == 0 {
+		return nil, nil
+	}
+	valid := make(Sandbox, len(s))
+	var faults []*Fault
+	for _, key := range slices.Sorted(maps.Keys(s)) {
+		if fault := s[key].fault(key); fault != nil {
+			fault.Pointer = child("", key) + fault.Pointer
+			faults = append(faults, fault)
+		} else {
+			valid[key] = s[key]
+		}
+	}
+	return valid, faults
+}
+
+func (c Confinement) fault(key string) *Fault {
+	switch {
+	case key == "" && c.unreadable != nil:
+		return &Fault{Message: "sandbox must be a mapping with any of the keys " + strings.Join(sandboxKeys, ", ")}
+	case !slices.Contains(sandboxKeys, key):
+		return &Fault{Message: unknownWord("sandbox key", key, sandboxKeys)}
+	case c.unreadable != nil:
+		if fault := unknownKey(c.unreadable, "allow"); fault != nil {
+			return fault
+		}
+		return &Fault{Message: "sandbox." + key + " must be true, false or {allow: [globs]}"}
+	}
+	for i, glob := range c.Allow {
+		if problem := globProblem(glob, key == "filesystem"); problem != "" {
+			return &Fault{Pointer: "/allow/" + strconv.Itoa(i), Message: problem}
+		}
+	}
+	return nil
+}
+
+func unknownKey(raw jsontext.Value, known ...string) *Fault {
+	var members map[string]jsontext.Value
+	if json.Unmarshal(raw, &members) != nil {
+		return nil
+	}
+	for _, key := range slices.Sorted(maps.Keys(members)) {
+		if !slices.Contains(known, key) {
+			return &Fault{Pointer: child("", key), Message: unknownWord("key", key, known)}
+		}
+	}
+	return nil
+}
+
+// globProblem says what is wrong with a glob, if anything. Any text is a valid glob for other targets than paths.
+func globProblem(glob string, paths bool) string {
+	switch {
+	case !paths:
+		return ""
+	case !doublestar.ValidatePattern(glob) && !doublestar.ValidatePattern(strings.ReplaceAll(glob, `\`, "/")):
+		return fmt.Sprintf("the glob %.80q has a bracket or brace that is not closed", glob)
+	case !GlobIsBounded(glob):
+		return fmt.Sprintf("the glob %.80q has too many alternatives in braces; write it as several globs", glob)
+	}
+	return ""
+}
+
+// GlobIsBounded reports whether a glob's braces spell at most 1,024 alternatives. Matching may try every one of them,
+// so a glob with more matches no path or host.
+func GlobIsBounded(glob string) bool {
+	const most = 1024
+	alternatives := 1
+	for _, group := range strings.Split(glob, "{")[1:] {
+		if alternatives *= max(2, 1+strings.Count(group, ",")); alternatives > most {
+			return false
+		}
+	}
+	return true
+}
