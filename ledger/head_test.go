@@ -1,0 +1,70 @@
+package ledger_test
+
+import (
+	"bytes"
+	"errors"
+	"strings"
+	"testing"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/ledger"
+)
+
+// closedLedger returns the files of a ledger that holds writes to these targets.
+func closedLedger(t *testing.T, targets ...string) vfs.FS {
+	fs, stream := vfs.NewMem(), lt.NewStream()
+	for i, target := range targets {
+		stream.Send(lt.Runtime, lt.Write("r", i+1, target))
+	}
+	lt.Must(t, lt.Create(t, fs, stream).Close())
+	return fs
+}
+
+func TestOpenHoldsTheStoreAgainstTheHead(t *testing.T) {
+	for name, c := range map[string]struct {
+		headOf []string
+		want   string
+	}{
+		"store behind its head":  {[]string{"a", "b", "c"}, "rolled back"},
+		"store of another past":  {[]string{"a", "x"}, "not those of the head"},
+		"store ahead, as it may": {[]string{"a"}, ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			fs := closedLedger(t, "a", "b")
+			lt.Must(t, vfs.CopyAcrossFS(closedLedger(t, c.headOf...), "ledger/head", fs, "ledger/head"))
+			l, err := ledger.Open(lt.Options(fs))
+			if c.want != "" {
+				if !errors.Is(err, ledger.ErrDamaged) || !strings.Contains(err.Error(), c.want) {
+					t.Fatalf("got %v, want %q", err, c.want)
+				}
+				return
+			}
+			lt.Must(t, err)
+			defer l.Close()
+			if head := mustVerify(t, l); !bytes.HasPrefix(head, []byte(lt.Origin+"\n3\n")) {
+				t.Errorf("the rest was not signed:\n%s", head)
+			}
+		})
+	}
+}
+
+func TestOpenRefuses(t *testing.T) {
+	headless := closedLedger(t, "a")
+	lt.Must(t, headless.Remove("ledger/head"))
+	otherSecret := lt.Options(closedLedger(t, "a"))
+	otherSecret.Secret = bytes.Repeat([]byte("x"), 32)
+	for want, options := range map[string]ledger.Options{
+		"head file is missing": lt.Options(headless),
+		"its secret is not":    otherSecret,
+		"does not exist":       lt.Options(vfs.NewMem()),
+	} {
+		if _, err := ledger.Open(options); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+	if _, err := ledger.Create(lt.Options(closedLedger(t))); err == nil {
+		t.Error("a second history was created over the first")
+	}
+}

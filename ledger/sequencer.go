@@ -1,0 +1,212 @@
+package ledger
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// sequencer turns the messages of one commit into records and the writes that store them.
+type sequencer struct {
+	*Ledger
+	result Commit
+	batch  *pebble.Batch // indexed, so that a duplicate is found within the commit too
+	next   *state
+	stored reader
+	spare  []record.Record
+	// late is the sequence of the last message with content that was erased already, or 0.
+	late uint64
+}
+
+// scratch is memory that one commit leaves for the next.
+type scratch struct {
+	chunk    chunkWriter
+	body     []byte
+	salt     record.Salt
+	elements [][]byte
+}
+
+func (l *Ledger) newSequencer() *sequencer {
+	return &sequencer{Ledger: l, batch: l.db.NewIndexedBatch(), next: l.committed.Load().clone(), stored: reader{ledger: l}}
+}
+
+func (s *sequencer) close() {
+	s.stored.close()
+	if s.failed == nil { // Pebble may still hold a batch whose commit failed
+		_ = s.batch.Close()
+	}
+}
+
+// takeAll takes messages up to the first that it must stop at, and says why it stopped.
+func (s *sequencer) takeAll(messages []Message) (stop, err error) {
+	var last *Message
+	for i := range messages {
+		m, cursor := &messages[i], s.next.Cursor
+		if m.Stream == cursor.Stream && m.Sequence <= cursor.Sequence && !s.beginsEpoch(m) {
+			s.result.Receipts = append(s.result.Receipts, nil)
+			continue
+		}
+		if stop = s.checkNext(m); stop != nil {
+			break
+		}
+		s.next.Cursor.Stream, s.next.Cursor.Sequence, last = m.Stream, m.Sequence, m
+		take := s.takeEvents
+		if m.Act {
+			take = s.takeAct
+		}
+		receipts, err := take(m)
+		if err != nil {
+			return nil, err
+		}
+		s.result.Receipts = append(s.result.Receipts, receipts)
+	}
+	if last != nil {
+		s.next.Cursor = s.cursorAt(s.next.Cursor.Epoch, *last)
+	}
+	return stop, nil
+}
+
+func (s *sequencer) checkNext(m *Message) error {
+	var act *record.Act
+	if m.Act {
+		var err error
+		var version *record.VersionError
+		if act, err = record.ParseAct(m.Data); errors.Is(err, record.ErrUnknownAct) || errors.As(err, &version) {
+			return fmt.Errorf("stream sequence %d: %w", m.Sequence, err)
+		}
+	}
+	cursor := s.next.Cursor
+	switch {
+	case s.next.Tree.Size == 0 && (m.Sequence != 1 || act == nil || act.Genesis == nil || checkGenesis(act.Genesis) != nil):
+		return fmt.Errorf("%w: it does not begin with a valid genesis", ErrBrokenStream)
+	case s.next.Tree.Size == 0, s.beginsEpoch(m):
+		return nil
+	case m.Stream != cursor.Stream:
+		return fmt.Errorf("%w: it was deleted and created again", ErrBrokenStream)
+	case m.Sequence != cursor.Sequence+1:
+		return fmt.Errorf("%w: its messages %d to %d are gone", ErrBrokenStream, cursor.Sequence+1, m.Sequence-1)
+	}
+	return nil
+}
+
+func (s *sequencer) takeEvents(m *Message) ([]events.Receipt, error) {
+	elements := s.scratch.elements[:0]
+	defer func() {
+		clear(elements)
+		s.scratch.elements = elements
+	}()
+	for raw := range events.Split(m.Data) {
+		if elements = append(elements, raw); len(elements) > events.MaxMessageEvents {
+			var whole record.Admission
+			whole.Reject(events.CodeTooManyEvents, fmt.Sprintf("a message may hold at most %d events", events.MaxMessageEvents))
+			receipt, err := s.reject(m, 0, m.Data, whole)
+			return []events.Receipt{receipt}, err
+		}
+	}
+	receipts := make([]events.Receipt, len(elements))
+	for i, raw := range elements {
+		var err error
+		if receipts[i], err = s.takeEvent(m, i, raw); err != nil {
+			return nil, err
+		}
+	}
+	return receipts, nil
+}
+
+func (s *sequencer) takeEvent(m *Message, element int, raw []byte) (events.Receipt, error) {
+	admission := record.Admit(m.Sender, raw)
+	c, err := s.chainFor(m.Sender, raw, &admission)
+	if err != nil {
+		return events.Receipt{}, err
+	}
+	if admission.Rejection != nil {
+		return s.reject(m, element, raw, admission)
+	}
+	id, err := s.identify(c, m.Sender, admission.Run, &admission.Event)
+	if err != nil {
+		return events.Receipt{}, err
+	}
+	receipt := events.Receipt{ID: admission.Event.ID, Position: id.position, Status: events.Duplicate}
+	switch {
+	case !id.held:
+		receipt.Position, receipt.Status = s.next.Tree.Size, events.Appended
+		if err = s.claim(c, id); err == nil {
+			r := s.newRecord(record.KindEvent, m, element, raw)
+			r.Run, r.Event = admission.Run, admission.Event
+			err = s.add(c, r)
+		}
+	case c.erasedAt == 0:
+		var first []byte
+		if first, err = s.bytesAt(id.position); err == nil && !bytes.Equal(first, raw) {
+			admission.Reject(events.CodeConflicting, fmt.Sprintf("other bytes came first with this subject, source and seq (or id), at position %d", id.position))
+			return s.reject(m, element, raw, admission)
+		}
+	}
+	if c.erasedAt != 0 {
+		receipt.Status = events.Erased
+		s.noteLate()
+	}
+	return receipt, err
+}
+
+// chainFor returns the chain of the event's run. Only a runtime may begin one: anyone else could fix a future run's
+// rules, or raise findings in it.
+func (s *sequencer) chainFor(sender events.Sender, raw []byte, admission *record.Admission) (*chain, error) {
+	if admission.Run == "" {
+		return nil, nil
+	}
+	c, err := s.chain(record.RunKey(admission.Run))
+	if err != nil || sender.Role == events.Runtime {
+		return c, err
+	}
+	// Bytes that came before their run keep their first receipt.
+	earlier, err := s.identifyBytes("stray", sender, raw)
+	if c.count == 0 || earlier.held {
+		admission.RejectUnknownRun()
+	}
+	return c, err
+}
+
+func (s *sequencer) reject(m *Message, element int, raw []byte, admission record.Admission) (events.Receipt, error) {
+	what, runKey := "stray", record.StrayChain()
+	if admission.Run != "" {
+		what, runKey = "rejected", record.RunKey(admission.Run)
+	}
+	c, err := s.chain(runKey)
+	if err != nil {
+		return events.Receipt{}, err
+	}
+	id, err := s.identifyBytes(what, m.Sender, raw)
+	if err == nil && !id.held {
+		id.position = s.next.Tree.Size
+		r := s.newRecord(record.KindRejected, m, element, raw)
+		r.Code, r.Run, r.Event = admission.Rejection.Code, admission.Run, admission.Event
+		err = errors.Join(s.claim(c, id), s.add(c, r))
+	} else if id.held && admission.Run == "" {
+		s.noteIfScrubbed(id.position)
+	}
+	if c.erasedAt != 0 {
+		s.noteLate()
+		return events.Receipt{ID: admission.Event.ID, Position: id.position, Status: events.Erased}, err
+	}
+	why := admission.Rejection
+	return events.Receipt{ID: admission.Event.ID, Position: id.position, Status: events.Rejected, Code: why.Code, Message: why.Message}, err
+}
+
+// bytesAt returns what the record at position received, be it stored or part of this commit.
+func (s *sequencer) bytesAt(position uint64) ([]byte, error) {
+	if stored := s.Size(); position >= stored {
+		return s.result.Records[position-stored].Bytes, nil
+	}
+	raw, err := s.stored.at(position)
+	if err != nil {
+		return nil, err
+	}
+	body, err := record.ParseBody(raw.Body)
+	return body.Bytes, err
+}

@@ -1,0 +1,196 @@
+package ledger
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"strings"
+	"syscall"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// The store's keys. They hold digests and numbers only, because Pebble's manifest keeps keys after their deletion.
+const (
+	prefixState     = 'a' // → state
+	prefixChain     = 'c' // run key → chain
+	prefixDigest    = 'd' // keyed digest of an identity without seq, or of rejected or system bytes → position
+	prefixPositions = 'p' // run key, first index → the positions of the run's records from there, up to the next such key
+	prefixRules     = 'r' // leaf hash of a rules record → position
+	prefixSpan      = 's' // keyed digest of (run, sender, source), first seq → first index, length
+	prefixNode      = 't' // level, index → root of a complete subtree
+	prefixChunk     = 'z' // first position → chunk. Last, so that compactions of the rest seldom touch the bulk
+)
+
+func key(prefix byte, name []byte, numbers ...uint64) []byte {
+	k := append(append(make([]byte, 0, 1+len(name)+8*len(numbers)), prefix), name...)
+	for _, n := range numbers {
+		k = binary.BigEndian.AppendUint64(k, n)
+	}
+	return k
+}
+
+// lastNumber returns the number that ends a key.
+func lastNumber(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:]) }
+
+// numbered bounds an iterator to the keys of prefix, name and one number.
+func numbered(prefix byte, name []byte) *pebble.IterOptions {
+	return &pebble.IterOptions{LowerBound: key(prefix, name, 0), UpperBound: key(prefix, name, 1<<64-1)}
+}
+
+func get(db pebble.Reader, key []byte) (value []byte, found bool, err error) {
+	value, closer, err := db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, storeError(err)
+	}
+	return bytes.Clone(value), true, closer.Close()
+}
+
+func getPosition(db pebble.Reader, key []byte) (position uint64, found bool, err error) {
+	value, found, err := get(db, key)
+	if !found {
+		return 0, false, err
+	}
+	if !readNumbers(value, &position) {
+		return 0, false, fmt.Errorf("%w: an index entry is unreadable", ErrDamaged)
+	}
+	return position, true, err
+}
+
+func appendNumbers(b []byte, numbers ...uint64) []byte {
+	for _, n := range numbers {
+		b = binary.AppendUvarint(b, n)
+	}
+	return b
+}
+
+func readNumbers(b []byte, into ...*uint64) bool {
+	for _, n := range into {
+		var size int
+		if *n, size = binary.Uvarint(b); size <= 0 {
+			return false
+		}
+		b = b[size:]
+	}
+	return len(b) == 0
+}
+
+// storeError marks Pebble's reports of corruption as ours.
+func storeError(err error) error {
+	if err != nil && pebble.IsCorruptionError(err) {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return err
+}
+
+func openStore(options Options, create bool) (*pebble.DB, error) {
+	settings := &pebble.Options{
+		FS:               manifestFirst{options.FS},
+		ReadOnly:         options.ReadOnly,
+		ErrorIfExists:    create,
+		ErrorIfNotExists: !create,
+		// Pinned, so that an upgrade of Pebble changes no file. From this version on, damage inside the synced part
+		// of the log is told from a torn tail.
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		Logger:             storeLogger{options.Logger},
+		// The default ends the process; the read that met the damage gets an error in any case.
+		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
+			if options.Damaged != nil {
+				options.Damaged(refusal(fmt.Errorf("%s: %w", info.Path, info.Details)))
+			}
+		}},
+		// Pebble takes its memtables out of the cache's budget.
+		CacheSize:             64 << 20,
+		MemTableSize:          16 << 20,
+		L0StopWritesThreshold: 36,
+	}
+	settings.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone }) // chunks come compressed
+	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	settings.TargetFileSizes[0] = 8 << 20
+	// Chunks get files of their own, which never overlap, so compactions move them and do not rewrite them.
+	settings.Experimental.SpanPolicyFunc = tableSpans
+	db, err := pebble.Open(options.FS.PathJoin(options.Dir, "store"), settings)
+	switch {
+	case err == nil:
+		return db, nil
+	case create || !errors.Is(err, fs.ErrNotExist) && isOfTheSystem(err):
+		return nil, fmt.Errorf("opening the ledger's store: %w", err)
+	case options.ReadOnly || pebble.IsCorruptionError(err): // Pebble does not mark all that it cannot make sense of
+		return nil, refusal(fmt.Errorf("its store does not open: %w", err))
+	}
+	return nil, fmt.Errorf("opening the ledger's store: %w", err)
+}
+
+// isOfTheSystem tells an error such as a lack of permission from one that the files' content causes.
+func isOfTheSystem(err error) bool {
+	_, ofPath := errors.AsType[*fs.PathError](err)
+	_, ofCall := errors.AsType[syscall.Errno](err)
+	return ofPath || ofCall
+}
+
+// manifestFirst syncs the folder once a manifest is created in it. Pebble syncs only after it has also made the marker
+// that points there, and a power cut between the two may keep the marker alone, with which no store opens.
+type manifestFirst struct{ vfs.FS }
+
+func (m manifestFirst) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := m.FS.Create(name, category)
+	if err == nil && strings.HasPrefix(m.PathBase(name), "MANIFEST") {
+		if err = syncDir(m.FS, m.PathDir(name)); err != nil {
+			return nil, errors.Join(err, file.Close())
+		}
+	}
+	return file, err
+}
+
+func syncDir(files vfs.FS, path string) error {
+	dir, err := files.OpenDir(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}
+
+type storeLogger struct{ *slog.Logger }
+
+func (storeLogger) Infof(string, ...any) {}
+
+func (l storeLogger) Errorf(format string, args ...any) {
+	l.Error("ledger store", "error", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return: if it did, Pebble would report a failed commit as a success.
+func (storeLogger) Fatalf(format string, args ...any) {
+	panic(storeFailure{fmt.Errorf(format, args...)})
+}
+
+type storeFailure struct{ error }
+
+// commit makes the batch durable. After an error it may or may not be.
+func commit(batch *pebble.Batch) (err error) {
+	defer func() {
+		switch cause := recover().(type) {
+		case nil:
+		case storeFailure:
+			err = cause.error
+		default:
+			panic(cause)
+		}
+	}()
+	return batch.Commit(pebble.Sync)
+}
+
+func hashOf(value []byte) (record.Hash, error) {
+	if len(value) != len(record.Hash{}) {
+		return record.Hash{}, fmt.Errorf("%w: a stored hash is missing or has the wrong size", ErrDamaged)
+	}
+	return record.Hash(value), nil
+}
