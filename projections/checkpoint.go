@@ -1,0 +1,220 @@
+package projections
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// Checkpoints: requests and decisions. approval.go says what they approve.
+//
+// requiredActions, if given, lists the only valid actions. revise is read as requestChanges. A runtime's decision
+// never overrides an approver's. abort is final for the run. An invalid request or decision has no force.
+
+// Checkpoint is a request for approval, and the decision in force on it.
+type Checkpoint struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+	// Phase is Pending, Approved, Rejected, ChangesRequested, Skipped or Aborted. It is never Expired: that takes a clock.
+	Phase           string              `json:"phase"`
+	Stage           string              `json:"stage,omitempty"`
+	SideEffects     events.Declarations `json:"sideEffects,omitzero"`
+	Call            string              `json:"call,omitempty"`
+	RequiredActions []events.Action     `json:"requiredActions,omitzero"`
+	ArtifactRefs    []string            `json:"artifactRefs,omitempty"`
+	ExpiresAt       time.Time           `json:"expiresAt,omitzero"`
+	// Position and Time are the request's.
+	Position uint64    `json:"position"`
+	Time     time.Time `json:"time"`
+	// Decision is nil while the checkpoint is pending.
+	Decision *Decision `json:"decision,omitzero"`
+	// NeedsApprover says that the runtime approved it, and that a rule wants an approver for a type of effect that it names.
+	NeedsApprover bool `json:"needsApprover,omitzero"`
+}
+
+// Waits reports whether the checkpoint belongs in an approver's queue.
+func (c Checkpoint) Waits() bool { return c.Decision == nil || c.NeedsApprover }
+
+// Decision is a valid decision on a checkpoint.
+type Decision struct {
+	Action events.Action `json:"action"`
+	// By is the sender's word. Sender is the broker's.
+	By       string        `json:"by,omitempty"`
+	Comment  string        `json:"comment,omitempty"`
+	Sender   events.Sender `json:"sender"`
+	Position uint64        `json:"position"`
+	Time     time.Time     `json:"time"`
+}
+
+// Wire returns the checkpoint as the runtime that waits on it hears it. subject is the runtime's name for the run.
+func (c Checkpoint) Wire(subject string) events.Decision {
+	wire := events.Decision{Subject: subject, Checkpoint: c.Name, Requested: true, ExpiresAt: c.ExpiresAt}
+	if d := c.Decision; d != nil {
+		wire.Action, wire.By, wire.Comment, wire.Sender, wire.Position = d.Action, d.By, d.Comment, d.Sender, d.Position
+	}
+	return wire
+}
+
+// Allows reports whether action is a valid decision on the checkpoint.
+func (c Checkpoint) Allows(action events.Action) bool {
+	action = plainAction(action)
+	return phaseAfter[action] != "" && (c.RequiredActions == nil || slices.Contains(c.RequiredActions, action))
+}
+
+const pendingPhase = "Pending"
+
+var phaseAfter = map[events.Action]string{
+	events.Approve: "Approved", events.RequestChanges: "ChangesRequested", events.Reject: "Rejected",
+	events.Skip: "Skipped", events.Abort: "Aborted",
+}
+
+var actions = []events.Action{events.Approve, events.RequestChanges, events.Reject, events.Skip, events.Abort}
+
+func plainAction(action events.Action) events.Action {
+	if action == "revise" {
+		return events.RequestChanges
+	}
+	return action
+}
+
+// checkpoint is a [Checkpoint] as it is kept.
+type checkpoint struct {
+	Checkpoint
+	groups []*group // of the index, that it is in
+}
+
+func (c *checkpoint) byApprover() bool {
+	return c.Decision != nil && c.Decision.Sender.Role != events.Runtime
+}
+
+func (c *checkpoint) approved() bool { return c.Decision != nil && c.Decision.Action == events.Approve }
+
+func (c *checkpoint) expiredAt(t time.Time) bool {
+	return !c.ExpiresAt.IsZero() && t.After(c.ExpiresAt)
+}
+
+// weight is roughly the bytes that the checkpoint takes, with its place in the index.
+func (c *checkpoint) weight() int {
+	weight := 600 + len(c.Name) + len(c.Reason) + len(c.Stage) + len(c.Call)
+	for _, ref := range c.ArtifactRefs {
+		weight += 16 + len(ref)
+	}
+	for _, entry := range c.SideEffects {
+		weight += 64
+		for _, glob := range entry.Targets {
+			weight += 200 + len(glob)
+		}
+	}
+	return weight
+}
+
+func (r *Run) request(data *events.CheckpointRequested, step *Step) {
+	name, stage := clipName(data.Name), clipName(data.Stage)
+	if earlier := r.index.byName[name]; earlier != nil {
+		r.raiseOnRun(step, nameReused, stage, name, fmt.Sprintf(
+			"Checkpoint %s was requested again after position %d, so the new request has no force: each request needs a name of its own.", quote(name), earlier.Position))
+		return
+	}
+	scope, faults := data.SideEffects.Valid()
+	for _, fault := range faults {
+		r.invalidEntry(step, stage, "checkpoint "+quote(name), fault)
+	}
+	c := &checkpoint{Checkpoint: Checkpoint{
+		Name: name, Reason: clip(data.Reason, maxTextBytes), Phase: pendingPhase,
+		Stage: stage, SideEffects: scope, Call: clipName(data.Call),
+		ExpiresAt: data.ExpiresAt.UTC(), Position: step.Position, Time: step.Time,
+	}}
+	if data.RequiredActions != nil {
+		c.RequiredActions = []events.Action{}
+		for _, action := range data.RequiredActions {
+			if action = plainAction(action); phaseAfter[action] != "" && !slices.Contains(c.RequiredActions, action) {
+				c.RequiredActions = append(c.RequiredActions, action)
+			}
+		}
+	}
+	for _, ref := range data.ArtifactRefs[:min(len(data.ArtifactRefs), maxRefs)] {
+		c.ArtifactRefs = append(c.ArtifactRefs, clipName(ref))
+	}
+
+	r.stage(stage, step)
+	switch {
+	case len(r.state.Checkpoints) == maxCheckpoints:
+		r.exceed(step, maxCheckpoints, "checkpoints")
+	case r.index.weight+c.weight() > maxCheckpointBytes:
+		r.exceed(step, maxCheckpointBytes, "bytes of checkpoints")
+	default:
+		r.state.Checkpoints = append(r.state.Checkpoints, c)
+		r.index.add(c)
+		r.holdsRequested(c)
+		step.Checkpoint = new(c.Checkpoint)
+	}
+}
+
+func (r *Run) decide(data *events.CheckpointDecided, sender events.Sender, step *Step) {
+	name, action := clipName(data.Name), plainAction(data.Action)
+	c := r.index.byName[name]
+	if c == nil {
+		r.raiseOnRun(step, unknownCheckpoint, "", name, fmt.Sprintf(
+			"Saw the decision %s on checkpoint %s, which had not been requested, so it has no force.", quote(data.Action), quote(name)))
+		return
+	}
+	allowed, late := c.Allows(action), c.expiredAt(step.Time)
+	if !allowed {
+		var valid []string
+		for _, other := range actions {
+			if c.Allows(other) {
+				valid = append(valid, string(other))
+			}
+		}
+		r.raiseOnRun(step, actionNotAllowed, c.Stage, name, fmt.Sprintf(
+			"Checkpoint %s allows only [%s], so the decision %s has no force.", quote(name), strings.Join(valid, ", "), quote(data.Action)))
+	}
+	if late {
+		r.raiseOnRun(step, decidedAfterExpiry, c.Stage, name, fmt.Sprintf("Checkpoint %s expired at %s, so the decision %s at %s has no force.",
+			quote(name), c.ExpiresAt.Format(time.RFC3339), quote(data.Action), step.Time.Format(time.RFC3339)))
+	}
+	if !allowed || late {
+		return
+	}
+
+	final := c.Decision != nil && c.Decision.Action == events.Abort
+	if action == events.Abort && r.AbortedBy == "" {
+		r.AbortedBy = name
+	}
+	if final || sender.Role == events.Runtime && c.byApprover() || action == events.Approve && r.Exceeded != nil {
+		return
+	}
+	if c.Decision == nil {
+		r.index.pending--
+	}
+	c.Phase, c.Decision = phaseAfter[action], &Decision{
+		Action: action, By: clipName(data.By), Comment: clip(data.Comment, maxTextBytes),
+		Sender: sender, Position: step.Position, Time: step.Time,
+	}
+	c.NeedsApprover = c.approved() && !c.byApprover() && slices.ContainsFunc(c.SideEffects, func(entry events.Declaration) bool {
+		return r.rules.policy.wantsApprover(entry.Type) || r.setup.policy.wantsApprover(entry.Type)
+	})
+	r.index.decided(c)
+	r.holdsDecided(c)
+	step.Checkpoint = new(c.Checkpoint)
+}
+
+// Checkpoints returns the run's checkpoints in the order of their requests.
+func (r *Run) Checkpoints() []Checkpoint {
+	views := make([]Checkpoint, len(r.state.Checkpoints))
+	for i, c := range r.state.Checkpoints {
+		views[i] = c.Checkpoint
+	}
+	return views
+}
+
+// Checkpoint returns the checkpoint with this name.
+func (r *Run) Checkpoint(name string) (Checkpoint, bool) {
+	if c := r.index.byName[clipName(name)]; c != nil {
+		return c.Checkpoint, true
+	}
+	return Checkpoint{}, false
+}

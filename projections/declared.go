@@ -1,0 +1,149 @@
+package projections
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// Declared.
+//
+// An effect is attributed to the object that its uses names, or else that its stage is bound to. Then that object's
+// own declaration applies. Otherwise the run's declared applies, or if that is absent, the union of the Skills and
+// Adapters in run.started. Declaring unknown covers only unknown.
+
+// declaration is a list of entries, ready to match. A nil *declaration is a list that was not given.
+type declaration struct {
+	entries events.Declarations
+	// types and anyTarget have a bit for each type of the vocabulary: it is listed, and it is listed without globs.
+	types, anyTarget uint16
+	globs            map[int][]*glob
+}
+
+func newDeclaration(entries events.Declarations) *declaration {
+	if entries == nil {
+		return nil
+	}
+	d := &declaration{entries: entries}
+	for _, entry := range entries {
+		i := typeIndex(entry.Type)
+		d.types |= 1 << i
+		if entry.Targets == nil {
+			d.anyTarget |= 1 << i
+			continue
+		}
+		if d.globs == nil {
+			d.globs = map[int][]*glob{}
+		}
+		d.globs[i] = append(d.globs[i], newGlobs(entry.Targets)...)
+	}
+	return d
+}
+
+// union returns the declaration that covers what any of list does.
+func union(list []*object) *declaration {
+	var entries events.Declarations
+	for _, member := range list {
+		if member.declared != nil && entries == nil {
+			entries = events.Declarations{}
+		}
+		if member.declared != nil {
+			entries = append(entries, member.declared.entries...)
+		}
+	}
+	return newDeclaration(entries)
+}
+
+func (d *declaration) lists(index int) bool { return d != nil && d.types&(1<<index) != 0 }
+
+func (d *declaration) covers(c *effectCase, reading doubt) bool {
+	return d.lists(c.index) && (d.anyTarget&(1<<c.index) != 0 || matchAny(d.globs[c.index], c.cleanTarget(), reading))
+}
+
+// attribute finds the object that an effect belongs to, and the declaration that applies to it.
+func (s *setup) attribute(c *effectCase) {
+	switch bound, isBound := s.bound[c.Stage]; {
+	case c.Uses != "":
+		c.named = objectKey{Name: string(c.Uses)}
+	case isBound:
+		c.named = bound
+	default:
+		c.declaration = s.declared
+		return
+	}
+	if c.object = s.object(c.named); c.object != nil {
+		c.declaration = c.object.declared
+	}
+}
+
+func (r *Run) judgeDeclared(c *effectCase) {
+	switch {
+	case c.declaration == nil:
+		c.breach(nothingDeclared)
+	case !c.declaration.lists(c.index):
+		c.breach(unexpected[c.index])
+	case c.declaration.covers(c, permitting):
+		c.declared = true
+	case c.Target == "":
+		c.breach(targetUnknown)
+	default:
+		c.breach(targetOutsideDeclaration)
+	}
+}
+
+// declarer names whose declaration applies.
+func (r *Run) declarer(c *effectCase) string {
+	switch {
+	case c.object != nil:
+		return c.object.label
+	case c.declaration == nil:
+		return ""
+	}
+	return r.setup.declarer
+}
+
+func (r *Run) explainUndeclared(c *effectCase, why *reason) (rule, message string) {
+	declarer := r.declarer(c)
+	switch {
+	case why == nothingDeclared && c.object != nil:
+		return declarer, fmt.Sprintf("%s has no sideEffects.declared, so nothing covers %s.", declarer, c.seen())
+	case why == nothingDeclared && c.named.Name != "":
+		return "", fmt.Sprintf("Saw %s attributed to %s, but no Skill or Adapter of that name is in run.started or the rules.", c.seen(), quote(c.named.Name))
+	case why == nothingDeclared:
+		return "", fmt.Sprintf("Saw %s, but the run declares nothing: its run.started should list declared side effects, Skills or Adapters.", c.seen())
+	case why == targetOutsideDeclaration || why == targetUnknown:
+		var globs []string
+		for _, g := range c.declaration.globs[c.index] {
+			globs = append(globs, quote(g.written))
+		}
+		expected := fmt.Sprintf("%s on %s", c.judged, some(globs, "no target"))
+		if why == targetUnknown {
+			return declarer + ": " + expected, fmt.Sprintf("Expected only %s, as declared by %s, but saw %s with no target to check.", expected, declarer, c.seen())
+		}
+		return declarer + ": " + expected, fmt.Sprintf("Expected only %s, as declared by %s, but saw %s.", expected, declarer, c.seen())
+	}
+	var types []string
+	for i, t := range vocabulary {
+		if c.declaration.lists(i) {
+			types = append(types, string(t))
+		}
+	}
+	if types == nil {
+		return declarer + ": []", fmt.Sprintf("Expected no side effects, as declared by %s, but saw %s.", declarer, c.seen())
+	}
+	expected := strings.Join(types, ", ")
+	return declarer + ": [" + expected + "]", fmt.Sprintf("Expected only %s, as declared by %s, but saw %s.", expected, declarer, c.seen())
+}
+
+// some lists the first few of names.
+func some(names []string, none string) string {
+	const shown = 4
+	switch {
+	case len(names) == 0:
+		return none
+	case len(names) > shown:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:shown], ", "), len(names)-shown)
+	}
+	return strings.Join(names, ", ")
+}

@@ -1,0 +1,86 @@
+package projections
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"unicode/utf8"
+)
+
+// The caps that keep a run's state bounded. Past any of the first six, the fold can no longer tell whether something
+// was refused, so it raises LimitExceeded and approves nothing more.
+const (
+	maxCheckpoints     = 16384
+	maxCheckpointBytes = 16 << 20 // of their requests together
+	maxStages          = 1024
+	maxSources         = 256  // pairs of sender and source that number their events
+	maxGaps            = 1024 // ranges of missing seq, over all sources
+	maxFindings        = 2048 // those that follow are grouped without their stage
+
+	maxTargets   = 20   // listed in a finding
+	maxArtifacts = 1024 // the most subjects that a statement may have; later ones are only counted
+	maxLabels    = 64
+	maxRefs      = 64 // artifactRefs kept of one checkpoint
+
+	maxNameBytes = 256 // of a stage, a checkpoint's name, a call id, a label
+	maxTextBytes = 512 // of a listed target, a reason, a comment
+)
+
+// otherStages stands for the stages that are past a cap.
+const otherStages = "(other stages)"
+
+// exceed raises LimitExceeded, once for each cap.
+func (r *Run) exceed(step *Step, limit int, what string) {
+	if slices.Contains(r.Exceeded, what) {
+		return
+	}
+	r.Exceeded = append(r.Exceeded, what)
+	r.raiseOnRun(step, limitExceeded, "", what,
+		fmt.Sprintf("A run may have %d %s and this one has more, so nothing more in it counts as approved.", limit, what))
+}
+
+// stage returns the name under which a stage's findings are grouped.
+func (r *Run) stage(name string, step *Step) string {
+	if _, known := r.stages[name]; known || name == "" {
+		return name
+	}
+	if len(r.Stages) == maxStages {
+		r.exceed(step, maxStages, "stages")
+		return otherStages
+	}
+	put(&r.stages, name, struct{}{})
+	r.Stages = append(r.Stages, name)
+	return name
+}
+
+// clip returns text of at most limit bytes. The end of a longer one is replaced by its digest, so that texts that
+// differ still do.
+func clip(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	digest := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%s…%x", cut(text, limit-len("…")-32), digest[:16])
+}
+
+func clipName[T ~string](name T) string { return clip(string(name), maxNameBytes) }
+
+// cut returns at most limit bytes of text, in whole characters.
+func cut(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	for limit > 0 && !utf8.RuneStart(text[limit]) {
+		limit--
+	}
+	return text[:limit]
+}
+
+// quote puts a sender's text into a message: short, on one line, and with its control characters escaped.
+func quote[T ~string](text T) string {
+	const shown = 100
+	if len(text) > shown {
+		return fmt.Sprintf("%q", cut(string(text), shown)+"…")
+	}
+	return fmt.Sprintf("%q", text)
+}

@@ -1,0 +1,158 @@
+package projections
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// FindingType is the family of a finding.
+type FindingType string
+
+// The types of finding.
+const (
+	UndeclaredSideEffectObserved FindingType = "UndeclaredSideEffectObserved"
+	PolicyViolated               FindingType = "PolicyViolated"
+	CheckpointBypassed           FindingType = "CheckpointBypassed"
+	CheckpointInvalid            FindingType = "CheckpointInvalid"
+	SandboxViolated              FindingType = "SandboxViolated"
+	TrustOverstated              FindingType = "TrustOverstated"
+	RunStateViolated             FindingType = "RunStateViolated"
+	RecordIncomplete             FindingType = "RecordIncomplete"
+	SideEffectBlocked            FindingType = "SideEffectBlocked"
+)
+
+// FindingTypes lists every type of finding.
+func FindingTypes() []FindingType {
+	return []FindingType{
+		UndeclaredSideEffectObserved, PolicyViolated, CheckpointBypassed, CheckpointInvalid, SandboxViolated,
+		TrustOverstated, RunStateViolated, RecordIncomplete, SideEffectBlocked,
+	}
+}
+
+// Severity is how much a finding matters. The empty severity is that of a run with no findings.
+type Severity string
+
+// The severities.
+const (
+	Low      Severity = "low"
+	Medium   Severity = "medium"
+	High     Severity = "high"
+	Critical Severity = "critical"
+)
+
+// Rank orders severities, from 0 for none to 4 for [Critical].
+func (s Severity) Rank() int { return slices.Index([]Severity{Low, Medium, High, Critical}, s) + 1 }
+
+// ParseSeverity reads one of the four severities.
+func ParseSeverity(text string) (Severity, error) {
+	if Severity(text).Rank() == 0 {
+		return "", fmt.Errorf("unknown severity %.32q: use low, medium, high or critical", text)
+	}
+	return Severity(text), nil
+}
+
+// reason is one row of the table of findings.
+type reason struct {
+	of   FindingType
+	name string
+	// severity is empty where it depends on the effect.
+	severity Severity
+}
+
+var reasons []*reason
+
+func newReason(of FindingType, name string, severity Severity) *reason {
+	reasons = append(reasons, &reason{of, name, severity})
+	return reasons[len(reasons)-1]
+}
+
+// The table of findings.
+var (
+	// unexpected has a reason for each type, in the vocabulary's order.
+	unexpected = func() (list [typeCount]*reason) {
+		for i, noun := range []string{
+			"Read", "Write", "Delete", "Command", "GitIndexChange", "GitHistoryChange", "NetworkAccess",
+			"Message", "Publish", "Spend", "SecretAccess", "Install", "PermissionChange", "Effect",
+		} {
+			list[i] = newReason(UndeclaredSideEffectObserved, "RuntimeObservedUnexpected"+noun, "")
+		}
+		return list
+	}()
+	targetOutsideDeclaration = newReason(UndeclaredSideEffectObserved, "TargetOutsideDeclaration", "")
+	targetUnknown            = newReason(UndeclaredSideEffectObserved, "TargetUnknown", Low)
+	nothingDeclared          = newReason(UndeclaredSideEffectObserved, "NothingDeclared", "")
+
+	deniedByPolicy = newReason(PolicyViolated, "DeniedByPolicy", Critical)
+
+	policyRequiresApproval = newReason(CheckpointBypassed, "PolicyRequiresApproval", "")
+	riskyAction            = newReason(CheckpointBypassed, "RiskyAction", High)
+	sideEffectUnknown      = newReason(CheckpointBypassed, "SideEffectUnknown", "")
+	adapterUntrusted       = newReason(CheckpointBypassed, "AdapterUntrusted", "")
+	checkpointRejected     = newReason(CheckpointBypassed, "CheckpointRejected", "")
+	evalFailed             = newReason(CheckpointBypassed, "EvalFailed", "")
+	profileConflict        = newReason(CheckpointBypassed, "ProfileConflict", "")
+	flowRequiresCheckpoint = newReason(CheckpointBypassed, "FlowRequiresCheckpoint", "")
+	approvalsDisabled      = newReason(CheckpointBypassed, "ApprovalsDisabled", Low)
+
+	unknownCheckpoint  = newReason(CheckpointInvalid, "UnknownCheckpoint", Low)
+	actionNotAllowed   = newReason(CheckpointInvalid, "ActionNotAllowed", Low)
+	decidedAfterExpiry = newReason(CheckpointInvalid, "DecidedAfterExpiry", Low)
+	nameReused         = newReason(CheckpointInvalid, "NameReused", Low)
+
+	filesystemEscape = newReason(SandboxViolated, "FilesystemEscape", Critical)
+	networkEscape    = newReason(SandboxViolated, "NetworkEscape", Critical)
+	secretEscape     = newReason(SandboxViolated, "SecretEscape", Critical)
+	gitWriteEscape   = newReason(SandboxViolated, "GitWriteEscape", Critical)
+	commandEscape    = newReason(SandboxViolated, "CommandEscape", Critical)
+	escapeSuspected  = newReason(SandboxViolated, "EscapeSuspected", Low)
+	sandboxMissing   = newReason(SandboxViolated, "SandboxMissing", "")
+
+	levelNotSupported = newReason(TrustOverstated, "LevelNotSupported", "")
+	signatureInvalid  = newReason(TrustOverstated, "SignatureInvalid", "")
+
+	effectAfterAbort  = newReason(RunStateViolated, "EffectAfterAbort", High)
+	effectAfterFinish = newReason(RunStateViolated, "EffectAfterFinish", High)
+	effectInDryRun    = newReason(RunStateViolated, "EffectInDryRun", High)
+
+	startMissing       = newReason(RecordIncomplete, "StartMissing", "")
+	runRestarted       = newReason(RecordIncomplete, "RunRestarted", "")
+	declarationInvalid = newReason(RecordIncomplete, "DeclarationInvalid", "")
+	sequenceGap        = newReason(RecordIncomplete, "SequenceGap", "")
+	conflictingEvent   = newReason(RecordIncomplete, "ConflictingEvent", High)
+	eventRejected      = newReason(RecordIncomplete, "EventRejected", High)
+	limitExceeded      = newReason(RecordIncomplete, "LimitExceeded", High)
+	runLapsed          = newReason(RecordIncomplete, "RunLapsed", Low)
+	erased             = newReason(RecordIncomplete, "Erased", "")
+
+	blockedByRuntime = newReason(SideEffectBlocked, "BlockedByRuntime", Low)
+)
+
+// severityOn returns the severity of a finding on an effect of this type, or on none. The one case that it does not
+// know, approvals that are not recorded, is in approval.go.
+func (why *reason) severityOn(effect events.SideEffect) Severity {
+	switch {
+	case why.severity != "":
+		return why.severity
+	case why.of == UndeclaredSideEffectObserved && effect == events.ReadFile:
+		return Low
+	case effect == events.AccessSecret, effect == events.SpendMoney, effect == events.PublishRemote:
+		return High
+	}
+	return Medium
+}
+
+const typeCount = 14
+
+var vocabulary = [typeCount]events.SideEffect(events.Vocabulary())
+
+// typeIndex returns the place of t in the vocabulary. Any other type is judged as the last, unknown.
+func typeIndex(t events.SideEffect) int {
+	for i := range typeCount - 1 {
+		if vocabulary[i] == t {
+			return i
+		}
+	}
+	return typeCount - 1
+}

@@ -1,0 +1,150 @@
+package projections
+
+import (
+	"embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// Rules are the operator's Policies, Skills, Adapters, Trusts and Keys, compiled. They never change, so any number
+// of runs and goroutines may share them. A nil *Rules means that there are none.
+type Rules struct {
+	objects []json.RawMessage
+	catalog *catalog
+	policy  *policy
+	keys    []*Key
+	// unstarted is the setup of a run that has no run.started.
+	unstarted *setup
+}
+
+var noRules, _ = compile(nil)
+
+// ReadRules reads the operator's rules from YAML or JSON, and returns the objects of a [record.Rules] act. Any faulty
+// entry refuses the file, with its line.
+func ReadRules(r io.Reader) ([]json.RawMessage, error) {
+	objects, err := events.ReadObjects(r)
+	if err != nil {
+		return nil, err
+	}
+	if len(objects) == 0 {
+		return nil, errors.New("the file holds no Policy, Skill, Adapter, Trust or Key; for no rules at all, use a Policy with an empty spec")
+	}
+	rules, faults := compile(objects)
+	if err := events.JoinFaults(faults); err != nil {
+		return nil, err
+	}
+	return rules.objects, nil
+}
+
+// CompileRules compiles a rules record. A faulty entry, which [ReadRules] would have refused, has no force: the record
+// is in the ledger for good, and must not stop the runs that point to it from being judged.
+func CompileRules(rec *record.Record) (*Rules, error) {
+	if rec.Act == nil || rec.Act.Rules == nil {
+		return nil, fmt.Errorf("the record at position %d holds no rules", rec.Position)
+	}
+	var objects []events.Object
+	for _, raw := range rec.Act.Rules.Objects {
+		if object, err := events.ParseObject(slices.Clone(raw)); err == nil {
+			objects = append(objects, object)
+		}
+	}
+	rules, _ := compile(objects)
+	return rules, nil
+}
+
+// CompileObjects compiles rules that are not in the ledger, for a what-if or to check them before they go in. Any
+// faulty entry is an error.
+func CompileObjects(raw []json.RawMessage) (*Rules, error) {
+	objects := make([]events.Object, len(raw))
+	for i := range raw {
+		var err error
+		if objects[i], err = events.ParseObject(raw[i]); err != nil {
+			return nil, fmt.Errorf("object %d: %w", i+1, err)
+		}
+	}
+	rules, faults := compile(objects)
+	if err := events.JoinFaults(faults); err != nil {
+		return nil, err
+	}
+	return rules, nil
+}
+
+func compile(objects []events.Object) (*Rules, []*events.Fault) {
+	rules := &Rules{catalog: &catalog{byOperator: true}}
+	var faults []*events.Fault
+	for _, written := range objects {
+		rules.objects = append(rules.objects, written.JSON)
+		spec, found := written.Spec()
+		faults = append(faults, found...)
+		switch spec := spec.(type) {
+		case *events.KeySpec:
+			if key, err := parseKey(written.Name, spec); err != nil {
+				faults = append(faults, written.Fault("/spec/publicKey", err.Error()))
+			} else {
+				rules.keys = append(rules.keys, key)
+			}
+		case *events.PolicySpec, *events.SkillSpec, *events.AdapterSpec, *events.TrustSpec:
+			if fault := rules.catalog.add(written, spec); fault != nil {
+				faults = append(faults, fault)
+			}
+			if found == nil {
+				faults = append(faults, hostGlobFaults(written, spec)...)
+			}
+		default:
+			faults = append(faults, written.Fault("/kind", "rules are made of Policy, Skill, Adapter, Trust and Key objects; other kinds belong to a run"))
+		}
+	}
+	rules.policy = rules.catalog.policy
+	rules.unstarted = &setup{resolver: resolver{rules: rules, runtime: noObjects}, recordsApprovals: true}
+	for _, d := range rules.catalog.order {
+		rules.unstarted.resolve(d)
+	}
+	return rules, faults
+}
+
+// hostGlobFaults finds URLs in rules on networkAccess alone, where they would silently match nothing.
+func hostGlobFaults(written events.Object, spec any) (faults []*events.Fault) {
+	policy, _ := spec.(*events.PolicySpec)
+	if policy == nil {
+		return nil
+	}
+	for i, rule := range policy.Rules {
+		if types := rule.When.SideEffects; len(types) != 1 || types[0].Type != events.NetworkAccess {
+			continue
+		}
+		for j, glob := range rule.When.Targets {
+			if host, ok := hostOf(glob); ok && strings.Contains(glob, "://") {
+				faults = append(faults, written.Fault(fmt.Sprintf("/spec/rules/%d/when/targets/%d", i, j),
+					fmt.Sprintf("a glob for networkAccess matches the host alone, so %s matches nothing; did you mean %s?", quote(glob), quote(host))))
+			}
+		}
+	}
+	return faults
+}
+
+// Objects returns the objects that the rules were compiled from.
+func (r *Rules) Objects() []json.RawMessage {
+	if r == nil {
+		return nil
+	}
+	return slices.Clone(r.objects)
+}
+
+//go:embed starter/*.yaml
+var starters embed.FS
+
+// StarterRules returns a rules file to start from, in YAML: permissive, standard or strict.
+func StarterRules(name string) ([]byte, error) {
+	text, err := starters.ReadFile("starter/" + name + ".yaml")
+	if err != nil {
+		return nil, fmt.Errorf("there are no starter rules named %.32q: choose permissive, standard or strict", name)
+	}
+	return text, nil
+}

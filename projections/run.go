@@ -1,0 +1,223 @@
+// Package projections is what the ledger means: a fold from a run's records to its findings, checkpoints and trust.
+//
+// The fold is pure. It uses no storage, network or clock, so the live service, a replay and an offline verifier
+// compute the same findings from the same records:
+//
+//	run := projections.NewRun(origin, rules)
+//	for _, rec := range records { // of one run, in ledger order
+//		step := run.Apply(rec)
+//	}
+//	document := run.Document()
+//
+// Each family of rules has a file of its own, and judge.go asks them in turn. docs/findings.md explains the results.
+package projections
+
+import (
+	"cmp"
+	"crypto/ed25519"
+	"strings"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// LogicVersion numbers the rules of the fold. It rises whenever the same records could give other findings, or a
+// saved [Run] could be read otherwise.
+const LogicVersion = 1
+
+// Run is the state of one run after some of its records. It stays within the caps of limits.go however long the run.
+//
+// Apply needs exclusive use of a Run. The other methods change nothing, and what they return is the caller's to keep,
+// though not to alter.
+type Run struct {
+	state
+
+	// These are derived from state, and are made again when it is loaded.
+	rules    *Rules
+	setup    *setup
+	findings map[findingKey]*Finding
+	stages   map[string]struct{}
+	used     map[objectKey]struct{}
+	index    checkpointIndex
+
+	ledgerKey func(position uint64) ed25519.PublicKey
+
+	// targetBytes is the size of the targets that the findings list.
+	targetBytes int
+
+	touched []Touch // by the record being applied
+}
+
+// state is all that is saved of a run; see save.go. Its times are in UTC.
+type state struct {
+	Origin string
+	Name   string
+	Key    record.Hash
+	// RulesHash is the leaf hash of the rules record in force at the run's first record, or zero.
+	RulesHash     record.Hash
+	Records       uint64
+	FirstPosition uint64
+	LastPosition  uint64
+	LastReceived  time.Time
+	FirstReceived time.Time
+	// Erasure is set once the run is erased. All fields below but Findings and Judged are then zero.
+	Erasure *Erasure
+
+	FirstTime time.Time
+	LastTime  time.Time
+	// Started is the first run.started, without its faulty entries.
+	Started      *events.RunStarted
+	StartMissing bool
+	Finish       *finish
+	Lapsed       bool
+	// Ended is the position of the record that last finished or lapsed the run while it was open.
+	Ended uint64
+	// AbortedBy names the checkpoint on which the run was aborted.
+	AbortedBy string
+
+	Tallies     []count
+	Stages      []string
+	Sources     []*source
+	Unsourced   []unsourced
+	Checkpoints []*checkpoint
+	Holds       []hold
+	// Used lists the operator's objects that an effect has used.
+	Used []objectKey
+	// Exceeded lists the caps that the run has passed.
+	Exceeded      []string
+	Artifacts     []Artifact
+	MoreArtifacts uint64
+	Findings      []*Finding
+
+	Judged judged
+	Signed []Signature
+	Seals  seals
+}
+
+// NewRun returns a run with no records, to be judged by rules, which may be nil. origin is the ledger's.
+func NewRun(origin string, rules *Rules) *Run {
+	rules = cmp.Or(rules, noRules)
+	return &Run{state: state{Origin: origin}, rules: rules, setup: rules.unstarted}
+}
+
+// Step is what one record did to its run.
+type Step struct {
+	Position uint64
+	// Time is the event's time, or else the received time.
+	Time time.Time
+	// Effect is the record's own, if it is an effect. Verdict is then how it was judged.
+	Effect  *events.Effect
+	Verdict Verdict
+	// Findings are those that the record raised or acknowledged.
+	Findings []Touch
+	// Checkpoint is the checkpoint that the record requested or decided with force, as it now stands.
+	Checkpoint *Checkpoint
+	// Ends says that the record finished or lapsed an open run. Ended is then the position of the end before it, or 0.
+	Ends  bool
+	Ended uint64
+	// Changed says that the run's [Summary] changed in more than counts of records and effects, positions and times,
+	// or that the run finished again.
+	Changed bool
+}
+
+// Apply folds the run's next record.
+func (r *Run) Apply(rec *record.Record) Step {
+	step := Step{Position: rec.Position, Time: rec.Time().UTC()}
+	phase, open := r.phase(), r.open()
+	step.Changed = r.Records == 0
+	r.count(rec)
+
+	switch {
+	case rec.Act != nil && rec.Act.Erasure != nil:
+		r.erase(rec, &step)
+	case rec.Erased || r.Erasure != nil:
+	case rec.Act != nil && rec.Act.Lapse != nil:
+		if r.lapse(rec.Act.Lapse, &step); open && !r.open() {
+			r.Seals.Due = r.Records
+		}
+	case rec.Kind == record.KindRejected:
+		r.fillSeq(rec, &step)
+		r.rejected(rec, &step)
+	case rec.Kind == record.KindEvent:
+		r.fillSeq(rec, &step)
+		r.event(rec, &step)
+	}
+
+	step.Findings, r.touched = r.touched, nil
+	for _, touch := range step.Findings {
+		step.Changed = step.Changed || touch.Change != Repeated
+		if touch.Change != Acknowledged { // whatever raises a finding is judged, a rejection or an act too
+			r.noteJudged(rec)
+		}
+	}
+	if step.Checkpoint != nil {
+		extend(&r.Judged.Approved, rec.Hash)
+	}
+	step.Changed = step.Changed || step.Checkpoint != nil || phase != r.phase() || open != r.open() || r.Seals.Due == r.Records
+	if open && !r.open() && r.Erasure == nil {
+		step.Ends, step.Ended, r.Ended = true, r.Ended, rec.Position
+	}
+	return step
+}
+
+// count notes what the leaf says, which outlasts an erasure.
+func (r *Run) count(rec *record.Record) {
+	received := time.Unix(0, rec.Received).UTC()
+	if r.Records == 0 {
+		r.Key, r.RulesHash, r.FirstPosition, r.FirstReceived = rec.RunKey, rec.RunPrevious, rec.Position, received
+	}
+	if r.Name == "" {
+		r.Name = strings.Clone(rec.Run)
+	}
+	if r.Records++; r.Records == 1 { // so that every run has a statement
+		r.noteJudged(rec)
+	}
+	r.LastPosition, r.LastReceived = rec.Position, received
+}
+
+func (r *Run) event(rec *record.Record, step *Step) {
+	if rec.Event.Data == nil { // of a type that we do not know
+		return
+	}
+	switch data := rec.Event.Data.(type) {
+	case *events.FindingAcknowledged:
+		r.acknowledge(data, rec.Sender, step)
+		return
+	case *events.SignatureAttached:
+		r.attach(data, rec, step)
+		return
+	case *events.RunStarted:
+		if r.Started == nil {
+			extend(&r.Judged.Declared, rec.Hash)
+		}
+		r.start(data, step)
+	default:
+		r.expectStart(step)
+	}
+	r.noteJudged(rec)
+	if rec.Sender.Role == events.Runtime {
+		r.Lapsed = false
+	}
+	r.LastTime = step.Time
+	if r.FirstTime.IsZero() {
+		r.FirstTime = r.LastTime
+	}
+
+	switch data := rec.Event.Data.(type) {
+	case *events.Effect:
+		extend(&r.Judged.Observed, rec.Hash)
+		r.effect(data, rec, step)
+	case *events.CheckpointRequested:
+		r.request(data, step)
+	case *events.CheckpointDecided:
+		r.decide(data, rec.Sender, step)
+	case *events.ConditionReported:
+		r.report(data, step)
+	case *events.ArtifactProduced:
+		r.artifact(data, step)
+	case *events.RunFinished:
+		r.finish(data, rec, step)
+		r.Seals.Due = r.Records
+	}
+}

@@ -1,0 +1,86 @@
+package projections
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// The run's state.
+//
+// No effect may follow an abort or the finish, and none but readFile may happen in the modes explain and dryRun. A
+// lower seq than the finish's, from its source, is late delivery and no violation. In a resumable run, an effect after
+// the finish reopens the run instead.
+
+// The phases of a run. A run.finished may also give a phase of its own.
+const (
+	PhaseRunning   = "Running"
+	PhaseCompleted = "Completed"
+	PhaseFailed    = "Failed"
+	PhaseAborted   = "Aborted"
+	PhaseLapsed    = "Lapsed"
+	PhaseErased    = "Erased"
+)
+
+type finish struct {
+	Phase    string
+	Position uint64
+	Source   string
+	Seq      uint64
+}
+
+// follows reports whether the finish, if there is one, was sent after rec.
+func (f *finish) follows(rec *record.Record) bool {
+	return f != nil && rec.Event.Seq != 0 && rec.Event.Seq < f.Seq && rec.Event.Source == f.Source
+}
+
+func (r *Run) resumable() bool { return r.Started != nil && r.Started.Resumable }
+
+// open reports whether more is expected of the run, so that its silence would be a lapse.
+func (r *Run) open() bool { return r.Finish == nil && !r.Lapsed && r.Erasure == nil }
+
+func (r *Run) phase() string {
+	switch {
+	case r.Erasure != nil:
+		return PhaseErased
+	case r.AbortedBy != "":
+		return PhaseAborted
+	case r.Finish != nil:
+		return r.Finish.Phase
+	case r.Lapsed:
+		return PhaseLapsed
+	}
+	return PhaseRunning
+}
+
+// finish keeps the first finish of a run that cannot resume, so that a later one cannot pass effects off as late.
+func (r *Run) finish(data *events.RunFinished, rec *record.Record, step *Step) {
+	if r.Finish == nil || r.resumable() && !r.Finish.follows(rec) {
+		r.Finish = &finish{clipName(cmp.Or(data.Phase, PhaseCompleted)), step.Position, rec.Event.Source, rec.Event.Seq}
+	}
+	r.reportGaps(step)
+}
+
+func (r *Run) judgeRunState(c *effectCase) {
+	if r.AbortedBy != "" {
+		c.breach(effectAfterAbort)
+	}
+	if r.Finish != nil && !c.lateDelivery && !r.resumable() {
+		c.breach(effectAfterFinish)
+	}
+	if run := r.setup.run; run != nil && (run.Mode == "explain" || run.Mode == "dryRun") && c.judged != events.ReadFile {
+		c.breach(effectInDryRun)
+	}
+}
+
+func (r *Run) explainRunState(c *effectCase, why *reason) (rule, message string) {
+	switch why {
+	case effectAfterAbort:
+		return "checkpoint " + quote(r.AbortedBy), fmt.Sprintf("Expected nothing more once checkpoint %s aborted the run, but saw %s.", quote(r.AbortedBy), c.seen())
+	case effectAfterFinish:
+		return "run.finished", fmt.Sprintf("Expected nothing more once the run finished at position %d, but saw %s.", r.Finish.Position, c.seen())
+	}
+	return "mode " + r.setup.run.Mode, fmt.Sprintf("Expected only readFile in the mode %s, but saw %s.", r.setup.run.Mode, c.seen())
+}

@@ -1,0 +1,182 @@
+package projections
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// ErrOtherLogic says that a run was saved under another [LogicVersion], and must be folded again from its records.
+var ErrOtherLogic = errors.New("the run was saved under another logic version")
+
+// MarshalBinary saves the run for [LoadRun]. Equal states give equal bytes. The form is private, and may change with
+// [LogicVersion].
+func (r *Run) MarshalBinary() ([]byte, error) {
+	c := codec{out: make([]byte, 0, 768)}
+	c.small(new(LogicVersion))
+	codeState(&c, &r.state)
+	return c.out, nil
+}
+
+// LoadRun continues a run that was saved. rules must be those that it was made with. It does not keep saved.
+func LoadRun(saved []byte, rules *Rules) (*Run, error) {
+	r, c := NewRun("", rules), codec{reading: true, in: string(saved)}
+	var logic int
+	if c.small(&logic); logic != LogicVersion && !c.damaged {
+		return nil, fmt.Errorf("%w, %d", ErrOtherLogic, logic)
+	}
+	if codeState(&c, &r.state); c.damaged || c.in != "" || r.impossible() {
+		return nil, errors.New("loading a run: the saved state is damaged")
+	}
+	if r.Started != nil {
+		r.setup, _ = newSetup(r.rules, r.Started) // its faults were raised when the run started
+	}
+	for _, f := range r.state.Findings {
+		if f.Reason != "" {
+			put(&r.findings, f.key(), f)
+		}
+		for _, target := range f.Targets {
+			r.targetBytes += 16 + len(target)
+		}
+	}
+	for _, stage := range r.Stages {
+		put(&r.stages, stage, struct{}{})
+	}
+	for _, key := range r.Used {
+		put(&r.used, key, struct{}{})
+	}
+	r.index.rebuild(r.state.Checkpoints)
+	return r, nil
+}
+
+// impossible reports a state that Apply could not have made and could not go on from.
+func (s *state) impossible() bool {
+	return slices.ContainsFunc(s.Holds, func(h hold) bool { return h.reason() == nil }) ||
+		slices.ContainsFunc(s.Findings, func(f *Finding) bool { return f.State == StateAcknowledged && f.Acknowledgement == nil })
+}
+
+// Weight returns roughly how many bytes the run takes in memory, apart from its rules. It takes constant time.
+func (r *Run) Weight() int {
+	return 1024 + r.setup.weight + r.index.weight + r.targetBytes +
+		640*len(r.state.Findings) + 128*len(r.Stages) + 256*len(r.Sources) + 384*(len(r.Artifacts)+len(r.Signed))
+}
+
+// The functions below list every saved field. TestEveryFieldIsSaved fails for one that they leave out.
+
+func codeState(c *codec, s *state) {
+	c.text(&s.Origin, &s.Name, &s.AbortedBy)
+	codeHash(c, &s.Key)
+	codeHash(c, &s.RulesHash)
+	c.number(&s.Records, &s.FirstPosition, &s.LastPosition, &s.MoreArtifacts, &s.Ended)
+	c.time(&s.FirstReceived, &s.LastReceived, &s.FirstTime, &s.LastTime)
+	c.flag(&s.StartMissing, &s.Lapsed)
+	codeOptional(c, &s.Erasure, func(c *codec, e *Erasure) {
+		c.text(&e.Reason)
+		c.number(&e.Position)
+		c.time(&e.Time)
+	})
+	codeOptional(c, &s.Started, codeStarted)
+	codeOptional(c, &s.Finish, func(c *codec, f *finish) {
+		c.text(&f.Phase, &f.Source)
+		c.number(&f.Position, &f.Seq)
+	})
+	codeList(c, &s.Tallies, func(c *codec, n *count) {
+		c.small(&n.Index)
+		c.number(&n.Observed, &n.Undeclared, &n.Approved, &n.Flagged, &n.Blocked)
+	})
+	codeList(c, &s.Stages, codeText)
+	codePointers(c, &s.Sources, func(c *codec, from *source) {
+		c.text(&from.Sender, &from.Name)
+		c.number(&from.Last)
+		codeList(c, &from.Gaps, func(c *codec, g *gap) { c.number(&g.From, &g.To) })
+	})
+	codeList(c, &s.Unsourced, func(c *codec, u *unsourced) {
+		c.text(&u.Sender)
+		c.number(&u.Seq)
+	})
+	codePointers(c, &s.Checkpoints, codeCheckpoint)
+	codeList(c, &s.Holds, func(c *codec, h *hold) {
+		c.text(&h.Type, &h.Checkpoint)
+		c.number(&h.Position)
+		c.flag(&h.Refused)
+	})
+	codeList(c, &s.Used, func(c *codec, key *objectKey) { c.text((*string)(&key.Kind), &key.Name) })
+	codeList(c, &s.Exceeded, codeText)
+	codeList(c, &s.Artifacts, func(c *codec, a *Artifact) {
+		c.text(&a.Name, &a.Hash, &a.Type, &a.Stage, &a.ContentRef)
+		c.number(&a.Position)
+	})
+	codePointers(c, &s.Findings, codeFinding)
+
+	c.number(&s.Judged.Records, &s.Seals.Due, &s.Seals.Sealed, &s.Seals.Count)
+	for _, hash := range []*record.Hash{&s.Judged.LastLeaf, &s.Judged.Declared, &s.Judged.Observed, &s.Judged.Approved} {
+		codeHash(c, hash)
+	}
+	codeList(c, &s.Signed, func(c *codec, s *Signature) {
+		c.text(&s.Slot, (*string)(&s.Status), &s.Key, &s.Sender.Name, (*string)(&s.Sender.Role), &s.Message)
+		c.number(&s.Records, &s.Position)
+		c.time(&s.Time)
+	})
+}
+
+func codeHash(c *codec, h *record.Hash) {
+	switch {
+	case !c.present(*h != record.Hash{}):
+	case !c.reading:
+		c.out = append(c.out, h[:]...)
+	case len(c.in) < len(h):
+		c.damaged, c.in = true, ""
+	default:
+		c.in = c.in[copy(h[:], c.in):]
+	}
+}
+
+func codeStarted(c *codec, s *events.RunStarted) {
+	codeList(c, &s.Declared, codeDeclaration)
+	codeList(c, &s.Objects, codeBytes)
+	c.text(&s.Workspace, &s.Home, (*string)(&s.Approvals), (*string)(&s.Actor), (*string)(&s.Parent))
+	c.flag(&s.Resumable)
+	codeMap(c, &s.Labels, codeText)
+	codeMap(c, &s.Sandbox, func(c *codec, confinement *events.Confinement) {
+		c.flag(&confinement.Enforced)
+		codeList(c, &confinement.Allow, codeText)
+	})
+}
+
+func codeDeclaration(c *codec, d *events.Declaration) {
+	codeText(c, &d.Type)
+	codeList(c, &d.Targets, codeText)
+}
+
+func codeCheckpoint(c *codec, p *checkpoint) {
+	c.text(&p.Name, &p.Reason, &p.Phase, &p.Stage, &p.Call)
+	codeList(c, &p.SideEffects, codeDeclaration)
+	codeList(c, &p.RequiredActions, codeText)
+	codeList(c, &p.ArtifactRefs, codeText)
+	c.number(&p.Position)
+	c.time(&p.ExpiresAt, &p.Time)
+	c.flag(&p.NeedsApprover)
+	codeOptional(c, &p.Decision, func(c *codec, d *Decision) {
+		c.text((*string)(&d.Action), &d.By, &d.Comment, &d.Sender.Name, (*string)(&d.Sender.Role))
+		c.number(&d.Position)
+		c.time(&d.Time)
+	})
+}
+
+func codeFinding(c *codec, f *Finding) {
+	c.text(&f.ID, (*string)(&f.Type), &f.Reason, (*string)(&f.SideEffect), &f.Stage, (*string)(&f.Severity))
+	c.text(&f.Message, &f.Rule, (*string)(&f.Approval), (*string)(&f.State))
+	c.number(&f.Count, &f.FirstPosition, &f.LastPosition)
+	c.time(&f.FirstTime, &f.LastTime)
+	codeList(c, &f.Targets, codeText)
+	c.flag(&f.MoreTargets)
+	codeOptional(c, &f.Acknowledgement, func(c *codec, a *Acknowledgement) {
+		c.text(&a.By, &a.Disposition, &a.Note)
+		c.number(&a.Position)
+		c.time(&a.Time)
+		c.small(&a.Targets)
+	})
+}

@@ -1,0 +1,149 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// The store's keys. They hold digests and numbers only, because Pebble's manifest keeps keys after their deletion.
+const (
+	prefixProgress   = 'a' // → progress
+	prefixCheckpoint = 'c' // digest of run and name → Checkpoint, while it is pending
+	prefixFinding    = 'f' // digest of id → Finding
+	prefixPosting    = 'i' // digest of a term, place → the key of a row
+	prefixManifest   = 'm' // run key → manifest
+	prefixName       = 'n' // digest of the start of a subject, start of the run key → full name
+	prefixSummary    = 'r' // run key → Summary
+	prefixState      = 's' // run key → the hash of its rules, and its state
+)
+
+func key(prefix byte, parts ...[]byte) []byte {
+	return slices.Concat(append([][]byte{{prefix}}, parts...)...)
+}
+
+func digest(text string) []byte {
+	sum := sha256.Sum256([]byte(text))
+	return sum[:12]
+}
+
+// Finding is a finding with the full name of its run.
+type Finding struct {
+	Run string `json:"run"`
+	projections.Finding
+}
+
+// Checkpoint is a pending checkpoint with the full name and the phase of its run.
+type Checkpoint struct {
+	Run      string `json:"run"`
+	RunPhase string `json:"runPhase"`
+	projections.Checkpoint
+}
+
+// A term is one thing that rows can be filtered by, such as "runtime=ci". Its postings list its rows by place, and
+// all rows of a kind have their places in one order, so that any terms can be intersected without reading a row.
+func postings(row byte, term string) []byte { return key(prefixPosting, digest(string(row)+term)) }
+
+// place sorts the worst row first, and among equals the one seen last.
+func place(severity projections.Severity, last time.Time, position uint64) []byte {
+	b := []byte{^byte(severity.Rank())}
+	b = binary.BigEndian.AppendUint64(b, ^(uint64(last.UnixMicro()) ^ 1<<63))
+	return binary.BigEndian.AppendUint64(b, ^position)
+}
+
+// nameLengths are the lengths of a subject's start that are indexed. With 0 the whole subject is.
+var nameLengths = []int{1, 4, 8, 16, 0}
+
+func nameKey(subject string, length int) []byte {
+	if length == 0 {
+		return key(prefixName, digest("="+subject))
+	}
+	return key(prefixName, digest("^"+subject[:length]))
+}
+
+type entry struct{ key, value []byte }
+
+type entries struct {
+	list []entry
+	err  error
+}
+
+func (e *entries) add(rowKey []byte, row any, place []byte, terms []string) {
+	value, err := json.Marshal(row, json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		e.err = err
+	}
+	e.list = append(e.list, entry{rowKey, value})
+	for _, term := range terms {
+		e.list = append(e.list, entry{append(postings(rowKey[0], term), place...), rowKey})
+	}
+}
+
+// derive returns the rows and index entries of a run.
+func derive(runKey record.Hash, run *projections.Run) ([]entry, error) {
+	summary := run.Summary()
+	if summary.Name == "" { // its records so far are erased, and the erasure that names it is yet to be folded
+		return nil, nil
+	}
+	e := entries{list: sealEntries(runKey, summary.Name, run)}
+	for _, length := range nameLengths {
+		if length <= len(summary.Subject) {
+			e.list = append(e.list, entry{append(nameKey(summary.Subject, length), runKey[:12]...), []byte(summary.Name)})
+		}
+	}
+	common := Filter{Runtime: summary.Runtime, Phase: summary.Phase, Labels: summary.Labels}.terms()
+	common = slices.Clip(append(common, termAll))
+	e.add(key(prefixSummary, runKey[:]), summary, place(summary.Severity, summary.LastTime, summary.FirstPosition), append(common, runTerms(summary)...))
+
+	for _, f := range run.Findings() {
+		id := digest(f.ID)
+		terms := append(common, Filter{Run: summary.Name, Type: f.Type, State: f.State}.terms()...)
+		e.add(key(prefixFinding, id), Finding{summary.Name, f}, append(place(f.Severity, f.LastTime, f.FirstPosition), id...), terms)
+	}
+	for _, c := range run.Checkpoints() {
+		if c.Waits() { // the one that has waited longest comes first
+			terms := append(common, Filter{Run: summary.Name, Open: summary.Open || summary.Phase == projections.PhaseLapsed}.terms()...)
+			e.add(key(prefixCheckpoint, digest(string(runKey[:])+c.Name)), Checkpoint{summary.Name, summary.Phase, c}, place("", time.Time{}, ^c.Position), terms)
+		}
+	}
+	return e.list, e.err
+}
+
+func runTerms(summary projections.Summary) []string {
+	terms := Filter{Open: summary.Open}.terms()
+	for _, t := range summary.Types {
+		terms = append(terms, Filter{Type: t}.terms()...)
+	}
+	if summary.Findings.Open > 0 {
+		terms = append(terms, Filter{State: projections.StateOpen}.terms()...)
+	}
+	if summary.Findings.Open < summary.Findings.Total {
+		terms = append(terms, Filter{State: projections.StateAcknowledged}.terms()...)
+	}
+	return terms
+}
+
+const termAll = "all"
+
+func (f Filter) terms() (terms []string) {
+	for _, field := range [][2]string{{"run", f.Run}, {"runtime", f.Runtime}, {"phase", f.Phase}, {"type", string(f.Type)}, {"state", string(f.State)}} {
+		if field[1] != "" {
+			terms = append(terms, field[0]+"="+field[1])
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(f.Labels)) {
+		terms = append(terms, "label="+string(digest(name))+f.Labels[name])
+	}
+	if f.Open {
+		terms = append(terms, "open")
+	}
+	return terms
+}

@@ -1,0 +1,99 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// save writes the changed runs and the cursor in one batch, so that the database is always as of one position.
+func (s *Store) save() error {
+	cursor := s.Cursor()
+	if cursor == s.saved {
+		return nil
+	}
+	batch := s.db.NewBatch()
+	defer batch.Close()
+	for _, held := range s.cache.unsaved {
+		if err := s.saveRun(batch, held); err != nil {
+			return err
+		}
+	}
+	value, err := json.Marshal(progress{layoutVersion, projections.LogicVersion, cursor, s.last})
+	if err == nil {
+		err = batch.Set([]byte{prefixProgress}, value, nil)
+	}
+	if err == nil {
+		err = batch.Commit(pebble.NoSync)
+	}
+	if err != nil {
+		return err
+	}
+	for _, held := range s.cache.unsaved {
+		held.unsaved, held.stored = false, true
+	}
+	s.saved, s.cache.unsaved = cursor, nil
+	return nil
+}
+
+// saveRun writes a run's state, and those of its rows and index entries that differ from the last time.
+func (s *Store) saveRun(batch *pebble.Batch, held *heldRun) error {
+	state, err := held.run.MarshalBinary()
+	if err != nil {
+		return err
+	}
+	entries, err := derive(held.key, held.run)
+	if err != nil {
+		return err
+	}
+	var before manifest
+	if held.stored {
+		if before, err = s.loadManifest(held); err != nil {
+			return err
+		}
+	}
+	var after []byte
+	for _, e := range entries {
+		sum := checksumOf(e.value)
+		if old, had := before[string(e.key)]; !had || old != sum {
+			err = errors.Join(err, batch.Set(e.key, e.value, nil))
+		}
+		delete(before, string(e.key))
+		after = append(append(append(after, byte(len(e.key))), e.key...), sum[:]...)
+	}
+	for _, stale := range slices.Sorted(maps.Keys(before)) {
+		err = errors.Join(err, batch.Delete([]byte(stale), nil))
+	}
+	return errors.Join(err,
+		batch.Set(key(prefixManifest, held.key[:]), after, nil),
+		batch.Set(key(prefixState, held.key[:]), slices.Concat(held.rules[:], state), nil))
+}
+
+// manifest lists the keys that were derived from a run, each with a checksum of its value.
+type manifest map[string]checksum
+
+type checksum [8]byte
+
+func checksumOf(value []byte) checksum {
+	sum := sha256.Sum256(value)
+	return checksum(sum[:])
+}
+
+func (s *Store) loadManifest(held *heldRun) (manifest, error) {
+	value, err := get(s.db, key(prefixManifest, held.key[:]))
+	keys := manifest{}
+	for len(value) > 0 {
+		end := 1 + int(value[0])
+		if len(value) < end+len(checksum{}) {
+			return nil, errors.New("a run's index entries are unreadable; run `hbledger rebuild`")
+		}
+		keys[string(value[1:end])], value = checksum(value[end:]), value[end+len(checksum{}):]
+	}
+	return keys, err
+}

@@ -1,0 +1,66 @@
+package store
+
+import (
+	"crypto/ed25519"
+	"errors"
+	"sync/atomic"
+
+	"github.com/huoban-ledger/hbledger/ledger"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+const prefixUnsealed = 'u' // run key → full name, from a run's end until its seal
+
+func sealEntries(runKey record.Hash, name string, run *projections.Run) []entry {
+	if !run.Unsealed() {
+		return nil
+	}
+	return []entry{{key(prefixUnsealed, runKey[:]), []byte(name)}}
+}
+
+// Unsealed returns the full names of up to limit runs that have ended and lack their seal.
+func (s *Store) Unsealed(limit int) (names []string, err error) {
+	snapshot, err := s.snapshot()
+	if err != nil {
+		return nil, err
+	}
+	defer snapshot.Close()
+	entries, err := snapshot.NewIter(under([]byte{prefixUnsealed}))
+	if err != nil {
+		return nil, err
+	}
+	for valid := entries.First(); valid && len(names) < limit; valid = entries.Next() {
+		names = append(names, string(entries.Value()))
+	}
+	return names, errors.Join(entries.Error(), entries.Close())
+}
+
+// keyCache holds the ledger's key chain.
+type keyCache struct{ atomic.Pointer[keyChain] }
+
+type keyChain struct {
+	projections.LedgerKeys
+	last record.Hash // of the latest key record
+}
+
+// at returns the key in force at a committed position, or nil if the key records cannot be read, which
+// `hbledger verify` then reports.
+func (c *keyCache) at(l *ledger.Ledger, position uint64) ed25519.PublicKey {
+	keys := c.Load()
+	if _, last := l.Key(); keys == nil || keys.last != last {
+		keys = new(keyChain)
+		for raw, err := range l.RunRecords(record.KeysChain(), 0) {
+			var r *record.Record
+			if err == nil {
+				r, err = record.Decode(raw)
+			}
+			if err != nil {
+				return nil
+			}
+			keys.LedgerKeys, keys.last = keys.With(r), r.Hash
+		}
+		c.Store(keys)
+	}
+	return keys.At(position)
+}

@@ -1,0 +1,188 @@
+// Package store keeps the projections: each run's folded state, and indexes to find runs, findings and checkpoints by.
+//
+// All of it is a function of the ledger, and follows the ledger with a cursor of its own. So nothing here is synced:
+// a store that is behind catches up, and one that is unreadable, of other logic or of another history is rebuilt.
+// It keeps nothing for each effect; [Store.Replay] folds a run's records again for that.
+package store
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/huoban-ledger/hbledger/ledger"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// Options say where the store lives, and who hears of its changes.
+type Options struct {
+	Dir string
+	// FS is the real file system if nil.
+	FS vfs.FS
+	// Observe, if set, is called for each record that touches a finding or a checkpoint or changes its run's summary.
+	// It is called again for records that are folded again. It must not call the store, or keep its arguments.
+	Observe func(*projections.Run, *record.Record, *projections.Step)
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// Store is the projections of one ledger. One goroutine feeds it, and any may read it.
+type Store struct {
+	db      *pebble.DB
+	ledger  *ledger.Ledger
+	options Options
+	rules   *lru.Cache[record.Hash, *projections.Rules]
+	cursor  atomic.Uint64
+	damage  atomic.Pointer[error]
+	keys    keyCache
+
+	mu    sync.Mutex // guards what follows, and the runs in the cache
+	last  record.Hash
+	saved uint64 // the cursor in the database
+	cache cache
+	step  projections.Step
+}
+
+// progress says what the database is a projection of.
+type progress struct {
+	Layout int         `json:"layout"`
+	Logic  int         `json:"logic"`
+	Cursor uint64      `json:"cursor"`
+	Last   record.Hash `json:"last"` // the hash of the leaf before Cursor
+}
+
+const layoutVersion = 1
+
+// Open opens the projections of l, or starts them afresh. [Store.CatchUp] brings them up to date.
+func Open(l *ledger.Ledger, options Options) (*Store, error) {
+	if options.FS == nil {
+		options.FS = vfs.Default
+	}
+	if options.Logger == nil {
+		options.Logger = slog.New(slog.DiscardHandler)
+	}
+	const cachedRules = 16
+	rules, err := lru.New[record.Hash, *projections.Rules](cachedRules)
+	if err != nil {
+		return nil, err
+	}
+	s := &Store{ledger: l, options: options, rules: rules}
+	if err := s.open(); err != nil {
+		options.Logger.Warn("rebuilding the projections from the ledger", "cause", err)
+		if err := options.FS.RemoveAll(options.Dir); err != nil {
+			return nil, err
+		}
+		s.damage.Store(nil)
+		if err := s.open(); err != nil {
+			return nil, fmt.Errorf("opening the projections: %w", err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Store) open() (err error) {
+	settings := &pebble.Options{
+		FS:                 s.options.FS,
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		Logger:             storeLogger{s.options.Logger},
+		EventListener:      &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) { s.damage.Store(&info.Details) }},
+		CacheSize:          32 << 20,
+		MemTableSize:       8 << 20,
+	}
+	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	if s.db, err = pebble.Open(s.options.Dir, settings); err != nil {
+		return err
+	}
+	if err := s.resume(); err != nil {
+		return errors.Join(err, s.db.Close())
+	}
+	return nil
+}
+
+func (s *Store) resume() error {
+	value, err := get(s.db, []byte{prefixProgress})
+	if value == nil {
+		return err
+	}
+	var p progress
+	if err := json.Unmarshal(value, &p); err != nil {
+		return err
+	}
+	if p.Layout != layoutVersion || p.Logic != projections.LogicVersion {
+		return errors.New("they were made by another release")
+	}
+	raw, err := s.ledger.At(p.Cursor - 1)
+	if err != nil {
+		return err
+	}
+	if leaf, err := record.ParseLeaf(raw.Leaf); err != nil || leaf.Hash() != p.Last {
+		return errors.New("they were made from another history")
+	}
+	s.cursor.Store(p.Cursor)
+	s.last, s.saved = p.Last, p.Cursor
+	return nil
+}
+
+// Cursor returns how many of the ledger's records have been folded.
+func (s *Store) Cursor() uint64 { return s.cursor.Load() }
+
+// Damage returns what a read or a compaction has found wrong with a file, if anything. [Store.Reset] mends it.
+func (s *Store) Damage() error {
+	if damage := s.damage.Load(); damage != nil {
+		return *damage
+	}
+	return nil
+}
+
+// Reset deletes all projections, without reading them.
+func (s *Store) Reset() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.cursor.Store(0)
+	s.last, s.saved, s.cache = record.Hash{}, 0, cache{}
+	defer s.damage.Store(nil)
+	return s.db.Excise(context.Background(), pebble.KeyRange{Start: []byte{0}, End: []byte{0xff}})
+}
+
+// Close saves and closes the store. A damaged one is removed, for the next start to rebuild.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.Damage() != nil {
+		return errors.Join(s.db.Close(), s.options.FS.RemoveAll(s.options.Dir))
+	}
+	return errors.Join(s.save(), s.db.Close())
+}
+
+// get returns nil for a key that is not there.
+func get(db pebble.Reader, key []byte) ([]byte, error) {
+	value, closer, err := db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return bytes.Clone(value), closer.Close()
+}
+
+type storeLogger struct{ *slog.Logger }
+
+func (storeLogger) Infof(string, ...any) {}
+
+func (l storeLogger) Errorf(format string, args ...any) {
+	l.Error("projection store", "error", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return: Pebble would go on as if the write had worked.
+func (storeLogger) Fatalf(format string, args ...any) { panic(fmt.Errorf(format, args...)) }

@@ -1,0 +1,87 @@
+package projections
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// Summary is what a list of runs shows and is filtered by.
+type Summary struct {
+	// Name is the full name: Runtime, a slash and Subject.
+	Name    string            `json:"name"`
+	Runtime string            `json:"runtime"`
+	Subject string            `json:"subject"`
+	Labels  map[string]string `json:"labels,omitempty"`
+	Parent  string            `json:"parent,omitempty"`
+	Phase   string            `json:"phase"`
+	// Open says that the run has not finished, lapsed or been erased, so that it can lapse.
+	Open          bool   `json:"open"`
+	FirstPosition uint64 `json:"firstPosition"`
+	LastPosition  uint64 `json:"lastPosition"`
+	// FirstTime and LastTime are those of the first and last judged event, or received times if there is none.
+	FirstTime    time.Time `json:"firstTime"`
+	LastTime     time.Time `json:"lastTime"`
+	LastReceived time.Time `json:"lastReceived"`
+	// Records is the length of the run's chain, seals included.
+	Records uint64 `json:"records"`
+	// Effects counts those that happened.
+	Effects uint64 `json:"effects"`
+	// Severity is the worst of all findings, and OpenSeverity of those that are not acknowledged.
+	Severity     Severity      `json:"severity,omitempty"`
+	OpenSeverity Severity      `json:"openSeverity,omitempty"`
+	Findings     FindingCounts `json:"findings"`
+	// Types lists the types of its findings, in the order in which they were first raised.
+	Types []FindingType `json:"types,omitempty"`
+	// Pending counts the checkpoints that have no decision.
+	Pending int `json:"pending,omitzero"`
+	// Rules is the leaf hash of the rules record in force at the run's first record, and zero if there was none.
+	Rules record.Hash `json:"rules,omitzero"`
+}
+
+// FindingCounts counts findings, not their occurrences.
+type FindingCounts struct {
+	Critical int `json:"critical,omitzero"`
+	High     int `json:"high,omitzero"`
+	Medium   int `json:"medium,omitzero"`
+	Low      int `json:"low,omitzero"`
+	Open     int `json:"open,omitzero"`
+	Total    int `json:"total"`
+}
+
+// Summary returns the run's summary.
+func (r *Run) Summary() Summary {
+	s := Summary{
+		Name: r.Name, Phase: r.phase(), Open: r.open(), FirstPosition: r.FirstPosition, LastPosition: r.LastPosition,
+		FirstTime: cmp.Or(r.FirstTime, r.FirstReceived), LastTime: cmp.Or(r.LastTime, r.LastReceived),
+		LastReceived: r.LastReceived, Records: r.Records, Pending: r.index.pending, Rules: r.RulesHash,
+	}
+	s.Runtime, s.Subject, _ = strings.Cut(r.Name, "/")
+	if r.Started != nil {
+		s.Labels, s.Parent = r.Started.Labels, string(r.Started.Parent)
+	}
+	for _, c := range r.Tallies {
+		s.Effects += c.Observed
+	}
+	var bySeverity [5]int
+	for _, f := range r.state.Findings {
+		rank := f.Severity.Rank()
+		bySeverity[rank]++
+		if rank > s.Severity.Rank() {
+			s.Severity = f.Severity
+		}
+		if f.State == StateOpen {
+			if s.Findings.Open++; rank > s.OpenSeverity.Rank() {
+				s.OpenSeverity = f.Severity
+			}
+		}
+		if !slices.Contains(s.Types, f.Type) {
+			s.Types = append(s.Types, f.Type)
+		}
+	}
+	s.Findings = FindingCounts{bySeverity[4], bySeverity[3], bySeverity[2], bySeverity[1], s.Findings.Open, len(r.state.Findings)}
+	return s
+}
