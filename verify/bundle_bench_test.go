@@ -1,0 +1,79 @@
+package verify_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime/debug"
+	"runtime/metrics"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/huoban-ledger/hbledger/internal/bundle"
+	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/ledger"
+	"github.com/huoban-ledger/hbledger/verify"
+)
+
+// BenchmarkMillionEffects exports a run of a million effects from disk and verifies it, and fails above 256 MiB.
+func BenchmarkMillionEffects(b *testing.B) {
+	const effects, perMessage, mostMiB = 1_000_000, 1000, 256
+	options, stream := lt.Options(vfs.Default), lt.NewStream()
+	options.Dir = filepath.Join(b.TempDir(), "ledger")
+	l, err := ledger.Create(options)
+	lt.Must(b, err)
+	defer l.Close()
+	stream.Send(lt.Runtime, lt.Event("audited", 1, "run.started", `{"declared":[{"type":"writeFile","targets":["src/**"]}]}`))
+	grow(b, l, stream.Messages...)
+	for first := 0; first < effects; first += perMessage {
+		var message []string
+		for n := first; n < first+perMessage; n++ {
+			message = append(message, lt.Write("audited", n+2, fmt.Sprintf("%s/module-%d/file-%d.go", []string{"etc", "src"}[min(n%100, 1)], n%97, n)))
+		}
+		grow(b, l, stream.Send(lt.Runtime, message...))
+		stream.Messages[len(stream.Messages)-1].Data = nil
+	}
+	path := filepath.Join(b.TempDir(), "run.evidence")
+	debug.FreeOSMemory()
+	peak := watchMemory()
+	for b.Loop() {
+		file, err := os.Create(path)
+		lt.Must(b, err)
+		began := time.Now()
+		lt.Must(b, bundle.Export(file, l, bundle.Request{Run: audited, Head: headOf(b, l), Signer: signerOf}))
+		b.ReportMetric(time.Since(began).Seconds(), "export-s")
+		_, err = file.Seek(0, 0)
+		lt.Must(b, err)
+		began = time.Now()
+		verdict, err := verify.Bundle(file, verify.BundleOptions{Key: lt.Key(0).Public, Leaves: l.Leaves(0, l.Size())})
+		lt.Must(b, err)
+		b.ReportMetric(time.Since(began).Seconds(), "verify-s")
+		if lt.Must(b, file.Close()); verdict.Run.Status.Findings[0].Count != effects/100 {
+			b.Fatalf("found %+v", verdict.Run.Status.Findings)
+		}
+	}
+	mib := float64(peak()) / (1 << 20)
+	if b.ReportMetric(mib, "peak-MiB"); mib > mostMiB {
+		b.Errorf("took %.0f MiB", mib)
+	}
+}
+
+// watchMemory samples what the Go runtime holds of the system's memory, until the result is asked for.
+func watchMemory() (peak func() uint64) {
+	result := make(chan uint64)
+	go func() {
+		samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+		for most := uint64(0); ; {
+			metrics.Read(samples)
+			most = max(most, samples[0].Value.Uint64()-samples[1].Value.Uint64())
+			select {
+			case result <- most:
+				return
+			case <-time.After(10 * time.Millisecond):
+			}
+		}
+	}()
+	return func() uint64 { return <-result }
+}
