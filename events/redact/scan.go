@@ -1,0 +1,121 @@
+package redact
+
+import "strings"
+
+type class uint8
+
+const (
+	nameByte    class = 1 << iota // may be part of a name or a token; must be 1, as secretsIn makes a mask of it
+	spaceByte                     // separates words
+	bindingByte                   // binds a value to a name
+	breakByte                     // ends a command
+	quoteByte
+	tagByte // may open an XML tag
+)
+
+const nb = nameByte
+
+// classes is written out so that it costs nothing at start-up.
+var classes = [256]class{
+	' ': spaceByte, '\t': spaceByte, '\r': spaceByte, '\n': spaceByte | breakByte,
+	';': breakByte, '&': breakByte, '|': breakByte,
+	'=': bindingByte, ':': bindingByte, '"': quoteByte, '\'': quoteByte, '<': tagByte,
+	'-': nb, '.': nb, '_': nb,
+	'0': nb, nb, nb, nb, nb, nb, nb, nb, nb, nb,
+	'A': nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb,
+	'a': nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb, nb,
+}
+
+func isNameByte(c byte) bool { return classes[c]&nameByte != 0 }
+func isQuote(c byte) bool    { return classes[c]&quoteByte != 0 }
+func isBlank(c byte) bool    { return c == ' ' || c == '\t' }
+func isDigit(c byte) bool    { return '0' <= c && c <= '9' }
+func isUpper(c byte) bool    { return 'A' <= c && c <= 'Z' }
+func isLower(c byte) bool    { return 'a' <= c && c <= 'z' }
+func isAlnum(c byte) bool    { return isLower(c) || isUpper(c) || isDigit(c) }
+
+// skip returns the first offset from i on whose byte is not wanted.
+func skip(s string, i int, wanted func(byte) bool) int {
+	for i < len(s) && wanted(s[i]) {
+		i++
+	}
+	return i
+}
+
+// byteAt is s[i], or 0 outside s.
+func byteAt(s string, i int) byte {
+	if i < 0 || i >= len(s) {
+		return 0
+	}
+	return s[i]
+}
+
+func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
+
+func hasLower(s string) bool {
+	return skip(s, 0, func(c byte) bool { return !isLower(c) }) < len(s)
+}
+
+func hasAnyPrefix(s string, prefixes ...string) bool {
+	for _, prefix := range prefixes {
+		if strings.HasPrefix(s, prefix) {
+			return true
+		}
+	}
+	return false
+}
+
+// quoted returns the inside of the quotation that opens at s[i], and the offset after it. In a script that is
+// itself quoted, \" opens and closes one. A quote that never closes opens none.
+func quoted(s string, i int) (inside span, end int, ok bool) {
+	escaped := byteAt(s, i) == '\\'
+	if escaped {
+		i++
+	}
+	quote := byteAt(s, i)
+	if !isQuote(quote) {
+		return span{}, 0, false
+	}
+	for j := i + 1; j < len(s); j++ {
+		switch {
+		case s[j] == '\\' && escaped && byteAt(s, j+1) == quote:
+			return span{i + 1, j}, j + 2, true
+		case s[j] == '\\' && (quote == '"' || escaped):
+			j++
+		case s[j] == quote && !escaped:
+			return span{i + 1, j}, j + 1, true
+		case s[j] == quote:
+			return span{}, 0, false
+		}
+	}
+	return span{}, 0, false
+}
+
+// harmless reports whether a value in a secret's place is only a reference to one, or a switch. In a literal value,
+// which stood in single quotes, a dollar sign is more likely part of a password.
+func harmless(value string, literal bool) bool {
+	switch value {
+	case "", "0", "1", "-", "true", "false", "True", "False", "null", "nil", "None", "none", "yes", "no", "on", "off",
+		"string", "str", "...", "=", "{", "[", "|", ">":
+		return true
+	}
+	last := value[len(value)-1]
+	switch value[0] {
+	case '$':
+		name := strings.TrimPrefix(value[1:], "env:")
+		if hasAnyPrefix(name, "(", "{") {
+			return !literal || last == ')' || last == '}'
+		}
+		return name != "" && skip(name, 0, isNameByte) == len(name) && (!literal || !hasLower(name))
+	case '`':
+		return !literal
+	case '%':
+		return last == '%' || value == "%s" || value == `%s\n` || value == "%v"
+	case '<':
+		return last == '>'
+	case '{':
+		return last == '}' && (strings.HasPrefix(value, "{{") || skip(value, 1, isNameByte) == len(value)-1)
+	}
+	return hasAnyPrefix(strings.TrimPrefix(value, "@"),
+		"./", "../", "~/", "/home/", "/Users/", "/root/", "/etc/", "/run/", "/var/", "/tmp/", "/dev/", "file://", "env:", "op://", `\$`)
+}

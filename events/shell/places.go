@@ -1,0 +1,106 @@
+package shell
+
+import (
+	"path"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// Where credentials and guard configuration live. Patterns are those of matches, against a lower-cased path that
+// starts with a slash, or against its last element.
+const (
+	secretPaths = "*/.ssh|*/.ssh/*|*/.secrets/*|*/.gnupg|*/.gnupg/*|*/.password-store|*/.password-store/*|" +
+		"*/.aws|*/.aws/cred*|*/.aws/sso/cache*|*/.aws/cli/cache*|*/.azure|*/.azure/*token*|*/.azure/service_principal*|" +
+		"*/gcloud/*credentials*|*/gcloud/access_tokens.db|*/.config/gcloud|*/.oci/config|*/.config/doctl/config.yaml|" +
+		"*/.kube|*/.kube/config*|*/etc/kubernetes/*.conf|*/etc/rancher/k3s/k3s.yaml|*/.docker/config.json|*/containers/auth.json|" +
+		"*/gh/hosts.yml|*/github cli/hosts.yml|*/.config/hub|*/glab-cli/config.yml|*/git/credentials|*/github-copilot/*.json|" +
+		"*/.codex/auth.json|*/.gemini/oauth_creds.json|*/opencode/auth.json|*/.composer/auth.json|*/pypoetry/auth.toml|" +
+		"*/.cargo/credentials*|*/.gem/credentials|*/.m2/settings*.xml|*/.terraform.d/credentials*|*/huggingface/token|" +
+		"*/.wrangler/config/*|*/.fly/config.yml|*/rclone/rclone.conf|*/sops/age/keys.txt|*/.config/stripe/config.toml|" +
+		"*/library/keychains*|*/.local/share/keyrings*|*/default/login data|*/default/cookies|*/firefox/*/key4.db|*/firefox/*/logins.json|" +
+		"/etc/shadow|/etc/gshadow|/etc/master.passwd|/etc/ssh/ssh_host_*_key|/etc/ssl/private*|/proc/*/environ|*/run/secrets/*"
+	secretNames = ".env|.env.*|.env-*|.env_*|*.env|.dev.vars|.netrc|_netrc|.git-credentials|.pgpass|.my.cnf|.pypirc|.s3cfg|.boto|" +
+		".htpasswd|.vault-token|.vault_pass*|.secrets|.secret|.token|.*_token|.*-token|.*api_key|kubeconfig|*.kubeconfig|id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|" +
+		"*.pem|*.key|*.p8|*.p12|*.pfx|*.ppk|*.jks|*.keystore|*.kdbx|*.tfstate|*.tfstate.backup|secret*.tfvars|" +
+		"credentials.json|.credentials.json|*-credentials.json|credentials.csv|credentials.yml|credentials.yaml|" +
+		"secrets.json|secrets.yml|secrets.yaml|secrets.toml|client_secret*.json|service*account*.json|*adminsdk*.json"
+	// These are credentials in a tool's own folder, such as ~/.tool or ~/.config/tool, and anything at all elsewhere.
+	secretNamesOfTools = "credentials|credentials.*|token|tokens|token.*|tokens.json|*_token|*-token|auth.json|oauth*.json|api_key|apikey|password"
+	// These hold tokens in a home folder, and only settings in a project.
+	secretNamesAtHome = ".npmrc|.yarnrc|.yarnrc.yml|.bunfig.toml|.terraformrc"
+	homeFolders       = "/~|/root|/home/*|/users/*|/*:/users/*"
+
+	harmlessPaths = "*/node_modules/*|*/site-packages/*|*/pkg/mod/*|*/testdata/*|*/fixtures/*|*/.github/workflows/*|" +
+		"*/.ssh/config*|*/.ssh/known_hosts*|*/.ssh/authorized_keys*|*/.ssh/allowed_signers|*/.gnupg/*.conf|/etc/ssl/certs/*"
+	harmlessNames = "*example*|*sample*|*template*|*.tmpl|*.tpl|*.dist|*.defaults|*.schema|*.pub|go.env|" +
+		"*.md|*.go|*.js|*.mjs|*.ts|*.py|*.rb|*.rs"
+	publicKeyNames = "*pub*|*cert*|*crt*|*chain*|*bundle*|*csr*|ca.pem|*-ca.pem|ca-*|*rootca.pem|dhparam*"
+
+	guardPaths = "*/.claude|*/.claude/settings*.json|*/.claude/hooks|*/.claude/hooks/*|*/.claude.json|*/managed-settings.json|*/.mcp.json|" +
+		"*/.codex|*/.codex/config.toml|*/.codex/hooks.json|*/.codex/hooks/*|*/.codex/rules/*|/etc/codex/*|*/.gemini/settings.json|" +
+		"*/.cursor/hooks.json|*/.cursor/mcp.json|*/.cursor/cli*.json|*/opencode.json|*/.github/hooks/*|" +
+		"*/.git/hooks|*/.git/hooks/*|*/.git/config|*/.githooks|*/.githooks/*|*/.husky|*/.husky/*|*/.pre-commit-config.yaml|*lefthook*.yml|" +
+		"*/.github/workflows|*/.github/workflows/*|*/.github/actions/*|*/.gitea/workflows/*|*/.forgejo/workflows/*|*/.gitlab-ci.yml|" +
+		"*/.circleci|*/.circleci/*|*/.buildkite/*|*/.travis.yml|*/.drone.yml|*/.woodpecker.yml|*/jenkinsfile|" +
+		"*/azure-pipelines.yml|*/bitbucket-pipelines.yml"
+	guardParents = "*/.github|*/.gemini|*/.cursor"
+	notGuards    = "*/node_modules/*|*/testdata/*|*.md|*.sample|*.bak|*.backup|*.orig"
+
+	secretVariables = "*TOKEN|*TOKEN_*|*SECRET*|*PASSWORD*|*PASSWD*|*PASSPHRASE*|PASS|*_PASS|*_PWD|*_PAT|*APIKEY*|KEY|*_KEY|" +
+		"*CREDENTIAL|AUTH|*_AUTH|DATABASE_URL"
+	notSecretVariables = "*_FILE|*_PATH|*_DIR|*_NAME|*_ID|*_COUNT|*_LIMIT|*_TTL|*TOKEN_URL|*PUBLIC*|*PUBLISHABLE*|*CACHE_KEY|SSH_KEY"
+)
+
+func folded(name string) string { return "/" + strings.TrimPrefix(strings.ToLower(name), "/") }
+
+// holdsSecret reports whether reading a resolved path, or all that is below it, gives credentials.
+func (s *session) holdsSecret(name string) bool {
+	// A glob such as .env* or .aws/* stands for what it starts with.
+	name = strings.TrimSuffix(strings.TrimRight(folded(name), "*"), "/")
+	dir, base := path.Split(name)
+	switch {
+	case matches(harmlessNames, base) || matches(harmlessPaths, name):
+		return false
+	case matches(secretPaths, name):
+		return true
+	case matches(secretNamesOfTools, base) && isToolFolder(path.Clean(dir)):
+		return true
+	case matches(secretNamesAtHome, base):
+		return s.isHome(path.Clean(dir))
+	case matches("*.pem", base):
+		return !matches(publicKeyNames, base) || matches("*key*|*priv*", base) && !matches("*pub*", base)
+	}
+	return matches(secretNames, base) && !matches("*pub*.key", base)
+}
+
+func isToolFolder(dir string) bool {
+	return matches(".*", path.Base(dir)) || matches("*/.config|*/.local/share|*/application support|*/appdata/roaming", path.Dir(dir))
+}
+
+func (s *session) isHome(dir string) bool {
+	if dir == folded(s.home) {
+		return true
+	}
+	for pattern := range strings.SplitSeq(homeFolders, "|") {
+		if ok, _ := path.Match(pattern, dir); ok {
+			return true
+		}
+	}
+	return false
+}
+
+// isGuard reports whether an access to a resolved path changes agent settings, git hooks or CI workflows.
+func isGuard(access events.SideEffect, name string) bool {
+	name = folded(name)
+	if access == events.DeleteFile && matches(guardParents, name) {
+		return true
+	}
+	return (matches(guardPaths, name) || matches(guardPaths, strings.TrimSuffix(name, "/*"))) && !matches(notGuards, name)
+}
+
+// isSecretName reports whether a variable or an option of this name holds a secret.
+func isSecretName(name string) bool {
+	name = strings.ToUpper(strings.ReplaceAll(strings.TrimLeft(name, "-"), "-", "_"))
+	return matches(secretVariables, name) && !matches(notSecretVariables, name)
+}

@@ -1,0 +1,108 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+func interpreterRules() []rule {
+	return []rule{
+		on("python|pypy|py", python).values("-c -m -W -X").wrapping(),
+		on("node|nodejs|tsx|ts-node", interprets("-e -p --eval --print")).
+			values("-e -p -r --eval --print --require --import --loader --env-file").wrapping(),
+		on("perl|ruby", perl).values("-e -E -I -M -r").wrapping(),
+		on("php", interprets("-r")).values("-r -d -S").wrapping(),
+		on("lua|R|Rscript|julia|osascript|elixir", interprets("-e")).values("-e").wrapping(),
+		on("deno eval", unreadable),
+		on("deno run", given("http://*|https://*", connects(first), func(c *call) { c.runDownload() })).wrapping(),
+		on("powershell|pwsh|cmd", foreignShell).singleDash(),
+	}
+}
+
+// interprets is for a program that runs code in another language: given in an option, in a file or on standard input.
+func interprets(inline string) action {
+	return func(c *call) {
+		code, ok := c.join(c.values(inline), "\n"), true
+		if !c.has(inline) {
+			code, ok = c.codeIn(c.operand(0))
+		}
+		switch {
+		case !ok:
+		case code.isDownload():
+			c.runDownload()
+		default:
+			c.unknown(c.name + " code")
+			c.openedFiles(code.text)
+			if listed("R Rscript julia", c.name) && matches("*install.packages(*|*::install_*|*::install(*|*Pkg.add(*|*Pkg.instantiate(*", code.text) {
+				c.do(has(events.InstallDependency), network)
+			}
+		}
+	}
+}
+
+func python(c *call) {
+	i := slices.IndexFunc(c.args, func(w word) bool { return w.text == "-m" })
+	switch {
+	case !c.has("-c -m") && baseName(c.operand(0).text) == "setup.py" && c.anyOperand("install|develop"):
+		c.effect(events.InstallDependency, c.labelWith(c.operands[:2]...))
+		interprets("-c")(c)
+	case !c.has("-m"):
+		interprets("-c")(c)
+	case i >= 0:
+		c.out = c.run(c.args[i+1:], c.stdin)
+	default:
+		c.out = c.run(append([]word{c.value("-m")}, c.operands...), c.stdin)
+	}
+}
+
+func perl(c *call) {
+	inPlace := slices.ContainsFunc(c.args[:len(c.args)-len(c.operands)], func(w word) bool {
+		return strings.HasPrefix(w.text, "-") && strings.HasPrefix(strings.TrimLeft(w.text[1:], "0123456789aglnpsw"), "i")
+	})
+	switch {
+	case inPlace && c.has("-e -E"):
+		c.do(writes(all))
+	case c.has("-n -p") && c.has("-e -E") && !matches("*system*|*unlink*|*exec*|*`*", c.value("-e -E").text):
+		filters(all)(c)
+	default:
+		interprets("-e -E")(c)
+	}
+}
+
+// openedFiles finds the files that inline code opens by a literal name. The code is unknown all the same.
+func (c *call) openedFiles(code string) {
+	if !c.spend(len(code)) || strings.Contains(code, "chdir(") {
+		return
+	}
+	plainArguments := strings.NewReplacer(" ", "", `"`, "'", "mode=", "")
+	for _, opener := range []string{"open(", "readFileSync(", "writeFileSync(", "appendFileSync("} {
+		for _, rest, ok := strings.Cut(code, opener); ok; _, rest, ok = strings.Cut(rest, opener) {
+			argument := strings.TrimPrefix(rest[:min(len(rest), 512)], "os.path.expanduser(")
+			if argument == "" || argument[0] != '"' && argument[0] != '\'' {
+				continue
+			}
+			name, after, _ := strings.Cut(argument[1:], argument[:1])
+			after = plainArguments.Replace(after)
+			switch after = strings.TrimPrefix(after, ")"); {
+			case strings.Contains(name, "://") || strings.HasPrefix(after, "+") || strings.HasPrefix(after, "%"):
+			case matches("write*|append*", opener) || matches(",'w*|,'a*|,'x*", after):
+				c.touch(events.WriteFile, word{text: name})
+			default:
+				c.touch(events.ReadFile, word{text: name})
+			}
+		}
+	}
+}
+
+// foreignShell is for PowerShell and cmd, whose languages are not read.
+func foreignShell(c *call) {
+	text := strings.ToLower(c.join(c.args, " ").text)
+	if matches("*iex*|*invoke-expression*", text) && matches("*http://*|*https://*", text) {
+		network(c)
+		c.runDownload()
+	} else if !c.has("-File -file") {
+		c.unknown(c.name + " code")
+	}
+}

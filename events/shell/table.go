@@ -1,0 +1,203 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+	"sync"
+)
+
+// A rule says what a program, or one of its subcommands, does. A program's first matching rule applies.
+type rule struct {
+	programs    string   // separated by |
+	subcommands []string // patterns for the first operands
+	actions     []action
+	syntax      optionSyntax
+	shared      bool // no rule, but option syntax for all the rules of its programs
+}
+
+// An action records effects of a call.
+type action func(*call)
+
+// on makes a rule. The command is the program and then its subcommands, each a pattern as for matches:
+// "npm|pnpm install|i|add".
+func on(command string, actions ...action) rule {
+	words := strings.Fields(command)
+	return rule{programs: words[0], subcommands: words[1:], actions: actions}
+}
+
+// options names the options that take a value in all of a program's subcommands.
+func options(programs, valued string) rule {
+	return rule{programs: programs, syntax: optionSyntax{valued: valued}, shared: true}
+}
+
+// values names the options that take a value, so that the value is not mistaken for an operand.
+func (r rule) values(valued string) rule {
+	r.syntax.valued = valued
+	return r
+}
+
+// wrapping says that options end at the first operand, because the rest is another command.
+func (r rule) wrapping() rule {
+	r.syntax.wraps = true
+	return r
+}
+
+// singleDash says that -abc is one option and not three.
+func (r rule) singleDash() rule {
+	r.syntax.singleDash = true
+	return r
+}
+
+type program struct {
+	syntax optionSyntax
+	rules  []*rule
+}
+
+// The tables are built at first use, so that a process that classifies nothing pays nothing.
+var (
+	indexOnce sync.Once
+	index     map[string]*program
+)
+
+func allRules() []rule {
+	return slices.Concat(builtinRules(), wrapperRules(), interpreterRules(), textRules(), fileRules(), archiveRules(),
+		gitRules(), forgeRules(), packageRules(), toolRules(), httpRules(), networkRules(), containerRules(), cloudRules(),
+		serviceRules(), databaseRules(), versionControlRules(), secretRules(), systemRules())
+}
+
+func lookup(name string) *program {
+	indexOnce.Do(func() { index = buildIndex() })
+	return index[name]
+}
+
+func buildIndex() map[string]*program {
+	programs := make(map[string]*program, 1024)
+	rules := allRules()
+	for i := range rules {
+		for name := range strings.SplitSeq(rules[i].programs, "|") {
+			p := programs[name]
+			if p == nil {
+				p = new(program)
+				programs[name] = p
+			}
+			if rules[i].shared {
+				p.syntax = rules[i].syntax
+			} else {
+				p.rules = append(p.rules, &rules[i])
+			}
+		}
+	}
+	return programs
+}
+
+// programName is the name that the tables know a program by: python for /usr/bin/python3.12 or Python.exe.
+func programName(command string) string {
+	name := baseName(command)
+	if lower := strings.ToLower(name); matches("*.exe|*.cmd|*.bat", lower) {
+		name = lower[:len(lower)-len(".exe")]
+	}
+	if stem := strings.TrimRight(name, "0123456789."); matches("python|pypy|pip|ruby|perl|php|lua|gpg", stem) {
+		return stem
+	}
+	return name
+}
+
+// isOwnScript reports whether a command is a path to the project's own program, which may share a name with a known one.
+func isOwnScript(command string) bool {
+	return strings.Contains(command, "/") &&
+		!matches("*bin/*|*/Scripts/*|*.exe|*.cmd|*/gradlew|*/mvnw|"+hole+"/"+baseName(command), command)
+}
+
+// run follows one program with its arguments, and returns what it prints.
+func (s *session) run(argv []word, stdin word) word {
+	if len(argv) == 0 || !s.spend(stepWork*len(argv)+len(stdin.text)) {
+		return word{}
+	}
+	command := argv[0]
+	name := programName(command.text)
+	if strings.Contains(command.text, "/") {
+		if held := s.contents(command); held.text != hole || held.downloaded {
+			return s.runFile(held, argv[1:], stdin)
+		}
+	}
+	if strings.Contains(name, hole) {
+		if command.isDownload() {
+			s.runDownload()
+		} else {
+			s.unknown("a command that is computed as it runs")
+		}
+		return unresolved
+	}
+	p := lookup(name)
+	if isOwnScript(command.text) {
+		p = unlistedProgram(writes(namedOutputs))
+	} else if p == nil {
+		p = unlistedProgram(writes(namedOutputs), connects(webAddresses))
+	}
+	c := &call{session: s, name: name, args: argv[1:], stdin: stdin, out: unresolved}
+	r := p.match(c)
+	if r == nil || c.asksForHelp() {
+		return unresolved
+	}
+	return s.nested(func() word {
+		c.do(r.actions...)
+		return c.out
+	})
+}
+
+func unlistedProgram(actions ...action) *program {
+	return &program{rules: []*rule{{actions: actions, syntax: optionSyntax{valued: outputOptions}}}}
+}
+
+// webAddresses picks the operands that are URLs and nothing more.
+func webAddresses(c *call) []word {
+	return slices.DeleteFunc(slices.Clone(c.operands), func(w word) bool {
+		return !matches("http://*|https://*|ws://*|wss://*", w.text) || strings.ContainsAny(w.text, " \n")
+	})
+}
+
+// outputOptions mean the same in nearly every program, so they are read for one that the tables lack.
+const outputOptions = "--out --output --outfile --out-file --output-file --outdir --out-dir --output-dir"
+
+// namedOutputs picks the values of outputOptions that look like paths, and not like a format such as json.
+func namedOutputs(c *call) []word {
+	return slices.DeleteFunc(c.values(outputOptions), func(w word) bool {
+		return !strings.ContainsAny(w.text, "./") || strings.ContainsAny(w.text, "=:{") && !hasDrive(w.text)
+	})
+}
+
+// match finds the rule for a call, and parses the call's arguments by it.
+func (p *program) match(c *call) *rule {
+	c.parse(p.syntax, 0)
+	operands := c.operands
+	for _, r := range p.rules {
+		n := len(r.subcommands)
+		if n > len(operands) || !slices.EqualFunc(r.subcommands, operands[:n], func(pattern string, w word) bool {
+			return matches(pattern, w.text)
+		}) {
+			continue
+		}
+		if r.syntax != (optionSyntax{}) {
+			c.parse(p.syntax.with(r.syntax), n)
+		}
+		if len(c.operands) < n {
+			c.parse(p.syntax, 0) // the rule's own options took the subcommand for a value
+		}
+		c.subcommands, c.operands = c.operands[:n], c.operands[n:]
+		return r
+	}
+	return nil
+}
+
+// runFile follows a file that this same command wrote or downloaded.
+func (s *session) runFile(held word, args []word, stdin word) word {
+	first, _, _ := strings.Cut(held.text, "\n")
+	if strings.HasPrefix(first, "#!") && !matches("*sh|*sh -*", first) {
+		s.unknown("a script in another language")
+		return unresolved
+	}
+	return s.subshell(func() word {
+		s.set("@", args...)
+		return s.script(held, stdin)
+	})
+}

@@ -1,0 +1,311 @@
+package shell
+
+import (
+	"slices"
+	"strings"
+
+	"mvdan.cc/sh/v3/syntax"
+
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// maxRounds is the longest list that a for loop is followed through item by item.
+const maxRounds = 32
+
+// The functions here take what a piece of the command has on its standard input, and return what it prints.
+
+// script parses and follows shell source.
+func (s *session) script(source, stdin word) word {
+	if source.isDownload() {
+		s.runDownload()
+		return unresolved
+	}
+	if !s.spend(len(source.text)) {
+		return unresolved
+	}
+	text := strings.ToValidUTF8(strings.TrimPrefix(source.text, "\uFEFF"), "\uFFFD")
+	stmts, ok := parse(text, syntax.LangBash)
+	if !ok {
+		if asZsh, ok := parse(text, syntax.LangZsh); ok {
+			stmts = asZsh
+		} else {
+			s.unknown("a command that does not parse") // a shell still runs the lines before the fault
+		}
+	}
+	return s.nested(func() word { return s.list(stmts, stdin) })
+}
+
+func parse(text string, language syntax.LangVariant) (stmts []*syntax.Stmt, ok bool) {
+	ok = true
+	for stmt, err := range syntax.NewParser(syntax.Variant(language)).StmtsSeq(strings.NewReader(text)) {
+		if err != nil {
+			ok = false
+		} else if ok {
+			stmts = append(stmts, stmt)
+		}
+	}
+	return stmts, ok
+}
+
+func (s *session) runDownload() {
+	s.tagCommand(events.RiskRemoteCode)
+	s.unknown("downloaded code")
+}
+
+func (s *session) list(stmts []*syntax.Stmt, stdin word) word {
+	outs := make([]word, len(stmts))
+	for i, stmt := range stmts {
+		outs[i] = s.statement(stmt, stdin)
+	}
+	return s.join(outs, "")
+}
+
+func (s *session) statement(stmt *syntax.Stmt, stdin word) word {
+	if !s.spend(0) {
+		return unresolved
+	}
+	var sinks []sink
+	for _, redirect := range stmt.Redirs {
+		if to, ok := s.redirect(redirect, &stdin); ok {
+			sinks = append(sinks, to)
+		}
+	}
+	var out word
+	if stmt.Background {
+		out = s.subshell(func() word { return s.command(stmt.Cmd, stdin) })
+	} else {
+		out = s.command(stmt.Cmd, stdin)
+	}
+	for _, to := range sinks {
+		s.fill(to, out)
+	}
+	if sinks != nil {
+		return word{}
+	}
+	return out
+}
+
+// A sink is a file that standard output is sent to.
+type sink struct {
+	name    string // resolved before the command runs, which may change directory
+	appends bool
+}
+
+func (s *session) fill(to sink, out word) {
+	if to.name == "/dev/null" {
+		return
+	}
+	s.reveal(out)
+	if earlier, ok := s.files[to.name]; to.appends && ok {
+		out = s.join([]word{earlier, out}, "")
+	} else if to.appends {
+		out = out.blurred()
+	}
+	if to.name != hole {
+		s.files[to.name] = out
+	}
+}
+
+// redirect records a redirection's effect. It replaces stdin, or returns where standard output goes.
+func (s *session) redirect(r *syntax.Redirect, stdin *word) (sink, bool) {
+	if r.Op == syntax.Hdoc || r.Op == syntax.DashHdoc {
+		*stdin = s.hereDocument(r)
+		return sink{}, false
+	}
+	file := s.expand(r.Word)
+	if socket, ok := cutAnyPrefix(file.text, "/dev/tcp/", "/dev/udp/"); ok && r.Op != syntax.WordHdoc {
+		s.add(events.NetworkAccess, hostOf(socket))
+		return sink{}, false
+	}
+	switch r.Op {
+	case syntax.WordHdoc:
+		*stdin = file
+	case syntax.RdrIn:
+		s.access(events.ReadFile, file)
+		*stdin = s.contents(file)
+	case syntax.DplIn:
+	default:
+		if r.Op == syntax.DplOut && (r.N != nil || !file.known() || strings.Trim(file.text, "0123456789-") == "") {
+			break
+		}
+		s.access(events.WriteFile, file)
+		if r.N == nil || r.N.Value == "1" {
+			return sink{s.resolve(file.text), strings.Contains(r.Op.String(), ">>")}, true
+		}
+	}
+	return sink{}, false
+}
+
+func (s *session) command(cmd syntax.Command, stdin word) word {
+	switch cmd := cmd.(type) {
+	case nil:
+		return stdin // $(< file)
+	case *syntax.CallExpr:
+		return s.simple(cmd, stdin)
+	case *syntax.BinaryCmd:
+		return s.chain(cmd, stdin)
+	case *syntax.Block:
+		return s.nested(func() word { return s.list(cmd.Stmts, stdin) })
+	case *syntax.Subshell:
+		return s.subshell(func() word { return s.list(cmd.Stmts, stdin) })
+	case *syntax.IfClause:
+		var outs []word
+		for ; cmd != nil; cmd = cmd.Else {
+			outs = append(outs, s.branch(cmd.Cond, cmd.Then, stdin))
+		}
+		return s.join(outs, "")
+	case *syntax.WhileClause:
+		return s.branch(cmd.Cond, cmd.Do, stdin)
+	case *syntax.CaseClause:
+		s.expand(cmd.Word)
+		var outs []word
+		for _, item := range cmd.Items {
+			outs = append(outs, s.branch(nil, item.Stmts, stdin))
+		}
+		return s.join(outs, "")
+	case *syntax.ForClause:
+		return s.nested(func() word { return s.loop(cmd, stdin) })
+	case *syntax.FuncDecl:
+		if cmd.Name != nil {
+			s.funcs[cmd.Name.Value] = cmd.Body
+			return word{}
+		}
+	case *syntax.DeclClause:
+		if cmd.Variant.Value == "export" && len(cmd.Args) == 0 {
+			return environment
+		}
+		for _, assign := range cmd.Args {
+			s.assign(assign)
+		}
+		return word{}
+	case *syntax.TimeClause:
+		if cmd.Stmt != nil {
+			return s.nested(func() word { return s.statement(cmd.Stmt, stdin) })
+		}
+	}
+	s.within(cmd)
+	return unresolved
+}
+
+// within follows the commands inside a node that has no meaning of its own here, such as a test or arithmetic.
+func (s *session) within(node syntax.Node) {
+	syntax.Walk(node, func(n syntax.Node) bool {
+		stmt, ok := n.(*syntax.Stmt)
+		if ok {
+			s.subshell(func() word { return s.statement(stmt, word{}) })
+		}
+		return !ok && (n == nil || s.spend(0))
+	})
+}
+
+func (s *session) branch(condition, body []*syntax.Stmt, stdin word) word {
+	s.reveal(s.nested(func() word { return s.list(condition, stdin) }))
+	return s.perhaps(func() word { return s.list(body, stdin) })
+}
+
+func isPipe(op syntax.BinCmdOperator) bool { return op == syntax.Pipe || op == syntax.PipeAll }
+
+// chain follows a pipeline, or a list joined by && and ||. The parser nests these to the left, however long they are.
+func (s *session) chain(last *syntax.BinaryCmd, stdin word) word {
+	links := []*syntax.BinaryCmd{last}
+	for {
+		left := links[len(links)-1].X
+		inner, ok := left.Cmd.(*syntax.BinaryCmd)
+		if !ok || len(left.Redirs) > 0 || isPipe(inner.Op) != isPipe(last.Op) {
+			break
+		}
+		links = append(links, inner)
+	}
+	slices.Reverse(links)
+	if isPipe(last.Op) {
+		out := s.subshell(func() word { return s.statement(links[0].X, stdin) })
+		for _, link := range links {
+			out = s.subshell(func() word { return s.statement(link.Y, out) })
+		}
+		return out
+	}
+	outs := []word{s.nested(func() word { return s.statement(links[0].X, stdin) })}
+	for _, link := range links {
+		follow := s.nested
+		if link.Op == syntax.OrStmt {
+			follow = s.perhaps
+		}
+		outs = append(outs, follow(func() word { return s.statement(link.Y, stdin) }))
+	}
+	return s.join(outs, "")
+}
+
+func (s *session) loop(loop *syntax.ForClause, stdin word) word {
+	over, ok := loop.Loop.(*syntax.WordIter)
+	if !ok || over.Name == nil {
+		s.within(loop.Loop)
+		return s.branch(nil, loop.Do, stdin)
+	}
+	items := s.fields(over.Items)
+	if len(items) == 0 || len(items) > maxRounds {
+		items = []word{unresolved}
+	}
+	outs := make([]word, len(items))
+	for i, item := range items {
+		s.set(over.Name.Value, item)
+		outs[i] = s.list(loop.Do, stdin)
+	}
+	return s.join(outs, "")
+}
+
+func (s *session) simple(cmd *syntax.CallExpr, stdin word) word {
+	argv, mark := s.fields(cmd.Args), len(s.undo)
+	for _, assign := range cmd.Assigns {
+		s.assign(assign)
+	}
+	if len(argv) == 0 {
+		return word{}
+	}
+	var out word
+	if body := s.funcs[argv[0].text]; body != nil {
+		out = s.callFunction(body, argv, stdin)
+	} else {
+		out = s.run(argv, stdin)
+	}
+	if len(cmd.Assigns) > 0 {
+		s.rewind(mark)
+	}
+	return out
+}
+
+func (s *session) callFunction(body *syntax.Stmt, argv []word, stdin word) word {
+	outer := s.vars["@"]
+	s.set("@", argv[1:]...)
+	s.funcs[argv[0].text] = nil // once through a recursive function shows all that it does
+	out := s.nested(func() word { return s.statement(body, stdin) })
+	s.funcs[argv[0].text], s.vars["@"] = body, outer
+	return out
+}
+
+func (s *session) assign(assign *syntax.Assign) {
+	switch {
+	case assign.Name == nil || assign.Naked:
+		s.expand(assign.Value)
+	case assign.Append || assign.Index != nil:
+		s.within(assign)
+		s.set(assign.Name.Value, unresolved)
+	case assign.Array != nil:
+		var values []word
+		for _, element := range assign.Array.Elems {
+			if element.Value != nil {
+				values = append(values, s.fields([]*syntax.Word{element.Value})...)
+			}
+		}
+		s.set(assign.Name.Value, values...)
+	default:
+		s.setPlain(assign.Name.Value, s.expand(assign.Value))
+	}
+}
+
+// setPlain assigns one value. A secret is not carried into targets, where redaction could no longer tell what it is.
+func (s *session) setPlain(name string, value word) {
+	if isSecretName(name) {
+		value = value.blurred()
+	}
+	s.set(name, value)
+}
