@@ -1,0 +1,57 @@
+package adapter
+
+import "strings"
+
+// Home returns the home folder that path lies in, by where systems put them, or "".
+func Home(path string) string {
+	slashed := strings.ReplaceAll(path, `\`, "/")
+	if slashed == "/root" || strings.HasPrefix(slashed, "/root/") {
+		return "/root"
+	}
+	parent := 0
+	for _, homes := range []string{"/Users/", "/home/", "/var/home/", "/usr/home/"} {
+		if strings.HasPrefix(slashed, homes) {
+			parent = len(homes)
+		}
+	}
+	const onAnyDrive = "C:/Users/"
+	if len(slashed) > len(onAnyDrive) && strings.EqualFold(slashed[1:len(onAnyDrive)], onAnyDrive[1:]) {
+		parent = len(onAnyDrive)
+	}
+	user, _, _ := strings.Cut(slashed[parent:], "/")
+	if parent == 0 || user == "" || user == "Shared" || user == "Public" {
+		return ""
+	}
+	return Path(path[:parent+len(user)])
+}
+
+// HomeAbove returns what comes before folder in path, where folder is one that a runtime keeps in the home folder,
+// such as "/.claude/projects/". It returns "" if path does not pass through folder.
+func HomeAbove(path, folder string) string {
+	if at := strings.Index(strings.ReplaceAll(path, `\`, "/"), folder); at > 0 && absolute(path) {
+		return Path(path[:at])
+	}
+	return ""
+}
+
+// Within resolves a folder that may be given relative to dir.
+func Within(dir, folder string) string {
+	switch {
+	case folder == "":
+		return dir
+	case dir == "" || absolute(folder) || strings.HasPrefix(folder, "~"):
+		return folder
+	}
+	return dir + "/" + folder
+}
+
+func absolute(path string) bool {
+	return strings.HasPrefix(path, "/") || strings.HasPrefix(path, `\`) || len(path) > 2 && path[1] == ':'
+}
+
+var globEscaper = strings.NewReplacer(`\`, "/", "*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", "}", "[}]")
+
+// Below returns the glob of all that is in folder.
+func Below(folder string) string {
+	return strings.TrimSuffix(globEscaper.Replace(Path(folder)), "/") + "/**"
+}
