@@ -1,0 +1,108 @@
+package sdk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/redact"
+)
+
+// pollTime is how long one question about a checkpoint may wait for its answer.
+const pollTime = 25 * time.Second
+
+// Checkpoint asks for approval and waits for the decision: it is [Run.Request] and then [Run.Wait].
+// Go ahead only if the decision's Action is [events.Approve].
+func (r *Run) Checkpoint(ctx context.Context, request events.CheckpointRequested) (events.Decision, error) {
+	if err := r.Request(request); err != nil {
+		return events.Decision{}, err
+	}
+	return r.Wait(ctx, request.Name)
+}
+
+// Request asks for approval without waiting. Name and Reason are required. A name serves once in a run: the ledger
+// ignores a second request, and the first one's decision would be taken for its answer.
+func (r *Run) Request(request events.CheckpointRequested) error {
+	mask(&request.Name, &request.Reason, &request.Stage, &request.Call)
+	request.ArtifactRefs, request.RequiredActions = masked(request.ArtifactRefs), masked(request.RequiredActions)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.checkpoints[request.Name] {
+		return fmt.Errorf("run %q has a checkpoint %q already: Wait for that one, or use a new name", r.subject, request.Name)
+	}
+	if err := r.recordLocked(&request); err != nil {
+		return err
+	}
+	if r.checkpoints == nil {
+		r.checkpoints = map[string]bool{}
+	}
+	r.checkpoints[request.Name] = true
+	return nil
+}
+
+// Decide records a decision that the runtime got by its own means, such as a prompt. Name and Action are required.
+// It does not satisfy a policy that wants an independent approver, and never overrides one.
+func (r *Run) Decide(decision events.CheckpointDecided) error {
+	mask(&decision.Name, &decision.Comment)
+	mask(&decision.By)
+	mask(&decision.Action)
+	return r.record(&decision)
+}
+
+// Wait returns the decision in force on a checkpoint, once there is one. It waits through outages until ctx ends.
+// If the checkpoint expires undecided, or its approval has expired, the error is [ErrExpired].
+func (r *Run) Wait(ctx context.Context, checkpoint string) (events.Decision, error) {
+	return r.wait(ctx, question{subject: r.subject, checkpoint: redact.Text(checkpoint)})
+}
+
+// WaitAfter is [Run.Wait] for the decision that replaces an earlier one, as an approval follows requestChanges.
+func (r *Run) WaitAfter(ctx context.Context, earlier events.Decision) (events.Decision, error) {
+	return r.wait(ctx, question{subject: r.subject, checkpoint: earlier.Checkpoint, after: earlier.Position})
+}
+
+// A question asks for the decision on a checkpoint.
+type question struct {
+	subject, checkpoint string
+	after               uint64        // only a decision at a later position answers it
+	patience            time.Duration // how long to wait for one before giving the present state
+}
+
+func (q question) answeredBy(d events.Decision) bool { return d.Action != "" && d.Position > q.after }
+
+func (r *Run) wait(ctx context.Context, q question) (events.Decision, error) {
+	c := r.client
+	if err := c.drain(ctx); err != nil {
+		return events.Decision{}, err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer context.AfterFunc(c.lifetime, func() { cancel(ErrClosed) })()
+	var pause backoff
+	for {
+		// The first question has no patience: it learns when the checkpoint expires.
+		decision, err := c.transport.ask(ctx, q)
+		expired := !decision.ExpiresAt.IsZero() && time.Now().After(decision.ExpiresAt)
+		switch {
+		case c.lifetime.Err() != nil:
+			return events.Decision{}, ErrClosed
+		case err == nil && q.answeredBy(decision) && (!expired || decision.Action != events.Approve):
+			return decision, nil
+		case err == nil && expired:
+			return events.Decision{}, fmt.Errorf("checkpoint %q: %w", q.checkpoint, ErrExpired)
+		case errors.Is(err, ErrRefused):
+			return events.Decision{}, fmt.Errorf("wait for checkpoint %q: %w", q.checkpoint, err)
+		case ctx.Err() != nil:
+			return events.Decision{}, fmt.Errorf("wait for checkpoint %q: %w", q.checkpoint, ctx.Err())
+		case err != nil || q.patience > 0: // a service that is shutting down answers at once
+			pause.wait(ctx, err, nil)
+		}
+		if err == nil {
+			pause, q.patience = backoff{}, pollTime
+			if !decision.ExpiresAt.IsZero() {
+				q.patience = max(time.Millisecond, min(pollTime, time.Until(decision.ExpiresAt)))
+			}
+		}
+	}
+}

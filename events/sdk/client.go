@@ -1,0 +1,160 @@
+// Package sdk records an agent runtime's runs in an hbledger.
+//
+//	client, err := sdk.Open(sdk.Options{}) // from HBLEDGER_SERVER and HBLEDGER_TOKEN
+//	run, err := client.Start("docs-42", events.RunStarted{Declared: events.Declare(events.WriteFile)})
+//	err = run.Effect(events.Effect{Type: events.WriteFile, Target: "docs/model.mdx"})
+//	err = run.Finish()
+//	err = client.Close(ctx)
+//
+// A call that records an event never waits for the network. If it returns nil the event is accepted: it has been
+// numbered, cleared of secrets and written to a spool on disk, where it stays until the ledger's receipt. An accepted
+// event survives an outage of the service and the death of this process, and with [Options.Sync] a power loss. It
+// reaches the ledger once, in the order accepted, through this client or the next that opens the spool. If the call
+// returns an error, the event is not recorded and leaves no gap.
+//
+// A [Client] and its runs may be used from many goroutines.
+package sdk
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/huoban-ledger/hbledger/events/sdk/internal/spool"
+)
+
+// A Client delivers the events of any number of runs, in the background, until it is closed.
+type Client struct {
+	spool     *spool.Spool
+	transport transport
+	onError   func(error)
+	spoolDir  string
+	numbering *numbering
+
+	appended chan struct{} // tells delivery that the spool has grown
+	hurry    chan struct{} // tells delivery that somebody waits, so that it cuts a pause short
+	lifetime context.Context
+	stop     context.CancelFunc
+	stopped  chan struct{}
+
+	mu       sync.Mutex
+	changed  chan struct{} // closed and replaced when delivery advances or fails
+	failure  error         // why delivery is not advancing
+	rejected RejectedError // since the last Flush
+	damage   []error       // all that was found
+	reported int           // how much of damage Flush has returned
+}
+
+// Open returns a client, and starts to deliver whatever an earlier one left in the spool. It does not need the
+// service to be up; [Client.Flush] shows whether events get through.
+func Open(options Options) (*Client, error) {
+	if err := options.complete(); err != nil {
+		return nil, err
+	}
+	transport, err := newTransport(options)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{
+		transport: transport,
+		onError:   options.OnError,
+		spoolDir:  options.Spool,
+		appended:  make(chan struct{}, 1),
+		hurry:     make(chan struct{}, 1),
+		stopped:   make(chan struct{}),
+		changed:   make(chan struct{}),
+	}
+	if options.InMemory {
+		c.spool = spool.InMemory(options.SpoolBytes)
+	} else if c.spool, c.damage, err = spool.Open(options.Spool, options.SpoolBytes, options.Sync); err != nil {
+		return nil, err
+	}
+	note, err := c.spool.TakeNote()
+	if err != nil {
+		return nil, errors.Join(err, c.spool.Close())
+	}
+	c.numbering = newNumbering(c, options.Source, note)
+	c.lifetime, c.stop = context.WithCancel(context.Background())
+	go c.deliver(c.lifetime, slices.Clone(c.damage))
+	return c, nil
+}
+
+// Flush waits until every event accepted before the call has its receipt. It waits through outages until ctx ends,
+// but returns [ErrRefused] at once. Either way the events stay in the spool, and delivery goes on.
+//
+// It also returns what no Flush has yet: a [*RejectedError] if the ledger rejected events, and [ErrDamaged].
+func (c *Client) Flush(ctx context.Context) error {
+	err := c.drain(ctx)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	problems := append([]error{err}, c.damage[c.reported:]...)
+	if rejected := c.rejected; rejected.Count > 0 {
+		problems = append(problems, &rejected)
+	}
+	c.rejected, c.reported = RejectedError{}, len(c.damage)
+	return errors.Join(problems...)
+}
+
+// drain waits for the receipts of the events accepted so far.
+func (c *Client) drain(ctx context.Context) error {
+	_, goal := c.spool.Bounds()
+	for first := true; ; first = false {
+		c.mu.Lock()
+		changed, failure := c.changed, c.failure
+		c.mu.Unlock()
+		if released, _ := c.spool.Bounds(); released >= goal {
+			return nil
+		}
+		switch {
+		case first && failure != nil: // it may be stale
+			signal(c.hurry)
+		case errors.Is(failure, ErrRefused):
+			return c.undelivered(failure)
+		}
+		select {
+		case <-changed:
+		case <-c.stopped:
+			if released, _ := c.spool.Bounds(); released >= goal {
+				return nil
+			}
+			return c.undelivered(ErrClosed)
+		case <-ctx.Done():
+			if failure != nil {
+				return c.undelivered(fmt.Errorf("%w; the last attempt failed: %w", ctx.Err(), failure))
+			}
+			return c.undelivered(ctx.Err())
+		}
+	}
+}
+
+func (c *Client) undelivered(cause error) error {
+	if c.spoolDir == "" {
+		return fmt.Errorf("events without receipts are held only in memory: %w", cause)
+	}
+	return fmt.Errorf("events without receipts are kept in %s: %w", c.spoolDir, cause)
+}
+
+// Close stops accepting events, calls [Client.Flush] and frees the spool. Give ctx a deadline, or it waits for as
+// long as the service is down. Close finishes no runs.
+func (c *Client) Close(ctx context.Context) error {
+	if !c.spool.Seal() {
+		return ErrClosed
+	}
+	err := c.Flush(ctx)
+	c.stop()
+	<-c.stopped
+	c.transport.close()
+	if note, err := c.numbering.note(); err == nil {
+		_ = c.spool.LeaveNote(note) // without it, the next client takes new sources
+	}
+	return errors.Join(err, c.spool.Close())
+}
+
+func signal(to chan<- struct{}) {
+	select {
+	case to <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,58 @@
+package sdk
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/sdk/internal/spool"
+)
+
+// Errors to test for with [errors.Is]. An event that the ledger would reject is refused with an [*events.Error].
+var (
+	// ErrSpoolFull means that the event was not accepted. There is room again once receipts arrive: see [Client.Flush].
+	ErrSpoolFull = spool.ErrFull
+	// ErrSpoolInUse means that another client, in this process or another, has the spool folder open.
+	ErrSpoolInUse = spool.ErrInUse
+	// ErrDamaged means that accepted events were damaged in the spool. All others are delivered.
+	ErrDamaged = spool.ErrDamaged
+	// ErrClosed means that [Client.Close] has been called.
+	ErrClosed = spool.ErrClosed
+	// ErrRefused means that waiting will not help: the token, the address or the server's certificate is wrong.
+	ErrRefused = errors.New("refused")
+	// ErrExpired means that a checkpoint's time ran out, so that it approves nothing.
+	ErrExpired = errors.New("the checkpoint has expired")
+)
+
+// maxListedRejections bounds the memory of a client that is never flushed.
+const maxListedRejections = 100
+
+// RejectedError reports events that the ledger keeps as rejected records. They are not sent again.
+type RejectedError struct {
+	Count int
+	// First lists up to a hundred of them.
+	First []Rejection
+}
+
+// Rejection is a rejected event and its receipt, which holds the cause.
+type Rejection struct {
+	Event   events.Event
+	Receipt events.Receipt
+}
+
+func (e *RejectedError) Error() string {
+	if len(e.First) == 0 {
+		return fmt.Sprintf("the ledger rejected %d events", e.Count)
+	}
+	first := e.First[0]
+	text := fmt.Sprintf("the ledger rejected event %d of run %q (%s): %s", first.Event.Seq, first.Event.Subject, first.Receipt.Code, first.Receipt.Message)
+	if e.Count > 1 {
+		text += fmt.Sprintf("; and %d more", e.Count-1)
+	}
+	return text
+}
+
+func (e *RejectedError) add(rejections ...Rejection) {
+	e.Count += len(rejections)
+	e.First = append(e.First, rejections[:min(len(rejections), maxListedRejections-len(e.First))]...)
+}
