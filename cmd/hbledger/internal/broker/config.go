@@ -1,0 +1,50 @@
+package broker
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// Login is a sender, and the bcrypt hash of its token.
+type Login struct {
+	events.Sender
+	Bcrypt string
+}
+
+// WriteAccounts writes the part of an external server's configuration that gives each sender the same account, with the
+// same imports, as the embedded one does. It holds hashes, and no password.
+func WriteAccounts(w io.Writer, secret []byte, logins []Login) error {
+	exports, senders := map[string]string{}, ""
+	for _, login := range logins {
+		imports := ""
+		for _, i := range ImportsOf(login.Sender) {
+			kind, response := "service", ""
+			switch i.Kind {
+			case Feed:
+				kind = "stream"
+			case StreamedRequest:
+				response = ", response_type: stream"
+			}
+			exports[i.Account] += fmt.Sprintf("      {%s: %q, accounts: [%q]%s}\n", kind, i.Subject, AccountOf(login.Sender), response)
+			imports += fmt.Sprintf("      {%s: {account: %q, subject: %q}}\n", kind, i.Account, i.Subject)
+		}
+		senders += fmt.Sprintf("  %q {\n    users: [{user: %q, password: %q}]\n    imports: [\n%s    ]\n  }\n", AccountOf(login.Sender), login.Name, login.Bcrypt, imports)
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "# Written by `hbledger cluster config`. Write it again when a sender is added or revoked, and reload\n# the servers twice: an account that is new gets its imports only at the second reload.\nmax_payload: %d\naccounts {\n", maxPayload)
+	for _, account := range []string{ledgerAccount, alertsAccount} {
+		user, password := serviceUser(secret, account)
+		hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost) // it is random, so more work protects nothing
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(&text, "  %q {\n    jetstream: enabled\n    users: [{user: %q, password: %q}]\n    exports: [\n%s    ]\n  }\n", account, user, hash, exports[account])
+	}
+	_, err := io.WriteString(w, text.String()+senders+"}\n")
+	return err
+}

@@ -1,0 +1,55 @@
+package datadir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+)
+
+// clusterFile is present in a replica's directory. A command that ran the embedded broker there would fork the history.
+const clusterFile = "cluster.json"
+
+// Cluster says which external NATS cluster a ledger is a replica on.
+type Cluster struct {
+	// URL lists its servers, with commas between.
+	URL string `json:"url"`
+	// CA is the file of the authorities to trust, if they are not the system's.
+	CA string `json:"ca,omitempty"`
+	// Replica is this replica's name. If it is empty, one is made from the host and the directory.
+	Replica string `json:"replica,omitempty"`
+	// Servers is how many of them keep a stream that is made anew. With 0 it is three, or one for a lone server.
+	Servers int `json:"servers,omitzero"`
+	// Insecure accepts a server that admits anyone.
+	Insecure bool `json:"insecure,omitzero"`
+}
+
+// Cluster returns nil unless the directory is a replica's.
+func (d Dir) Cluster() (cluster *Cluster, err error) {
+	content, err := os.ReadFile(d.Path(clusterFile))
+	if err == nil {
+		err = json.Unmarshal(content, &cluster)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("reading %s: %w", d.Path(clusterFile), err)
+	}
+	return cluster, nil
+}
+
+// SetCluster makes the directory a replica's.
+func (d Dir) SetCluster(cluster *Cluster) error {
+	content, err := json.Marshal(cluster)
+	if err != nil {
+		return err
+	}
+	return WriteFile(d.Path(clusterFile), content)
+}
+
+// LeaveCluster makes the directory a lone ledger's again. Like a restored one, it cannot know that it is the newest.
+func (d Dir) LeaveCluster() error {
+	if err := d.MarkRestored(); err != nil {
+		return err
+	}
+	return errors.Join(os.Remove(d.Path(clusterFile)), syncDir(string(d)))
+}

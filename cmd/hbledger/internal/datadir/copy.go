@@ -1,0 +1,164 @@
+package datadir
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+)
+
+const setAsidePrefix = "set-aside-"
+
+// File is one that a backup holds beside the ledger's store.
+type File struct {
+	// Name is its path in the data directory, with slashes.
+	Name string `json:"name"`
+	// Secret says what it gives away, if anything.
+	Secret string `json:"secret,omitempty"`
+}
+
+// IsPrivateKey tells a key from a reference to one, and from the other files.
+func (f File) IsPrivateKey() bool {
+	return path.Dir(f.Name) == keysDir && path.Ext(f.Name) != referenceSuffix
+}
+
+// kept are the files that cannot be derived from the ledger, apart from keys.
+var kept = []File{
+	{secretFile, "the salts' secret, with which guesses at erased records can be tested"},
+	{identitiesFile, "the hashes of senders' tokens, but no token"},
+	{witnessesFile, ""},
+	{webhooksFile, "the webhooks' URLs, and the secrets that sign their deliveries"},
+}
+
+const webhooksFile = "webhooks.json"
+
+// IsKept reports whether [Dir.Files] could list a file of this name.
+func IsKept(name string) bool {
+	return slices.ContainsFunc(kept, func(f File) bool { return f.Name == name }) || regexp.MustCompile(`^`+keysDir+`/[\w-]+\.\w+$`).MatchString(name)
+}
+
+// Files lists what a backup must hold beside the ledger's store. Without keys it has nothing that signs: no private
+// key, and no webhooks.
+func (d Dir) Files(withKeys bool) ([]File, error) {
+	files := slices.DeleteFunc(slices.Clone(kept), func(f File) bool { return !d.has(f.Name) || !withKeys && f.Name == webhooksFile })
+	entries, err := os.ReadDir(d.Path(keysDir))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, entry := range entries {
+		file := File{Name: path.Join(keysDir, entry.Name())}
+		if file.IsPrivateKey() {
+			file.Secret = "a private signing key, unencrypted, with which another history can be signed"
+		}
+		if IsKept(file.Name) && (withKeys || file.Secret == "") {
+			files = append(files, file)
+		}
+	}
+	return files, nil
+}
+
+// HasStore reports whether the directory has a ledger's folder, whatever state that is in.
+func (d Dir) HasStore() bool { return d.has(ledgerDir) && !d.has(creatingFile) }
+
+// Stage returns a free path on the directory's disk, for a restore to be made and checked at.
+func (d Dir) Stage() (Dir, error) {
+	return Dir(d.Path(stagedDir)), os.RemoveAll(d.Path(stagedDir))
+}
+
+// Earlier is where a ledger that took a new origin keeps the one before it.
+func (d Dir) Earlier() Dir { return Dir(d.Path(earlierDir)) }
+
+// Copies names the folders in which a restore has left another copy of a ledger.
+func (d Dir) Copies() (names []string, err error) {
+	entries, err := os.ReadDir(string(d))
+	for _, entry := range entries {
+		if name := entry.Name(); name == earlierDir || strings.HasPrefix(name, setAsidePrefix) {
+			names = append(names, name)
+		}
+	}
+	return names, err
+}
+
+// Succeed gives the directory the senders of the ledger in staged, and moves that to [Dir.Earlier].
+func (d Dir) Succeed(staged Dir) error {
+	identities, err := os.ReadFile(staged.Identities())
+	if err == nil {
+		err = WriteFile(d.Identities(), identities)
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return errors.Join(os.Rename(string(staged), string(d.Earlier())), syncDir(string(d)))
+}
+
+// TakeOver moves a restored ledger in from staged. One that is there is evidence, and is moved to the folder that it
+// returns. The ledger comes last, so after a crash there is none, or one that is marked as restored.
+func (d Dir) TakeOver(staged Dir) (aside string, err error) {
+	files, err := staged.Files(true)
+	if err != nil {
+		return "", err
+	}
+	var displaced []string
+	if d.has(ledgerDir) {
+		displaced = append(displaced, ledgerDir)
+	}
+	secret, err := staged.Secret()
+	if err != nil {
+		return "", err
+	}
+	if own, err := d.Secret(); d.has(secretFile) && (err != nil || !bytes.Equal(own, secret)) {
+		displaced = append(displaced, secretFile)
+	}
+	if anchor, err := staged.Anchor(); err != nil {
+		return "", err
+	} else if anchor != nil { // before the head that it may have come from is moved away
+		if err := d.SetAnchor(anchor); err != nil {
+			return "", err
+		}
+	} else if err := os.RemoveAll(d.Path(anchorFile)); err != nil { // which the ledger extends, or is unreadable
+		return "", err
+	}
+	if displaced != nil {
+		if aside, err = os.MkdirTemp(string(d), setAsidePrefix+time.Now().UTC().Format("20060102T150405Z")+"-"); err != nil {
+			return "", err
+		}
+	}
+	for _, name := range displaced {
+		if err := os.Rename(d.Path(name), filepath.Join(aside, name)); err != nil {
+			return aside, err
+		}
+	}
+	if err := errors.Join(os.MkdirAll(d.Path(keysDir), 0o700), os.RemoveAll(d.Projections()), os.RemoveAll(d.Path(creatingFile))); err != nil {
+		return aside, err
+	}
+	for _, file := range files {
+		if !d.has(file.Name) {
+			if err := os.Rename(staged.Path(file.Name), d.Path(file.Name)); err != nil {
+				return aside, err
+			}
+		}
+	}
+	if err := errors.Join(syncDir(d.Path(keysDir)), d.MarkRestored()); err != nil {
+		return aside, err
+	}
+	return aside, errors.Join(os.Rename(staged.Ledger(), d.Ledger()), syncDir(string(d)))
+}
+
+// Size returns how many bytes the files under a folder of the directory have. They may come and go meanwhile.
+func Size(folder string) (size uint64) {
+	_ = filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil {
+				size += uint64(info.Size())
+			}
+		}
+		return nil
+	})
+	return size
+}

@@ -1,0 +1,139 @@
+// Package datadir knows the data directory: what lies where, who may use it, and how it is first made.
+package datadir
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+)
+
+// Dir is the path of a data directory.
+type Dir string
+
+// The entries of a data directory.
+const (
+	lockFile       = "lock"
+	creatingFile   = "creating" // present until genesis is committed
+	serviceFile    = "service.json"
+	secretFile     = "secret"
+	identitiesFile = "identities.json"
+	anchorFile     = "anchor"   // the head that the stream was last trimmed behind, or that a restored store must reach
+	restoredFile   = "restored" // present until a restored store is fed again
+	keysDir        = "keys"
+	ledgerDir      = "ledger"
+	streamDir      = "stream"
+	projectionsDir = "projections"
+	stagedDir      = "restoring"
+	earlierDir     = "earlier"
+	spoolDir       = "spool"
+)
+
+// Ledger is the folder of the records and the newest head.
+func (d Dir) Ledger() string { return d.Path(ledgerDir) }
+
+// Stream is the folder of the embedded broker.
+func (d Dir) Stream() string { return d.Path(streamDir) }
+
+// Projections is the folder of what is derived from the ledger.
+func (d Dir) Projections() string { return d.Path(projectionsDir) }
+
+// Identities is the file of senders and their hashed tokens.
+func (d Dir) Identities() string { return d.Path(identitiesFile) }
+
+// Spool is the folder where hooks leave calls for the service. It may exist before the ledger does.
+func (d Dir) Spool() string { return d.Path(spoolDir) }
+
+// Path joins names to the directory.
+func (d Dir) Path(names ...string) string {
+	return filepath.Join(append([]string{string(d)}, names...)...)
+}
+
+// Default returns hbledger's folder in the user's state directory.
+func Default() (Dir, error) {
+	if state := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(state) {
+		return Dir(filepath.Join(state, "hbledger")), nil
+	}
+	if local := os.Getenv("LOCALAPPDATA"); runtime.GOOS == "windows" && local != "" {
+		return Dir(filepath.Join(local, "hbledger")), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("no default data directory: %w; give one with --data", err)
+	}
+	if runtime.GOOS == "darwin" {
+		return Dir(filepath.Join(home, "Library", "Application Support", "hbledger")), nil
+	}
+	return Dir(filepath.Join(home, ".local", "state", "hbledger")), nil
+}
+
+func (d Dir) has(name string) bool {
+	_, err := os.Lstat(d.Path(name))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// Begun reports whether the directory holds a ledger, or one is being made there.
+func (d Dir) Begun() bool { return d.has(creatingFile) || d.has(secretFile) || d.has(ledgerDir) }
+
+// HasLedger reports whether the directory holds a ledger. The answer is certain only under the lock.
+func (d Dir) HasLedger() bool { return d.Begun() && !d.has(creatingFile) }
+
+// NoLedger is the error for a directory that a reading command finds no ledger in.
+func (d Dir) NoLedger() error {
+	return fmt.Errorf("there is no ledger in %s; check --data, or start one with `hbledger ingest FILE` or `hbledger serve`", d)
+}
+
+// Prepare makes the directory, and refuses one that holds something other than a ledger.
+func (d Dir) Prepare() error {
+	if err := os.MkdirAll(string(d), 0o700); err != nil {
+		return fmt.Errorf("making the data directory: %w", err)
+	}
+	entries, err := os.ReadDir(string(d))
+	if err != nil || d.Begun() {
+		return err
+	}
+	for _, entry := range entries {
+		if !slices.Contains([]string{lockFile, spoolDir, stagedDir, "lost+found", ".DS_Store"}, entry.Name()) {
+			return fmt.Errorf("%s holds other files (such as %q) and no ledger; give --data an empty or new directory", d, entry.Name())
+		}
+	}
+	return nil
+}
+
+// BeginCreate writes a new ledger's secret. The caller holds the lock, and calls FinishCreate once genesis is
+// committed. Until then no receipt exists, so what an interrupted attempt left is cleared away.
+func (d Dir) BeginCreate() error {
+	if d.HasLedger() {
+		return fmt.Errorf("%s holds a ledger already", d)
+	}
+	if err := errors.Join(os.WriteFile(d.Path(creatingFile), nil, 0o600), syncDir(string(d))); err != nil {
+		return err
+	}
+	for _, name := range []string{keysDir, ledgerDir, streamDir, projectionsDir} {
+		if err := errors.Join(os.RemoveAll(d.Path(name)), os.Mkdir(d.Path(name), 0o700)); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(os.RemoveAll(d.Path(anchorFile)), os.RemoveAll(d.Path(restoredFile))); err != nil {
+		return err
+	}
+	return WriteFile(d.Path(secretFile), []byte(rand.Text()+rand.Text()))
+}
+
+// FinishCreate marks the ledger as made.
+func (d Dir) FinishCreate() error {
+	return errors.Join(os.Remove(d.Path(creatingFile)), syncDir(string(d)))
+}
+
+// Secret returns the secret that the ledger's salts are made from.
+func (d Dir) Secret() ([]byte, error) {
+	secret, err := os.ReadFile(d.Path(secretFile))
+	if err != nil {
+		return nil, fmt.Errorf("reading the ledger's secret: %w", err)
+	}
+	return secret, nil
+}

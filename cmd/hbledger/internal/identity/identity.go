@@ -1,0 +1,181 @@
+// Package identity keeps the senders and their tokens.
+package identity
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/crypto/bcrypt"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// The senders that stand for whoever holds the data directory. No token is issued for them.
+var (
+	Operator = events.Sender{Name: "operator", Role: events.Admin}
+	Local    = events.Sender{Name: "local", Role: events.Runtime}
+)
+
+// The ways in which a change is refused.
+var (
+	ErrInvalid = errors.New("invalid identity")
+	ErrExists  = errors.New("the identity exists")
+	ErrUnknown = errors.New("there is no such identity")
+)
+
+// Identity is a sender that was given a token.
+type Identity struct {
+	events.Sender
+	Created time.Time `json:"created"`
+	Revoked time.Time `json:"revoked,omitzero"`
+}
+
+type entry struct {
+	Identity
+	// A token is 130 random bits, so a plain hash of it cannot be searched.
+	TokenHash record.Hash `json:"tokenHash"`
+	// Bcrypt is the token's hash in the only form that an external NATS server takes.
+	Bcrypt string `json:"bcrypt"`
+}
+
+const fileVersion = 1
+
+type file struct {
+	Version    uint64  `json:"version"`
+	Identities []entry `json:"identities"`
+}
+
+// Registry is the identities of one data directory. They are kept outside the ledger, so that a token can be
+// revoked even while the stream takes nothing.
+type Registry struct {
+	path string
+
+	mu      sync.RWMutex
+	entries []entry
+	byToken map[record.Hash]events.Sender
+}
+
+// Open reads the registry at path, which need not exist yet.
+func Open(path string) (*Registry, error) {
+	stored := file{Version: fileVersion}
+	content, err := os.ReadFile(path)
+	if err == nil {
+		err = json.Unmarshal(content, &stored)
+	}
+	if stored.Version != fileVersion {
+		err = &record.VersionError{What: "version", Version: stored.Version}
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("reading %s: %w", path, err)
+	}
+	r := &Registry{path: path}
+	r.use(stored.Identities)
+	return r, nil
+}
+
+func (r *Registry) use(entries []entry) {
+	r.entries, r.byToken = entries, make(map[record.Hash]events.Sender, len(entries))
+	for _, e := range entries {
+		if e.Revoked.IsZero() {
+			r.byToken[e.TokenHash] = e.Sender
+		}
+	}
+}
+
+func (r *Registry) save(entries []entry) error {
+	content, err := json.MarshalIndent(file{fileVersion, entries}, "", "  ")
+	if err == nil {
+		err = datadir.WriteFile(r.path, content)
+	}
+	if err == nil {
+		r.use(entries)
+	}
+	return err
+}
+
+func (r *Registry) find(name string) int {
+	return slices.IndexFunc(r.entries, func(e entry) bool { return e.Name == name })
+}
+
+// A name is part of NATS subjects and of runs' full names.
+var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`) })
+
+// Add issues a token. A revoked name gets a new one, in its old role only: records name their sender for ever.
+func (r *Registry) Add(sender events.Sender) (token string, err error) {
+	switch {
+	case !validName().MatchString(sender.Name):
+		return "", fmt.Errorf("%w: a name has 1 to 64 letters, digits, - and _", ErrInvalid)
+	case !sender.Role.Known():
+		return "", fmt.Errorf("%w: the role must be runtime, approver, auditor or admin", ErrInvalid)
+	case sender.Name == Operator.Name || sender.Name == Local.Name:
+		return "", fmt.Errorf("%w: the name %s is kept for commands run on the data directory", ErrInvalid, sender.Name)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	token = "hbl_" + rand.Text()
+	forNATS, err := bcrypt.GenerateFromPassword([]byte(token), bcrypt.MinCost)
+	if err != nil {
+		return "", err
+	}
+	added := entry{Identity{Sender: sender, Created: time.Now().UTC()}, sha256.Sum256([]byte(token)), string(forNATS)}
+	entries := slices.Clone(r.entries)
+	switch i := r.find(sender.Name); {
+	case i < 0:
+		entries = append(entries, added)
+	case entries[i].Revoked.IsZero():
+		return "", fmt.Errorf("%w: for a new token, run `hbledger identity revoke %s` first", ErrExists, sender.Name)
+	case entries[i].Role != sender.Role:
+		return "", fmt.Errorf("%w: %s had the role %s; choose another name", ErrExists, sender.Name, entries[i].Role)
+	default:
+		if earlier := entries[i].Created; !added.Created.After(earlier) { // by another replica's clock
+			added.Created = earlier.Add(time.Nanosecond)
+		}
+		entries[i] = added
+	}
+	return token, r.save(entries)
+}
+
+// Revoke ends a token.
+func (r *Registry) Revoke(name string) (Identity, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	i := r.find(name)
+	if i < 0 {
+		return Identity{}, fmt.Errorf("%w: %q; see `hbledger identity list`", ErrUnknown, name)
+	}
+	entries := slices.Clone(r.entries)
+	if entries[i].Revoked.IsZero() {
+		entries[i].Revoked = time.Now().UTC()
+	}
+	return entries[i].Identity, r.save(entries)
+}
+
+// List returns all identities, revoked ones too, oldest first.
+func (r *Registry) List() []Identity {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	list := make([]Identity, len(r.entries))
+	for i, e := range r.entries {
+		list[i] = e.Identity
+	}
+	return list
+}
+
+// Authenticate returns the sender that a token belongs to.
+func (r *Registry) Authenticate(token string) (events.Sender, bool) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	sender, ok := r.byToken[sha256.Sum256([]byte(token))]
+	return sender, ok
+}

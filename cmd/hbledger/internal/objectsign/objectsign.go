@@ -1,0 +1,139 @@
+// Package objectsign signs the Skills and Adapters in a file, and puts each signature where the trust rules look for it.
+package objectsign
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/envelope"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// Review is what else to write into each Trust. A field that is empty leaves what is there.
+type Review struct{ Reviewer, Version string }
+
+// Sign returns the file's objects as JSON, and the names of those that it signed. A signature goes into the object's
+// inline trust, or the Trust in the file that is about it, or else a new Trust. It replaces any earlier one.
+func Sign(file io.Reader, signer envelope.Signer, review Review) (all [][]byte, signed []string, err error) {
+	objects, err := events.ReadObjects(file)
+	if err != nil {
+		return nil, nil, err
+	}
+	specs := make([]any, len(objects))
+	for i, object := range objects {
+		var faults []*events.Fault
+		if specs[i], faults = object.Spec(); faults != nil {
+			return nil, nil, events.JoinFaults(faults)
+		}
+		all = append(all, object.JSON)
+	}
+	filled := map[int]bool{}
+	for i, object := range objects {
+		if object.Kind != events.KindSkill && object.Kind != events.KindAdapter {
+			continue
+		}
+		payload, err := projections.ObjectPayload(object.JSON)
+		if err != nil {
+			return nil, nil, object.Fault("", err.Error())
+		}
+		signature, err := signer.Envelope(projections.ObjectPayloadType, payload)
+		if err != nil {
+			return nil, nil, err
+		}
+		holder, path := trustOf(i, objects, specs), []string{"spec"}
+		switch {
+		case holder == i:
+			path = append(path, "trust")
+		case holder < 0:
+			holder, all = len(all), append(all, newTrust(object))
+		case filled[holder]:
+			return nil, nil, object.Fault("", "it shares its Trust with another object, and a signature is of one; give each a Trust of its own")
+		}
+		filled[holder] = true
+		if all[holder], err = review.write(all[holder], path, signature); err != nil {
+			return nil, nil, err
+		}
+		signed = append(signed, fmt.Sprintf("%s %q", object.Kind, object.Name))
+	}
+	if signed == nil {
+		return nil, nil, errors.New("the file holds no Skill or Adapter to sign")
+	}
+	return all, signed, nil
+}
+
+// trustOf returns the index of the object that holds the Trust of the ith, or -1.
+func trustOf(i int, objects []events.Object, specs []any) int {
+	var inline *events.TrustSpec
+	var ref events.Ref
+	switch spec := specs[i].(type) {
+	case *events.SkillSpec:
+		inline, ref = spec.Trust, spec.TrustRef
+	case *events.AdapterSpec:
+		inline, ref = spec.Trust, spec.TrustRef
+	}
+	if inline != nil {
+		return i
+	}
+	named := -1
+	for j, spec := range specs {
+		switch trust, isTrust := spec.(*events.TrustSpec); {
+		case !isTrust:
+		case trust.SubjectRef.Name == objects[i].Name && cmp.Or(trust.SubjectRef.Kind, objects[i].Kind) == objects[i].Kind:
+			return j
+		case trust.SubjectRef.Name == "" && objects[j].Name == string(ref):
+			named = j
+		}
+	}
+	return named
+}
+
+func newTrust(of events.Object) []byte {
+	name, _ := jsontext.AppendQuote(nil, of.Name) // it was read from JSON
+	return fmt.Appendf(nil, `{"apiVersion":%q,"kind":"Trust","metadata":{"name":%s},"spec":{"subjectRef":{"kind":%q,"name":%[2]s}}}`, events.APIVersion, name, of.Kind)
+}
+
+// write fills in the Trust at a path in an object.
+func (r Review) write(object []byte, path []string, signature envelope.Envelope) (_ []byte, err error) {
+	set := func(value any, keys ...string) {
+		if err == nil && value != "" {
+			object, err = replace(object, slices.Concat(path, keys), value)
+		}
+	}
+	set(r.Version, "version")
+	set(r.Reviewer, "review", "reviewedBy")
+	set(nil, "signatures")
+	set(signature, "signature")
+	return object, err
+}
+
+// replace sets the member at a path, or with nil removes it. The other members keep their values, so a signed object
+// keeps its RFC 8785 form.
+func replace(object jsontext.Value, path []string, value any) (jsontext.Value, error) {
+	if len(path) == 0 {
+		return json.Marshal(value)
+	}
+	var members map[string]jsontext.Value
+	if object != nil {
+		if err := json.Unmarshal(object, &members); err != nil {
+			return nil, err
+		}
+	}
+	member, err := replace(members[path[0]], path[1:], value)
+	if err != nil {
+		return nil, err
+	}
+	if members == nil {
+		members = map[string]jsontext.Value{}
+	}
+	if members[path[0]] = member; value == nil && len(path) == 1 {
+		delete(members, path[0])
+	}
+	return json.Marshal(members, json.Deterministic(true))
+}

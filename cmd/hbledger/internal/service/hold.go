@@ -1,0 +1,132 @@
+package service
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// Hold is a legal hold.
+type Hold struct {
+	// Run is a full name. Without one the hold covers the whole ledger.
+	Run      string    `json:"run,omitempty"`
+	Reason   string    `json:"reason"`
+	By       string    `json:"by"`
+	Position uint64    `json:"position"`
+	Time     time.Time `json:"time"`
+}
+
+// Covers names what is held.
+func (h *Hold) Covers() string {
+	if h.Run == "" {
+		return "the whole ledger"
+	}
+	return h.Run
+}
+
+func (h *Hold) stops() string {
+	return fmt.Sprintf("%s is under a legal hold, placed by %s at position %d for the reason %q", h.Covers(), h.By, h.Position, h.Reason)
+}
+
+// PlaceHold stops the erasure of the run with this full name, or with no name of anything.
+func (s *Service) PlaceHold(ctx context.Context, sender events.Sender, run, reason string) (*Hold, error) {
+	return s.changeHold(ctx, sender, record.Act{Hold: &record.Hold{Run: run, Reason: reason}})
+}
+
+// ReleaseHold ends the hold that [Service.PlaceHold] placed with the same name, and returns the record of the release.
+func (s *Service) ReleaseHold(ctx context.Context, sender events.Sender, run, reason string) (*Hold, error) {
+	return s.changeHold(ctx, sender, record.Act{Release: &record.Hold{Run: run, Reason: reason}})
+}
+
+func (s *Service) changeHold(ctx context.Context, sender events.Sender, act record.Act) (*Hold, error) {
+	if err := s.checkHold(ctx, &act); err != nil {
+		return nil, err
+	}
+	act.ID = rand.Text() // the same hold may be placed again after its release
+	position, err := s.Act(ctx, sender, act)
+	if err != nil {
+		return nil, err
+	}
+	return s.holdAt(position)
+}
+
+// checkHold refuses what the ledger would, so that a slip leaves no rejected record.
+func (s *Service) checkHold(ctx context.Context, act *record.Act) error {
+	wanted := holdOf(act)
+	if err := checkReason(wanted.Reason); err != nil {
+		return err
+	}
+	holds, err := s.Holds(ctx)
+	if err != nil {
+		return err
+	}
+	for _, hold := range holds {
+		if hold.Run == wanted.Run && act.Hold != nil {
+			return invalid("%s", hold.stops())
+		} else if hold.Run == wanted.Run {
+			return nil
+		}
+	}
+	if act.Release != nil {
+		return notFound("%s has no legal hold of its own; see `hbledger hold list`", (&Hold{Run: wanted.Run}).Covers())
+	} else if wanted.Run == "" {
+		return nil
+	}
+	e, err := s.PlanErasure(ctx, wanted.Run)
+	if err == nil && e.Position != 0 {
+		return invalid("%s was erased at position %d, so there is nothing left to hold", e.Run, e.Position)
+	}
+	return err
+}
+
+func holdOf(act *record.Act) *record.Hold {
+	if act == nil {
+		return nil
+	} else if act.Hold != nil {
+		return act.Hold
+	}
+	return act.Release
+}
+
+// Holds returns the legal holds in force, the oldest first.
+func (s *Service) Holds(ctx context.Context) ([]*Hold, error) {
+	if err := s.Committed(ctx); err != nil {
+		return nil, err
+	}
+	positions, err := s.Ledger.Holds()
+	if err != nil {
+		return nil, err
+	}
+	holds := make([]*Hold, len(positions))
+	for i, position := range positions {
+		if holds[i], err = s.holdAt(position); err != nil {
+			return nil, err
+		}
+	}
+	return holds, nil
+}
+
+func (s *Service) holdAgainst(run string) (*Hold, error) {
+	position, held, err := s.Ledger.HoldAgainst(run)
+	if !held {
+		return nil, err
+	}
+	return s.holdAt(position)
+}
+
+func (s *Service) holdAt(position uint64) (*Hold, error) {
+	raw, err := s.Ledger.At(position)
+	if err != nil {
+		return nil, err
+	}
+	r, err := record.Decode(raw)
+	if err != nil || holdOf(r.Act) == nil {
+		return nil, fmt.Errorf("the hold at position %d is unreadable; run `hbledger verify`", position)
+	}
+	hold := holdOf(r.Act)
+	return &Hold{hold.Run, hold.Reason, r.Sender.Name, position, r.Time()}, nil
+}

@@ -1,0 +1,103 @@
+package settings
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// Change is an edit of a settings file that is yet to be made.
+type Change struct {
+	// Path is the file itself, behind any symbolic link.
+	Path          string
+	Before, After string
+
+	raw []byte // as read, to notice another writer
+}
+
+// Plan works out the change that makes hbledger's hooks in the file at path exactly wanted.
+func Plan(path string, wanted []Hook) (*Change, error) {
+	path, err := followLinks(path)
+	if err != nil {
+		return nil, err
+	}
+	raw, err := os.ReadFile(path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	text, err := io.ReadAll(events.TextReader(bytes.NewReader(raw)))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	after, err := withHooks(string(text), wanted)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w; the file is unchanged", path, err)
+	}
+	return &Change{Path: path, Before: string(text), After: after, raw: raw}, nil
+}
+
+// followLinks also follows a link to a file that does not exist yet.
+func followLinks(path string) (string, error) {
+	const maxLinks = 40
+	for range maxLinks {
+		if dir, err := filepath.EvalSymlinks(filepath.Dir(path)); err == nil {
+			path = filepath.Join(dir, filepath.Base(path))
+		}
+		target, err := os.Readlink(path)
+		if err != nil {
+			return path, nil // it is no link
+		}
+		if !filepath.IsAbs(target) {
+			target = filepath.Join(filepath.Dir(path), target)
+		}
+		path = target
+	}
+	return "", fmt.Errorf("%s: too many symbolic links", path)
+}
+
+// Needed reports whether the file would change.
+func (c *Change) Needed() bool { return c.Before != c.After }
+
+// Apply replaces the file in one step, and keeps its mode and a UTF-8 byte order mark.
+func (c *Change) Apply() error {
+	if !c.Needed() {
+		return nil
+	}
+	content, mode := c.After, fs.FileMode(0o600)
+	if mark := "\ufeff"; bytes.HasPrefix(c.raw, []byte(mark)) {
+		content = mark + content
+	}
+	if info, err := os.Stat(c.Path); err == nil {
+		mode = info.Mode().Perm()
+	}
+	if err := os.MkdirAll(filepath.Dir(c.Path), 0o700); err != nil {
+		return err
+	}
+	file, err := os.CreateTemp(filepath.Dir(c.Path), "."+filepath.Base(c.Path)+".*")
+	if err != nil {
+		return err
+	}
+	defer os.Remove(file.Name()) // fails once it is renamed
+	_, err = file.WriteString(content)
+	if err := errors.Join(err, file.Chmod(mode), file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	if now, _ := os.ReadFile(c.Path); !bytes.Equal(now, c.raw) {
+		return fmt.Errorf("%s was changed by another program meanwhile; run the command again", c.Path)
+	}
+	return os.Rename(file.Name(), c.Path)
+}
+
+// Diff lists the hooks that go and those that come. It shows no other setting, since settings may hold secrets.
+func (c *Change) Diff() (removed, added []Hook) {
+	before, after := installed(c.Before), installed(c.After)
+	removed = slices.DeleteFunc(slices.Clone(before), func(h Hook) bool { return slices.Contains(after, h) })
+	return removed, slices.DeleteFunc(after, func(h Hook) bool { return slices.Contains(before, h) })
+}

@@ -1,0 +1,277 @@
+package witness
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/verify"
+)
+
+const (
+	// maxWitnesses keeps a head under the hundred signatures that note parsers take.
+	maxWitnesses = 32
+	// patience is the longest that a witness can delay an export.
+	patience = 5 * time.Second
+	// rest is how long a witness that failed is left out of rounds that someone waits for.
+	rest = 30 * time.Second
+)
+
+// State is how the last submission to a witness ended.
+type State string
+
+// The states.
+const (
+	New         State = "new" // nothing was submitted yet
+	Cosigning   State = "cosigning"
+	Unavailable State = "unavailable"
+	Refusing    State = "refusing" // it does not know the ledger's origin or key
+	// Forked says that it has cosigned a head that the ledger does not extend. Only a cosignature ends this state.
+	Forked State = "forked"
+)
+
+// Status is a witness, and what is known of it.
+type Status struct {
+	Name    string `json:"name"`
+	URL     string `json:"url"`
+	Key     string `json:"key"`
+	State   State  `json:"state"`
+	Problem string `json:"problem,omitempty"`
+	// Asked is when the last submission ended.
+	Asked time.Time `json:"asked,omitzero"`
+	// Head is the newest that it cosigned, of Records records, at the time Cosigned by its own clock.
+	Head        string    `json:"head,omitempty"`
+	Cosignature string    `json:"cosignature,omitempty"`
+	Records     uint64    `json:"records"`
+	Cosigned    time.Time `json:"cosigned,omitzero"`
+}
+
+// Options configure a [Set].
+type Options struct {
+	// Path is the file that the set is kept in.
+	Path   string
+	Ledger Ledger
+	// Size returns the ledger's size once it has taken all that the stream holds.
+	Size func(context.Context) (uint64, error)
+	// Changed is told when a witness enters another state.
+	Changed func(Status)
+}
+
+// Set is a ledger's witnesses. Its methods may be called from any goroutine.
+type Set struct {
+	options Options
+	// turn is held for a round, an addition or a removal. Readers need only mu, and so never wait for a witness.
+	turn *semaphore.Weighted
+	mu   sync.Mutex
+	all  []Status
+}
+
+// Open reads a set. Without its file it is empty.
+func Open(options Options) (*Set, error) {
+	s := &Set{options: options, turn: semaphore.NewWeighted(1)}
+	content, err := os.ReadFile(options.Path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return s, nil
+	} else if err != nil {
+		return nil, err
+	}
+	if err := json.Unmarshal(content, &s.all); err != nil {
+		return nil, fmt.Errorf("%s is unreadable; move it away and add the witnesses again: %w", options.Path, err)
+	}
+	return s, nil
+}
+
+// List returns the witnesses in the order of their addition.
+func (s *Set) List() []Status {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.all)
+}
+
+func (s *Set) show(all []Status) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.all = all
+}
+
+func (s *Set) save(all []Status) error {
+	content, err := json.Marshal(all, jsontext.Multiline(true), jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return err
+	}
+	return datadir.WriteFile(s.options.Path, content)
+}
+
+// The errors of [Set.Add] and [Set.Remove] that are the caller's to mend.
+var (
+	ErrInvalid = errors.New("the witness was not added")
+	ErrUnknown = errors.New("there is no such witness")
+)
+
+// Add adds a witness by its submission prefix and its verifier key, or gives one that is there another URL.
+func (s *Set) Add(ctx context.Context, prefix, key string) error {
+	parsed, keyErr := verify.ParseWitness(key)
+	prefix, urlErr := parseURL(prefix)
+	if err := errors.Join(keyErr, urlErr); err != nil {
+		return fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return s.change(ctx, parsed.Name(), func(all []Status, i int) ([]Status, error) {
+		switch {
+		case i >= 0 && all[i].Key != parsed.String():
+			return nil, fmt.Errorf("%w: %s is there with another key; remove it first", ErrInvalid, parsed.Name())
+		case i >= 0:
+			all[i].URL = prefix
+			return all, nil
+		case len(all) == maxWitnesses:
+			return nil, fmt.Errorf("%w: a ledger has at most %d", ErrInvalid, maxWitnesses)
+		}
+		return append(all, Status{Name: parsed.Name(), URL: prefix, Key: parsed.String(), State: New}), nil
+	})
+}
+
+// Remove forgets a witness, and returns what was known of it.
+func (s *Set) Remove(ctx context.Context, name string) (removed Status, err error) {
+	err = s.change(ctx, name, func(all []Status, i int) ([]Status, error) {
+		if i < 0 {
+			return nil, fmt.Errorf("%w as %.80q; see `hbledger witness list`", ErrUnknown, name)
+		}
+		removed = all[i]
+		return slices.Delete(all, i, i+1), nil
+	})
+	return removed, err
+}
+
+func (s *Set) change(ctx context.Context, name string, edit func(all []Status, named int) ([]Status, error)) error {
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer s.turn.Release(1)
+	all := s.List()
+	all, err := edit(all, slices.IndexFunc(all, func(w Status) bool { return w.Name == name }))
+	if err == nil {
+		err = s.save(all)
+	}
+	if err == nil {
+		s.show(all)
+	}
+	return err
+}
+
+// Whom says which witnesses a round asks.
+type Whom int
+
+// The choices.
+const (
+	All    Whom = iota
+	Behind      // those that have not cosigned the head
+	Likely      // those behind, unless they failed just now
+)
+
+func (whom Whom) includes(w Status, head []byte) bool {
+	behind := w.Head != string(head) || w.State != Cosigning
+	return whom == All || behind && (whom == Behind || w.State == Cosigning || time.Since(w.Asked).Abs() > rest)
+}
+
+// Submit asks witnesses, all at once, to cosign the newest head, and returns it with the cosignatures that it has then.
+// A witness that fails is no error: its state tells.
+func (s *Set) Submit(ctx context.Context, whom Whom) ([]byte, error) {
+	if err := s.turn.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.turn.Release(1)
+	signed, err := s.options.Ledger.Head()
+	if err != nil {
+		return nil, err
+	}
+	before, after := s.List(), s.List()
+	var asking sync.WaitGroup
+	for i, w := range before {
+		if whom.includes(w, signed) {
+			asking.Go(func() { after[i] = s.ask(ctx, w, signed) })
+		}
+	}
+	asking.Wait()
+	if !slices.Equal(before, after) {
+		s.show(after)
+		for i, w := range after {
+			if w.State != before[i].State {
+				s.options.Changed(w)
+			}
+		}
+		_ = s.save(after) // a full disk costs only cosignatures that the witnesses give again
+	}
+	return withCosignatures(signed, after), context.Cause(ctx)
+}
+
+func (s *Set) ask(ctx context.Context, w Status, signed []byte) Status {
+	brief, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it was given %s", patience))
+	defer cancel()
+	head, headErr := record.ParseHead(signed)
+	key, keyErr := verify.ParseWitness(w.Key)
+	var cosignature verify.Cosignature
+	err := errors.Join(headErr, keyErr)
+	if err == nil {
+		cosignature, err = submission{w.URL, key, s.options.Ledger, signed, head.Size}.send(brief, w.Records)
+	}
+	state := Unavailable
+	switch ahead := new(aheadError); {
+	case err == nil:
+		w.Head, w.Cosignature, w.Records, w.Cosigned = string(signed), cosignature.Line, head.Size, cosignature.Time
+		w.State, w.Problem, w.Asked = Cosigning, "", time.Now().UTC()
+		return w
+	case errors.As(err, &ahead):
+		if size, err := s.options.Size(brief); err != nil || size >= ahead.held {
+			return w // another replica was quicker, and the next round shows whether this one agrees
+		}
+		state = Forked
+	case errors.Is(err, errForked):
+		state = Forked
+	case errors.Is(err, errRefused):
+		state = Refusing
+	case ctx.Err() != nil:
+		return w // the caller left, which says nothing of the witness
+	}
+	if w.Asked = time.Now().UTC(); w.State != Forked || state == Forked {
+		w.State, w.Problem = state, err.Error()
+	}
+	return w
+}
+
+// Best returns the kept head with the most cosignatures, the newest of several, or nil if there is none.
+func (s *Set) Best() (best []byte) {
+	all := s.List()
+	slices.SortStableFunc(all, func(a, b Status) int { return cmp.Compare(b.Records, a.Records) })
+	for _, w := range all {
+		head := withCosignatures([]byte(w.Head), all)
+		if w.Head != "" && bytes.Count(head, []byte("\n")) > bytes.Count(best, []byte("\n")) {
+			best = head
+		}
+	}
+	return best
+}
+
+// Attach adds to a signed head the cosignatures that are kept for it.
+func (s *Set) Attach(signed []byte) []byte { return withCosignatures(signed, s.List()) }
+
+func withCosignatures(signed []byte, all []Status) []byte {
+	head := slices.Clone(signed)
+	for _, w := range all {
+		if w.Head == string(signed) {
+			head = append(head, w.Cosignature...)
+		}
+	}
+	return head
+}
