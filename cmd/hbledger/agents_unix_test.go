@@ -1,0 +1,82 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/servicetest"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/ledgertest"
+)
+
+// BenchmarkHook reports what a hook adds to the binary's bare start, which it times in turn with each hook.
+func BenchmarkHook(b *testing.B) {
+	for _, state := range []string{"down", "up", "server-down", "server-up", "enforce-down", "enforce-up"} {
+		b.Run(state, func(b *testing.B) {
+			data, event, args := b.TempDir(), "PostToolUse", []string{"hook"}
+			running := servicetest.Start(b, service.Options{Dir: datadir.Dir(data)})
+			token := running.Token(events.Sender{Name: "laptop", Role: events.Runtime})
+			if strings.HasPrefix(state, "server") || state == "enforce-up" {
+				args = append(args, "--server", running.URL)
+			}
+			if strings.HasPrefix(state, "enforce") {
+				event, args = "PreToolUse", append(args, "--enforce")
+			}
+			if strings.HasSuffix(state, "down") {
+				running.Stop()
+			}
+			var added time.Duration
+			for i := 0; b.Loop(); i++ {
+				input := hookInput(event, "s", fmt.Sprint(i), "Bash", fields{"command": "cd src && TOKEN=x go test ./... | tee /tmp/log"}, "ok")
+				start := time.Now()
+				ledgertest.Must(b, process(data, "", "", "version").Run())
+				bare := time.Since(start)
+				ledgertest.Must(b, silently(process(data, token, input, args...)))
+				added += time.Since(start) - 2*bare
+			}
+			b.ReportMetric(added.Seconds()*1000/float64(b.N), "added-ms/op")
+		})
+	}
+}
+
+// BenchmarkAuditTranscript audits transcripts of two sizes, and reports the process's peak memory.
+func BenchmarkAuditTranscript(b *testing.B) {
+	for _, size := range []struct{ megabytes, lineBytes int }{{50, 4 << 20}, {200, 4 << 20}, {200, 2 << 10}} {
+		b.Run(fmt.Sprintf("%dMB-lines-of-%dKiB", size.megabytes, size.lineBytes>>10), func(b *testing.B) {
+			file, err := os.Create(filepath.Join(b.TempDir(), "s.jsonl"))
+			ledgertest.Must(b, err)
+			w, text, written := bufio.NewWriter(file), strings.Repeat("some \"text\" here\n", size.lineBytes/20), 0
+			for i := 0; written < size.megabytes*1e6; i++ {
+				tool, input := "Write", fields{"file_path": fmt.Sprint("/home/ada/app/", i), "content": text}
+				if i%2 == 1 {
+					tool, input = "Bash", fields{"command": fmt.Sprint("cat > ", i, " <<'END'\n", text, "END")}
+				}
+				n, _ := w.WriteString(claudeLines("s", fmt.Sprint("call-", i), tool, input, text))
+				written += n
+			}
+			ledgertest.Must(b, w.Flush())
+			ledgertest.Must(b, file.Close())
+			b.SetBytes(int64(written))
+			for b.Loop() {
+				cmd := process("", "", "", "audit", file.Name())
+				ledgertest.Must(b, cmd.Run())
+				peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / (1 << 10)
+				if runtime.GOOS == "darwin" { // which counts bytes
+					peak /= 1 << 10
+				}
+				b.ReportMetric(peak, "peak-MiB")
+			}
+		})
+	}
+}

@@ -1,0 +1,139 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/input"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+type auditFlags struct {
+	files                   inputFlags
+	rules, failOn, baseline string
+	low                     bool
+}
+
+func (a *app) auditCommand() *cobra.Command {
+	var flags auditFlags
+	cmd := &cobra.Command{
+		Use: "audit FILE...", GroupID: groupAudit, Args: arguments(1, many),
+		Short: "Judge transcripts, event files or Run documents, and keep nothing",
+		Long: `Passes files through a temporary ledger, and reports what their runs did that they should not have.
+It reads Claude Code and Codex transcripts or folders of them, event files, and Huoban Run documents; - is standard input.
+The exit status is 1 if there is a finding at or above --fail-on, and with --baseline only if that finding is new.
+` + findingFormatsHelp,
+		Annotations: findingFormats,
+		Example: `  hbledger audit ~/.claude/projects
+  hbledger audit run.yaml --rules rules.yaml --fail-on high -o json
+  hbledger audit runs/ --baseline accepted.jsonl -o sarif`,
+		RunE: func(cmd *cobra.Command, args []string) error { return a.audit(cmd.Context(), args, flags) },
+	}
+	flags.files.register(cmd)
+	cmd.Flags().StringVar(&flags.rules, "rules", "", "a `file` of the operator's rules to judge by")
+	cmd.Flags().StringVar(&flags.failOn, "fail-on", string(projections.Medium), "the least `severity` that fails: low, medium, high, critical, or never")
+	cmd.Flags().StringVar(&flags.baseline, "baseline", "", "the output of an earlier audit, as a `file` of json, jsonl, sarif or ocsf: its findings do not fail")
+	lowFlag(cmd, &flags.low)
+	return cmd
+}
+
+func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err error) {
+	failOn := projections.Critical.Rank() + 1
+	if flags.failOn != "never" {
+		severity, err := projections.ParseSeverity(flags.failOn)
+		if err != nil {
+			return fmt.Errorf("--fail-on: %w", err)
+		}
+		failOn = severity.Rank()
+	}
+	var rules record.Rules
+	if flags.rules != "" {
+		if rules, err = a.readRules(flags.rules); err != nil {
+			return err
+		}
+	}
+	baseline, err := readBaseline(flags.baseline)
+	if err != nil {
+		return err
+	}
+	in, err := a.openInput(paths, flags.files)
+	if err != nil {
+		return err
+	}
+	return a.temporary(ctx, func(s session) error {
+		worst, rejected, err := a.judge(ctx, s, in, rules)
+		if err != nil {
+			return err
+		}
+		var compared comparison
+		if baseline != nil {
+			if compared, err = s.compare(ctx, baseline); err != nil {
+				return err
+			}
+			worst, rejected = compared.worst(), rejected-compared.rejected
+		}
+		// A rejected event that names no run raises no finding, and must not pass for a clean audit.
+		if rejected > 0 && worst.Rank() < projections.High.Rank() {
+			worst = projections.High
+		}
+		switch low := flags.low || failOn == projections.Low.Rank(); {
+		case a.wantsFindings():
+			err = a.printFindings(ctx, s, s.findings(ctx, nil, baseline), onlyFile(paths))
+		case !a.wantsText():
+			err = a.relay(ctx, s.Client, client.Path(url.Values{"view": {api.ViewFull}}, "runs"))
+		case baseline != nil:
+			a.status.Done()
+			compared.print(a.out, low)
+		default:
+			err = a.printAudit(ctx, s, low)
+		}
+		if baseline != nil && !a.wantsText() {
+			a.status.Note("%s", compared)
+		}
+		if err == nil && worst.Rank() >= failOn {
+			err = errCheckFailed
+		}
+		return err
+	})
+}
+
+// onlyFile returns the path if there is just one, and it is a file's.
+func onlyFile(paths []string) string {
+	if info, err := os.Stat(paths[0]); len(paths) == 1 && err == nil && info.Mode().IsRegular() {
+		return paths[0]
+	}
+	return ""
+}
+
+// judge ingests the input under the rules, and returns the worst severity and how many events were rejected.
+func (a *app) judge(ctx context.Context, s session, in *input.Input, rules record.Rules) (worst projections.Severity, rejected int, err error) {
+	if rules.Objects != nil {
+		if err := s.Call(ctx, http.MethodPut, client.Path(nil, "rules"), rules, new(service.RulesInForce)); err != nil {
+			return "", 0, err
+		}
+	}
+	result, err := a.ingest(ctx, s, in)
+	if err != nil {
+		return "", 0, err
+	}
+	var first api.List[projections.Summary]
+	if err := s.Get(ctx, client.Path(url.Values{"view": {api.ViewSummary}, "limit": {"1"}}, "runs"), &first); err != nil {
+		return "", 0, err
+	}
+	if len(first.Items) > 0 {
+		worst = first.Items[0].Severity
+	} else if result.Rejected == 0 {
+		return "", 0, errors.New("the files hold no run")
+	}
+	return worst, result.Rejected, nil
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// readRules reads a rules file, or standard input for "-".
+func (a *app) readRules(path string) (rules record.Rules, err error) {
+	text := a.stdin
+	if path != "-" {
+		file, err := os.Open(path)
+		if err != nil {
+			return rules, fmt.Errorf("reading the rules: %w", err)
+		}
+		defer file.Close()
+		text = file
+	}
+	if rules.Objects, err = projections.ReadRules(text); err != nil {
+		return rules, fmt.Errorf("%s: %w", path, err)
+	}
+	return rules, nil
+}
+
+func (a *app) applyCommand() *cobra.Command {
+	var file string
+	cmd := &cobra.Command{
+		Use: "apply -f FILE", GroupID: groupOperate, Args: arguments(0, 0),
+		Short: "Replace the rules, for runs that begin from now on",
+		Long: `Records the operator's rules in the ledger: Policy, Skill, Adapter, Trust and Key objects, in YAML or JSON.
+They replace all earlier rules. A run stays judged by those that were in force when it began.`,
+		Example: `  hbledger apply -f rules.yaml
+  hbledger rules standard | hbledger apply -f -`,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			rules, err := a.readRules(file)
+			if err != nil {
+				return err
+			}
+			return a.connect(cmd.Context(), creates, func(s session) error {
+				var applied service.RulesInForce
+				if err := s.Call(cmd.Context(), http.MethodPut, client.Path(nil, "rules"), rules, &applied); err != nil {
+					return err
+				}
+				return a.print(applied, func() {
+					a.out.Line("Applied %s at position %d, for runs that begin from now on.", report.Count(len(applied.Objects), "object"), applied.Position)
+				})
+			})
+		},
+	}
+	cmd.Flags().StringVarP(&file, "file", "f", "", "the rules `file`; - is standard input")
+	cobra.CheckErr(cmd.MarkFlagRequired("file"))
+	return cmd
+}
+
+func (a *app) rulesCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "rules [permissive|standard|strict]", GroupID: groupOperate, Args: arguments(0, 1),
+		Short:     "Print the rules in force, or a starter set",
+		ValidArgs: []string{"permissive", "standard", "strict"},
+		Example: `  hbledger rules
+  hbledger rules strict > rules.yaml`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return a.connected(reads, a.printRulesInForce)(cmd, args)
+			}
+			starter, err := projections.StarterRules(args[0])
+			if err != nil {
+				return err
+			}
+			if a.output != "json" {
+				_, err = a.stdout.Write(starter) // with its comments
+				return err
+			}
+			objects, err := projections.ReadRules(bytes.NewReader(starter))
+			if err != nil {
+				return err
+			}
+			return a.print(objects, nil)
+		},
+	}
+}
+
+// printRulesInForce prints, unless JSON is asked for, a file that `apply` takes.
+func (a *app) printRulesInForce(ctx context.Context, s session, _ []string) error {
+	var rules service.RulesInForce
+	if err := s.Get(ctx, client.Path(nil, "rules"), &rules); err != nil {
+		return err
+	}
+	if a.output == "json" {
+		return a.print(rules, nil)
+	}
+	if len(rules.Objects) == 0 {
+		a.status.Note("No rules are in force, so Huoban's defaults apply. `hbledger rules standard` prints a set to start from.")
+	}
+	var documents bytes.Buffer
+	for _, object := range rules.Objects {
+		documents.Write(object)
+	}
+	return report.YAML(a.stdout, &documents)
+}

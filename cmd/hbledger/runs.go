@@ -1,0 +1,37 @@
+package main
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+func (a *app) runsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "runs", GroupID: groupAudit, Args: arguments(0, 0),
+		Short: "List runs, the worst first",
+		Example: `  hbledger runs --severity high --since 7d
+  hbledger runs --runtime ci-bot --label repo=docs -o json`,
+	}
+	filter := newPagedFilter(cmd, "runtime", "phase", "severity", "type", "state", "since", "until")
+	cmd.RunE = a.connected(reads, func(ctx context.Context, s session, _ []string) error {
+		query := filter.query(a.wantsText())
+		if !a.wantsText() {
+			return a.relay(ctx, s.Client, client.Path(query, "runs"))
+		}
+		query.Set("view", api.ViewSummary)
+		var page api.List[projections.Summary]
+		if err := s.Get(ctx, client.Path(query, "runs"), &page); err != nil {
+			return err
+		}
+		report.Runs(a.out, page.Items)
+		a.printNext(page.Next)
+		return nil
+	})
+	return cmd
+}

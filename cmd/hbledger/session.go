@@ -1,0 +1,189 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/tlsconfig"
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// session is a command's way to a ledger. The routes are the same wherever the service runs.
+type session struct {
+	*client.Client
+	// service is set if it runs in this process.
+	service *service.Service
+}
+
+// work is what a command does with a ledger.
+type work func(ctx context.Context, s session, args []string) error
+
+// access says whether a command makes a ledger where there is none.
+type access bool
+
+const (
+	reads   access = false
+	creates access = true
+)
+
+// connected returns the body of a command that does its work on the ledger that the flags name.
+func (a *app) connected(how access, do work) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		return a.connect(cmd.Context(), how, func(s session) error {
+			defer a.showProjecting(cmd.Context(), s)()
+			return do(cmd.Context(), s, args)
+		})
+	}
+}
+
+func (a *app) connect(ctx context.Context, how access, use func(session) error) error {
+	return a.enter(ctx, how, use, func(dir datadir.Dir, _ *datadir.Lock) error {
+		options := service.Options{Dir: dir, Create: !dir.HasLedger()}
+		return a.inProcess(ctx, options, func(s session) error {
+			if options.Create {
+				a.noteCreated(dir)
+			}
+			return use(s)
+		})
+	})
+}
+
+func (a *app) noteCreated(dir datadir.Dir) { a.status.Note("Created a ledger in %s.", dir) }
+
+// enter calls served if a service runs, elsewhere or on the data directory, and otherwise locked with that directory's
+// lock.
+func (a *app) enter(ctx context.Context, how access, served func(session) error, locked func(datadir.Dir, *datadir.Lock) error) (err error) {
+	remote, err := a.remote()
+	if err != nil {
+		return err
+	} else if remote != nil {
+		return served(session{Client: remote})
+	}
+	dir, err := a.dir()
+	if err != nil {
+		return err
+	}
+	if how == creates {
+		err = dir.Prepare()
+	} else if !dir.Begun() {
+		err = dir.NoLedger()
+	}
+	if err != nil {
+		return err
+	}
+	lock, running, err := dir.Enter(ctx, func(s datadir.Service) bool { return answers(ctx, s) }, func() {
+		a.status.Progress("Waiting for another command on %s", dir)
+	})
+	if a.status.Done(); err != nil {
+		return err
+	} else if running != nil {
+		return served(session{Client: client.New(running.URL, running.Token, nil)})
+	}
+	defer func() { err = errors.Join(err, lock.Release()) }()
+	if how == reads && !dir.HasLedger() {
+		return dir.NoLedger()
+	}
+	return locked(dir, lock)
+}
+
+func answers(ctx context.Context, s datadir.Service) bool {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	return client.New(s.URL, s.Token, nil).Get(ctx, client.Path(nil, "whoami"), new(events.Sender)) == nil
+}
+
+func (a *app) dir() (datadir.Dir, error) {
+	if dir := cmp.Or(a.data, os.Getenv("HBLEDGER_DATA")); dir != "" {
+		return datadir.Dir(dir), nil
+	}
+	return datadir.Default()
+}
+
+// remote returns the client of a service elsewhere, or nil if the command is for a data directory.
+func (a *app) remote() (*client.Client, error) {
+	server := a.server
+	switch {
+	case a.data != "" && server != "":
+		return nil, errors.New("give --data or --server, not both")
+	case a.data == "" && server == "":
+		server = os.Getenv("HBLEDGER_SERVER")
+	}
+	if server == "" {
+		return nil, nil
+	}
+	if u, err := url.Parse(server); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, errors.New("the server must be a URL that starts with http:// or https://, such as http://127.0.0.1:7480")
+	}
+	token := os.Getenv("HBLEDGER_TOKEN")
+	if token == "" {
+		return nil, errors.New("a server needs a token in HBLEDGER_TOKEN; `hbledger identity add` makes one")
+	}
+	config, err := tlsconfig.Client(a.caFile())
+	if err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.TLSClientConfig = config
+	return client.New(server, token, transport), nil
+}
+
+func (a *app) caFile() string { return cmp.Or(a.ca, os.Getenv("HBLEDGER_CA")) }
+
+// inProcess runs the pipeline for as long as use takes.
+func (a *app) inProcess(ctx context.Context, options service.Options, use func(session) error) (err error) {
+	options.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	s, err := service.Open(ctx, options)
+	if err != nil {
+		return err
+	}
+	defer func() {
+		// What stopped the service is also what failed the command, and is said once.
+		if closeErr := s.Close(); closeErr != nil {
+			err = closeErr
+		}
+	}()
+	token := rand.Text()
+	transport, stop := client.InProcess(api.Handler(s, api.Options{OperatorToken: token}))
+	defer stop()
+	return use(session{client.New("http://in-process", token, transport), s})
+}
+
+// temporary runs the pipeline on a ledger that is removed afterwards.
+func (a *app) temporary(ctx context.Context, use func(session) error) (err error) {
+	dir, err := os.MkdirTemp("", "hbledger-")
+	if err != nil {
+		return fmt.Errorf("making a temporary ledger: %w", err)
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
+	return a.inProcess(ctx, service.Options{Dir: datadir.Dir(dir), Create: true, Temporary: true}, use)
+}
+
+// personal returns the session of whoever HBLEDGER_TOKEN names, so that a decision or an acknowledgement made on a data
+// directory is not put down to its operator.
+func (s session) personal() session {
+	if token := os.Getenv("HBLEDGER_TOKEN"); token != "" {
+		s.Client = s.As(token)
+	}
+	return s
+}
+
+// resolve returns the full name of the run that a person means.
+func (s session) resolve(ctx context.Context, name string) (string, error) {
+	var resolved api.Resolved
+	err := s.Get(ctx, client.Path(url.Values{"name": {name}}, "resolve"), &resolved)
+	return resolved.Name, err
+}
