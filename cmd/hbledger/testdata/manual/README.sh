@@ -1,0 +1,3 @@
+mkdir testdata
+cp -r "$CHECKOUT/testdata/examples" testdata
+exits 1 'hbledger audit'

@@ -1,0 +1,2 @@
+transcripts
+exits 1 'hbledger audit'
