@@ -7,18 +7,12 @@ import (
 	"net/url"
 	"os"
 
-	"github.com/spf13/cobra"
-
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/transcript"
 )
-
-func (a *app) agentCommands() []*cobra.Command {
-	return []*cobra.Command{a.declareCommand(), a.hookCommand()}
-}
 
 // spool returns the hooks' spool for the ledger that the flags name.
 func (a *app) spool() (hookspool.Spool, error) {

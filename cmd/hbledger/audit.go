@@ -18,6 +18,8 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
+const failNever = "never"
+
 type auditFlags struct {
 	files                   inputFlags
 	rules, failOn, baseline string
@@ -49,7 +51,7 @@ The exit status is 1 if there is a finding at or above --fail-on, and with --bas
 
 func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err error) {
 	failOn := projections.Critical.Rank() + 1
-	if flags.failOn != "never" {
+	if flags.failOn != failNever {
 		severity, err := projections.ParseSeverity(flags.failOn)
 		if err != nil {
 			return fmt.Errorf("--fail-on: %w", err)

@@ -20,7 +20,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
 )
 
-func (a *app) clusterCommands() []*cobra.Command {
+func (a *app) clusterCommand() *cobra.Command {
 	var out string
 	config := &cobra.Command{
 		Use: "config", Args: arguments(0, 0),
@@ -42,7 +42,7 @@ its imports only at the second reload.`,
 		},
 	}
 	config.Flags().StringVar(&out, "out", "", "the `file` to write (default: standard output)")
-	return []*cobra.Command{family("cluster", groupOperate, "Run replicas on an external NATS cluster", config, &cobra.Command{
+	return family("cluster", groupOperate, "Run replicas on an external NATS cluster", config, &cobra.Command{
 		Use: "list", Args: arguments(0, 0), Short: "List the replicas, and how far each has come",
 		Example: `  hbledger cluster list`,
 		RunE:    a.onReplicas(http.MethodGet),
@@ -62,7 +62,7 @@ under the same name.`,
 it takes nothing new until "hbledger epoch" says that no newer head exists.`,
 		Example: `  hbledger cluster leave`,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return a.leaveCluster(cmd.Context()) },
-	})}
+	})
 }
 
 // accounts starts no pipeline, since a replica cannot reach its cluster before that has them.

@@ -17,8 +17,8 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
 )
 
-func (a *app) consoleCommands() []*cobra.Command {
-	return []*cobra.Command{{
+func (a *app) consoleCommand() *cobra.Command {
+	return &cobra.Command{
 		Use: "console", GroupID: groupAudit, Args: arguments(0, 0),
 		Short: "Print a link that signs in to the running service's console once",
 		Long: `Prints a link that signs in to the console of the running service, once and within an hour.
@@ -35,7 +35,7 @@ It signs in as whoever HBLEDGER_TOKEN names, or else as the operator.`,
 				a.out.Line("%s", link.URL)
 			})
 		}),
-	}}
+	}
 }
 
 // publicURLs is a flag for the addresses at which people reach a service.

@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -16,13 +14,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
 )
-
-func (a *app) erasureCommands() []*cobra.Command {
-	return []*cobra.Command{
-		a.eraseCommand(),
-		family("hold", groupOperate, "Place and release legal holds, which stop erasure", a.holdPlaceCommand(), a.holdReleaseCommand(), a.holdListCommand()),
-	}
-}
 
 func (a *app) eraseCommand() *cobra.Command {
 	var reason string
@@ -114,90 +105,5 @@ func needReason(cmd *cobra.Command, reason string) error {
 	if strings.TrimSpace(reason) == "" {
 		return usageError(cmd, errors.New("give a --reason, which is recorded for ever"))
 	}
-	return nil
-}
-
-func (a *app) holdPlaceCommand() *cobra.Command {
-	return a.changesHold(&cobra.Command{
-		Use:   "place RUN",
-		Short: "Stop the erasure of a run, or of anything",
-		Long:  `Records a legal hold. Until it is released, the ledger refuses to erase what it covers, by command or by retention.`,
-		Example: `  hbledger hold place release-7 --reason "matter 2026-31"
-  hbledger hold place --all --reason "audit of 2026"`,
-	}, "Placed a legal hold on %s, at position %d.", "holds")
-}
-
-func (a *app) holdReleaseCommand() *cobra.Command {
-	return a.changesHold(&cobra.Command{
-		Use:   "release RUN",
-		Short: "Release a legal hold",
-		Long: `Records the release of a run's hold, or with --all of the hold on the whole ledger, which leaves those on single runs.
-What is past the retention period is then erased at the service's next look.`,
-		Example: `  hbledger hold release release-7 --reason "matter 2026-31 is closed"`,
-	}, "Released the legal hold on %s, at position %d.", "holds", "release")
-}
-
-func (a *app) changesHold(cmd *cobra.Command, done string, route ...string) *cobra.Command {
-	var change api.HoldChange
-	var all bool
-	cmd.Flags().StringVar(&change.Reason, "reason", "", "`text` for the record, which is never erased")
-	cmd.Flags().BoolVar(&all, "all", false, "the hold on the whole ledger, with the runs yet to come")
-	cmd.Args = runOr("all", &all)
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error { return needReason(cmd, change.Reason) }
-	cmd.RunE = a.connected(reads, func(ctx context.Context, s session, args []string) (err error) {
-		if !all {
-			if change.Run, err = s.resolve(ctx, args[0]); err != nil {
-				return err
-			}
-		}
-		var hold service.Hold
-		if err := s.personal().Call(ctx, http.MethodPost, client.Path(nil, route...), change, &hold); err != nil {
-			return err
-		}
-		return a.print(hold, func() { a.out.Line(done, hold.Covers(), hold.Position) })
-	})
-	return cmd
-}
-
-func (a *app) holdListCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "list", Args: arguments(0, 0),
-		Short:   "List the legal holds in force",
-		Example: `  hbledger hold list`,
-		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {
-			var holds api.List[*service.Hold]
-			if err := s.Get(ctx, client.Path(nil, "holds"), &holds); err != nil {
-				return err
-			}
-			return a.print(holds, func() { report.Holds(a.out, holds.Items) })
-		}),
-	}
-}
-
-// retentionFlags adds flags to serve.
-func retentionFlags(cmd *cobra.Command, options *service.Options) {
-	cmd.Flags().Var((*period)(&options.Retention.Period), "retention", "erase a run this long after its last record, such as 90d; 0 never does")
-}
-
-// period is a duration that may be given in days.
-type period time.Duration
-
-func (*period) Type() string     { return "period" }
-func (p *period) String() string { return service.FormatPeriod(time.Duration(*p)) }
-
-func (p *period) Set(text string) error {
-	const mostDays = 100_000 // a duration holds little more
-	count, unit := text[:max(len(text)-1, 0)], text[max(len(text)-1, 0):]
-	n, notWhole := strconv.ParseUint(count, 10, 64)
-	d, err := time.ParseDuration(text)
-	switch {
-	case notWhole == nil && unit == "m": // six minutes for six months would erase nearly everything
-		return errors.New("that could be minutes or months; give days, such as 180d, or minutes as in 6m0s")
-	case notWhole == nil && unit == "d" && n <= mostDays:
-		d = time.Duration(n) * 24 * time.Hour
-	case err != nil || d < 0:
-		return errors.New("want whole days such as 90d, or a duration such as 36h")
-	}
-	*p = period(d)
 	return nil
 }

@@ -19,13 +19,6 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-func (a *app) evidenceCommands() []*cobra.Command {
-	return []*cobra.Command{a.exportCommand(), a.attestCommand(), a.signCommand()}
-}
-
-// printEvidence ends the text of `show`.
-func (a *app) printEvidence(run *projections.Document) { report.Signatures(a.out, &run.Status) }
-
 // written is what export and attest say of their file.
 type written struct {
 	Run   string `json:"run"`

@@ -72,7 +72,7 @@ another target reopens the finding.`,
 			return a.print(done, func() {})
 		}),
 	}
-	cmd.Flags().StringVar(&word.Disposition, "disposition", "", "what the finding turned out to be: `expected`, falseAlarm or incident")
+	cmd.Flags().StringVar(&word.Disposition, "disposition", "", "the `word` for what the finding turned out to be: expected, falseAlarm or incident")
 	cmd.Flags().StringVar(&word.Note, "note", "", "`text` to keep with it")
 	return cmd
 }

@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"os"
 	"os/exec"
@@ -37,7 +36,7 @@ func (f *hookFlags) register(cmd *cobra.Command) {
 func (a *app) hookCommand() *cobra.Command {
 	var flags hookFlags
 	cmd := &cobra.Command{
-		Use: "hook", GroupID: groupRecord,
+		Use: "hook", GroupID: groupRecord, Args: noSuchCommand,
 		Short: "Record the calls of Claude Code and Codex as they happen",
 		Long: `Reads what Claude Code or Codex gives a hook on standard input, records the call, and prints nothing.
 "hook install" has the agent run it. While no service runs, calls wait in a spool for the next command.
@@ -45,10 +44,7 @@ func (a *app) hookCommand() *cobra.Command {
 A failure has the exit status 1, which lets the call proceed. With --enforce it has the status 2, which refuses it.`,
 		Example: `  hbledger hook install
   hbledger hook install claude-code --enforce`,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usageError(cmd, fmt.Errorf("there is no command %q", "hook "+args[0]))
-			}
+		RunE: func(cmd *cobra.Command, _ []string) error {
 			if file, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 				return cmd.Help()
 			}
@@ -124,9 +120,7 @@ func (a *app) createQuietly(ctx context.Context) error {
 	if err != nil || dir.Begun() {
 		return err
 	}
-	quiet := *a
-	quiet.status = report.NewStatus(io.Discard)
-	return quiet.connect(ctx, creates, func(session) error { return nil })
+	return a.quietly().connect(ctx, creates, func(session) error { return nil })
 }
 
 // sendSoon drains the spool to a server, without holding the agent up. If the server is down, a later hook does.
@@ -159,7 +153,8 @@ func (a *app) hookFlushCommand() *cobra.Command {
 	var background bool
 	cmd := &cobra.Command{
 		Use: "flush", Args: arguments(0, 0),
-		Short: "Move the calls that wait in the spool into the ledger",
+		Short:   "Move the calls that wait in the spool into the ledger",
+		Example: `  hbledger hook flush`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			spool, err := a.spool()

@@ -74,14 +74,11 @@ func (g agent) hooks(command string, enforce bool) (hooks []settings.Hook) {
 
 // settingsFlags choose the files to change.
 type settingsFlags struct {
-	runtimes        []string
 	project, dryRun bool
 	file            string
 }
 
 func (f *settingsFlags) register(cmd *cobra.Command) {
-	cmd.ValidArgs = []string{claudecode.Runtime, codex.Runtime}
-	cmd.Flags().StringSliceVar(&f.runtimes, "runtime", nil, "the agent's `name`, in place of the argument")
 	cmd.Flags().BoolVar(&f.project, "project", false, "change the settings of the project in the working directory, not the user's")
 	cmd.Flags().StringVar(&f.file, "settings", "", "change this `file`, of the one agent that is named")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "show the change, and do not make it")
@@ -90,7 +87,7 @@ func (f *settingsFlags) register(cmd *cobra.Command) {
 
 // named returns the agents that the user named, or all of them.
 func (f *settingsFlags) named(args []string) (named []agent, err error) {
-	names := slices.Concat(args, f.runtimes)
+	names := slices.Clone(args)
 	for _, g := range agents {
 		before := len(names)
 		if names = slices.DeleteFunc(names, func(name string) bool { return name == g.name || name == g.program }); len(names) < before {
@@ -121,10 +118,12 @@ func (a *app) hookInstallCommand() *cobra.Command {
 	var where settingsFlags
 	var flags hookFlags
 	cmd := &cobra.Command{
-		Use:   "install [claude-code] [codex]",
+		Use: "install [claude-code] [codex]", Args: arguments(0, len(agents)),
 		Short: "Add the hooks to an agent's settings",
 		Long: `Adds hooks to the settings of the named agents, or of those on this machine, and shows the change.
 All other settings stay as they are. Running it again replaces the hooks that it added before.`,
+		Example: `  hbledger hook install
+  hbledger hook install claude-code --enforce --dry-run`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			chosen, err := where.named(args)
 			if err != nil {
@@ -163,8 +162,10 @@ All other settings stay as they are. Running it again replaces the hooks that it
 func (a *app) hookUninstallCommand() *cobra.Command {
 	var where settingsFlags
 	cmd := &cobra.Command{
-		Use:   "uninstall [claude-code] [codex]",
+		Use: "uninstall [claude-code] [codex]", Args: arguments(0, len(agents)),
 		Short: "Take the hooks out of an agent's settings",
+		Example: `  hbledger hook uninstall
+  hbledger hook uninstall codex --project`,
 		RunE: func(_ *cobra.Command, args []string) error {
 			chosen, err := where.named(args)
 			if err != nil {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -17,12 +16,20 @@ import (
 // moreFormats is the annotation in which a command lists, with spaces between, the formats that it adds to -o.
 const moreFormats = "formats"
 
+func outputFormats(cmd *cobra.Command) words {
+	return append(words{"text", "json", "yaml"}, strings.Fields(cmd.Annotations[moreFormats])...)
+}
+
 func (a *app) checkOutput(cmd *cobra.Command) error {
-	formats := append([]string{"text", "json", "yaml"}, strings.Fields(cmd.Annotations[moreFormats])...)
-	if !slices.Contains(formats, a.output) {
-		return fmt.Errorf("`%s` has no output format %q; it has %s", cmd.CommandPath(), a.output, strings.Join(formats, ", "))
+	formats, found := outputFormats(cmd), false
+	if a.output, found = formats.find(a.output); found {
+		return nil
 	}
-	return nil
+	err := fmt.Errorf("`%s` has no output format %q; it has %s", cmd.CommandPath(), a.output, strings.Join(formats, ", "))
+	if cmd.Flags().Lookup("out") != nil {
+		return fmt.Errorf("%w. To name the file to write, use --out", err)
+	}
+	return err
 }
 
 func (a *app) wantsText() bool { return a.output == "text" }

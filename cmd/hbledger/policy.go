@@ -88,7 +88,7 @@ func checkWords(effect events.Effect) error {
 	}
 	for _, risk := range effect.Risk {
 		if !risk.Known() {
-			return fmt.Errorf("%q is not a risk tag; they are force, skipHooks, merge, remoteCode, guardConfig, rewrite, killProcess and those that start with x-", risk)
+			return fmt.Errorf("%q is not a risk tag; want %s, or one that starts with x-", risk, riskWords)
 		}
 	}
 	return nil

@@ -1,9 +1,10 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
 	"io"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,11 @@ type app struct {
 	interrupted <-chan struct{}
 
 	data, server, ca, output string
+	coversFaults             bool
 }
+
+// coversFaults is the annotation of a command that reports or mends the ledger's faults, and so needs no warning of them.
+const coversFaults = "coversFaults"
 
 // The groups that --help lists commands under.
 const (
@@ -42,20 +47,27 @@ Exit status: 0 fine; 1 a failed check or rejected input; 2 could not run.`,
 		Example: `  hbledger demo
   hbledger audit ~/.claude/projects
   hbledger serve`,
-		Version:           version().String(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return a.checkOutput(cmd) },
+		Version:       version().String(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args:          noSuchCommand,
+		RunE:          showHelp,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			a.coversFaults = cmd.Annotations[coversFaults] != ""
+			return cmp.Or(a.checkOutput(cmd), checkFlags(cmd))
+		},
 	}
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.SetFlagErrorFunc(usageError)
+	root.SetFlagErrorFunc(flagError)
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.data, "data", "", "the data `directory` (default $HBLEDGER_DATA, or else the user's state directory)")
 	flags.StringVar(&a.server, "server", "", "the `URL` of a service elsewhere (default $HBLEDGER_SERVER), to call with $HBLEDGER_TOKEN")
 	flags.StringVar(&a.ca, "ca", "", "a PEM `file` of the authorities to trust for --server and --nats (default $HBLEDGER_CA, or else the system's)")
 	flags.StringVarP(&a.output, "output", "o", "text", "the output `format`: text, json or yaml")
+	cobra.CheckErr(root.RegisterFlagCompletionFunc("output", completeOutput))
+	cobra.CheckErr(root.MarkPersistentFlagDirname("data"))
 	root.AddGroup(
 		&cobra.Group{ID: groupAudit, Title: "Audit runs:"},
 		&cobra.Group{ID: groupRecord, Title: "Record and approve:"},
@@ -64,41 +76,52 @@ Exit status: 0 fine; 1 a failed check or rejected input; 2 could not run.`,
 	)
 	root.AddCommand(slices.Concat([]*cobra.Command{
 		a.demoCommand(), a.auditCommand(), a.runsCommand(), a.showCommand(), a.replayCommand(), a.findingsCommand(), a.ackCommand(),
-		a.ingestCommand(), a.checkpointsCommand(), a.decideCommand(), a.policyCommand(),
-		a.verifyCommand(), a.headCommand(), a.keyCommand(),
-		a.initCommand(), a.serveCommand(), a.identityCommand(), a.applyCommand(), a.rulesCommand(), a.rebuildCommand(),
+		a.consoleCommand(),
+		a.ingestCommand(), a.checkpointsCommand(), a.decideCommand(), a.policyCommand(), a.declareCommand(), a.hookCommand(),
+		a.exportCommand(), a.verifyCommand(), a.headCommand(), a.keyCommand(), a.attestCommand(), a.signCommand(),
+		a.tilesCommand(), a.witnessCommand(),
+		a.initCommand(), a.serveCommand(), a.statusCommand(), a.identityCommand(), a.applyCommand(), a.rulesCommand(),
+		a.backupCommand(), a.restoreCommand(), a.epochCommand(), a.rebuildCommand(), a.eraseCommand(), a.holdCommand(), a.clusterCommand(),
 		a.versionCommand(),
-	}, a.agentCommands(), a.alertCommands(), a.consoleCommands(), a.evidenceCommands(), a.transparencyCommands(),
-		a.operationCommands(), a.erasureCommands(), a.clusterCommands())...)
-	refuseRepeatedFiles(root)
+	}, a.alertCommands())...)
+	a.prepare(root)
 	return root
 }
 
-// family returns a command that only holds others.
+// prepare gives a command and its members what all commands have in common.
+func (a *app) prepare(cmd *cobra.Command) {
+	refuseRepeatedFiles(cmd)
+	takeWords(cmd)
+	cmd.ValidArgsFunction = a.completeArguments
+	cmd.SuggestFor = otherNames[commandName(cmd)]
+	for _, member := range cmd.Commands() {
+		a.prepare(member)
+	}
+}
+
+// otherNames are what a newcomer may try in place of a command.
+var otherNames = map[string][]string{
+	"runs": {"list", "ls"}, "replay": {"log", "timeline"}, "audit": {"scan"}, "ingest": {"import"}, "verify": {"check"},
+	"decide": {"approve", "reject"}, "ack": {"acknowledge"}, "erase": {"delete", "rm"}, "serve": {"start"},
+}
+
+// family returns a command that only holds others. Its examples are the first of each.
 func family(use, group, short string, members ...*cobra.Command) *cobra.Command {
-	cmd := &cobra.Command{Use: use, GroupID: group, Short: short, RunE: func(cmd *cobra.Command, args []string) error {
-		if len(args) > 0 {
-			return usageError(cmd, fmt.Errorf("there is no command %q", cmd.Name()+" "+args[0]))
-		}
-		return cmd.Help()
-	}}
+	var examples []string
+	for _, member := range members {
+		first, _, _ := strings.Cut(member.Example, "\n")
+		examples = append(examples, first)
+	}
+	cmd := &cobra.Command{Use: use, GroupID: group, Short: short, Example: strings.Join(examples, "\n"), Args: noSuchCommand, RunE: showHelp}
 	cmd.AddCommand(members...)
 	return cmd
 }
 
-// many is the most arguments of a command that takes any number.
-const many = -1
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 
-// arguments checks their number, and shows the command's usage if it is wrong.
-func arguments(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || most != many && len(args) > most {
-			return usageError(cmd, fmt.Errorf("usage: %s", cmd.UseLine()))
-		}
-		return nil
-	}
-}
-
-func usageError(cmd *cobra.Command, err error) error {
-	return fmt.Errorf("%w; see `%s --help`", err, cmd.CommandPath())
+// quietly returns the app without its notes and progress.
+func (a *app) quietly() *app {
+	quiet := *a
+	quiet.status = report.NewStatus(io.Discard)
+	return &quiet
 }

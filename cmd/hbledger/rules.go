@@ -66,8 +66,7 @@ They replace all earlier rules. A run stays judged by those that were in force w
 func (a *app) rulesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "rules [permissive|standard|strict]", GroupID: groupOperate, Args: arguments(0, 1),
-		Short:     "Print the rules in force, or a starter set",
-		ValidArgs: []string{"permissive", "standard", "strict"},
+		Short: "Print the rules in force, or a starter set",
 		Example: `  hbledger rules
   hbledger rules strict > rules.yaml`,
 		RunE: func(cmd *cobra.Command, args []string) error {

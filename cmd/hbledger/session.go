@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -145,7 +146,11 @@ func (a *app) caFile() string { return cmp.Or(a.ca, os.Getenv("HBLEDGER_CA")) }
 
 // inProcess runs the pipeline for as long as use takes.
 func (a *app) inProcess(ctx context.Context, options service.Options, use func(session) error) (err error) {
-	options.Logger = slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	log := &warnings{status: a.status}
+	options.Logger = slog.New(log)
+	if !a.coversFaults {
+		defer func() { log.tellFaults(err) }()
+	}
 	s, err := service.Open(ctx, options)
 	if err != nil {
 		return err
@@ -186,4 +191,14 @@ func (s session) resolve(ctx context.Context, name string) (string, error) {
 	var resolved api.Resolved
 	err := s.Get(ctx, client.Path(url.Values{"name": {name}}, "resolve"), &resolved)
 	return resolved.Name, err
+}
+
+// getSmall reads a head or a tile.
+func (s session) getSmall(ctx context.Context, route string) ([]byte, error) {
+	body, err := s.Open(ctx, http.MethodGet, route, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer body.Close()
+	return io.ReadAll(io.LimitReader(body, 1<<20))
 }

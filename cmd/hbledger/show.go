@@ -53,6 +53,6 @@ func (a *app) printRun(ctx context.Context, s session, run *projections.Document
 		return err
 	}
 	report.Run(a.out, run, rows)
-	a.printEvidence(run)
+	report.Signatures(a.out, &run.Status)
 	return nil
 }

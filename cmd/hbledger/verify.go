@@ -21,14 +21,13 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/witness"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger"
-	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/verify"
 )
 
 func (a *app) verifyCommand() *cobra.Command {
 	var flags verifyFlags
 	cmd := &cobra.Command{
-		Use: "verify [BUNDLE]", GroupID: groupProve, Args: arguments(0, 1),
+		Use: "verify [BUNDLE --key FILE]", GroupID: groupProve, Args: arguments(0, 1),
 		Short: "Check the whole ledger, or a run's evidence bundle",
 		Long: `Checks every record of the ledger against its hash chains, its tree and its signed head, and names the first bad position.
 With a BUNDLE that "export" wrote (- is standard input), it checks that and recomputes the run's findings. That needs --key,
@@ -58,7 +57,7 @@ and no data directory or network. The exit status is 1 if the check fails.`,
 	cmd.Flags().StringVar(&flags.key, "key", "", "a PEM `file` with a public key that must be the ledger's")
 	cmd.Flags().StringVar(&flags.head, "head", "", "a `file` with a head saved earlier, which the ledger must extend")
 	cmd.Flags().StringArrayVar(&flags.witnesses, "witness", nil, "the verifier `key` of a witness that must have cosigned the head, or a file with it; may be repeated")
-	cmd.Flags().IntVar(&flags.quorum, "quorum", 0, "how many of the witnesses are enough (default all)")
+	cmd.Flags().IntVar(&flags.quorum, "quorum", 0, "the `number` of witnesses that is enough (default all)")
 	cmd.Flags().StringVar(&flags.tiles, "tiles", "", "a `folder` that \"tiles\" wrote, whose leaves prove a bundle to be the whole run")
 	cmd.Flags().BoolVar(&flags.deep, "deep", false, "also rerun admission on every event, as is always done for a bundle, and check erasures against legal holds")
 	return cmd
@@ -224,20 +223,4 @@ func readLedgerKey(path string) (ed25519.PublicKey, error) {
 		return public, nil
 	}
 	return nil, fmt.Errorf("%s is not an Ed25519 public key in PEM, as `hbledger key show` prints", path)
-}
-
-// readHead reads what `head` printed, as text or as JSON.
-func readHead(path string) (string, error) {
-	text, err := readSmallText(path)
-	if err != nil {
-		return "", err
-	}
-	printed := struct {
-		Note string `json:"note"`
-	}{string(text)}
-	_ = json.Unmarshal(text, &printed) // what is not JSON is the note itself
-	if _, err := record.ParseHead([]byte(printed.Note)); err != nil {
-		return "", fmt.Errorf("%s is not a signed head, as `hbledger head` prints: %w", path, err)
-	}
-	return printed.Note, nil
 }

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/alerts/webhook"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/claudecode"
+	"github.com/huoban-ledger/hbledger/events/codex"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// words are the values that a flag or an argument takes.
+type words []string
+
+func wordsOf[T ~string](values ...T) (w words) {
+	for _, value := range values {
+		w = append(w, string(value))
+	}
+	return w
+}
+
+// find returns the word that text spells, whatever its case and hyphens, or else text.
+func (w words) find(text string) (word string, found bool) {
+	bare := strings.NewReplacer("-", "", "_", "", " ", "").Replace
+	if i := slices.IndexFunc(w, func(word string) bool { return strings.EqualFold(bare(word), bare(text)) }); i >= 0 {
+		return w[i], true
+	}
+	return text, false
+}
+
+func (w words) String() string { return strings.Join(w[:len(w)-1], ", ") + " or " + w[len(w)-1] }
+
+var (
+	severityWords = wordsOf(projections.Low, projections.Medium, projections.High, projections.Critical)
+	alertWords    = wordsOf(append(projections.FindingTypes(), alerts.LedgerFault)...)
+	agentWords    = words{claudecode.Runtime, codex.Runtime}
+	starterWords  = words{"permissive", "standard", "strict"}
+	riskWords     = wordsOf(events.RiskForce, events.RiskSkipHooks, events.RiskMerge, events.RiskRemoteCode, events.RiskGuardConfig,
+		events.RiskRewrite, events.RiskKillProcess)
+)
+
+// flagWords has the flags that take one of a few words: on any command, or on the one that is named.
+var flagWords = map[string]struct {
+	words
+	// open leaves any other value for the command to judge.
+	open bool
+}{
+	"--severity":    {words: severityWords},
+	"--fail-on":     {words: slices.Concat(severityWords, words{failNever})},
+	"--state":       {words: wordsOf(projections.StateOpen, projections.StateAcknowledged)},
+	"--disposition": {words: words{"expected", "falseAlarm", "incident"}},
+	"--role":        {words: wordsOf(events.Runtime, events.Approver, events.Auditor, events.Admin)},
+	"--slot":        {words: projections.Slots()},
+	"--phase": {words: wordsOf(projections.PhaseRunning, projections.PhaseCompleted, projections.PhaseFailed,
+		projections.PhaseAborted, projections.PhaseLapsed, projections.PhaseErased)},
+	"--type":               {words: wordsOf(projections.FindingTypes()...)},
+	"alerts --type":        {words: alertWords},
+	"webhook add --type":   {words: alertWords},
+	"webhook add --format": {words: wordsOf(webhook.CloudEvent, webhook.Chat)},
+	"attest --type":        {words: words{service.ProvenanceStatement, service.AuditStatement}},
+	"policy check --risk":  {words: riskWords, open: true},  // a runtime's own tags start with x-
+	"hook --runtime":       {words: agentWords, open: true}, // a usage error's exit status would refuse the call
+}
+
+// argumentWords has the commands whose arguments take words, by the arguments' places. They refuse other words themselves.
+var argumentWords = map[string][]words{
+	"decide":         {2: wordsOf(events.Approve, events.RequestChanges, events.Reject, events.Skip, events.Abort)},
+	"policy check":   {wordsOf(events.Vocabulary()...)},
+	"rules":          {starterWords},
+	"hook install":   {agentWords, agentWords},
+	"hook uninstall": {agentWords, agentWords},
+}
+
+// commandName is a command's path without the program's name.
+func commandName(cmd *cobra.Command) string {
+	return strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
+}
+
+// takeWords has a command's flags and arguments take their words however they are spelt, and complete them.
+func takeWords(cmd *cobra.Command) {
+	name := commandName(cmd)
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		choice, found := flagWords[name+" --"+flag.Name]
+		if !found {
+			choice, found = flagWords["--"+flag.Name]
+		}
+		if found {
+			flag.Value = &wordValue{flag.Value, choice.words, choice.open}
+			cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(choice.words, cobra.ShellCompDirectiveNoFileComp)))
+		}
+	})
+	if places, count := argumentWords[name], cmd.Args; places != nil {
+		cmd.Args = func(cmd *cobra.Command, args []string) error {
+			for i := range min(len(args), len(places)) {
+				args[i], _ = places[i].find(args[i]) // the command gets this same slice
+			}
+			return count(cmd, args)
+		}
+	}
+}
+
+// wordValue hands a flag its words as they are spelt everywhere else.
+type wordValue struct {
+	pflag.Value
+	words words
+	open  bool
+}
+
+func (v *wordValue) Set(text string) error {
+	given := []string{text}
+	if _, takesList := v.Value.(pflag.SliceValue); takesList {
+		given = strings.Split(text, ",")
+	}
+	for i := range given {
+		var found bool
+		if given[i], found = v.words.find(given[i]); !found && !v.open && text != "" {
+			return fmt.Errorf("want %s", v.words)
+		}
+	}
+	return v.Value.Set(strings.Join(given, ","))
+}
