@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -51,9 +52,12 @@ func (s session) headAt(ctx context.Context, route string) (signed []byte, head 
 	return signed, head, err
 }
 
+// maxHeadBytes also bounds the public keys that heads are checked with.
+const maxHeadBytes = 1 << 20
+
 // readHead reads what `head` printed, as text or as JSON.
 func readHead(path string) (string, error) {
-	text, err := readSmallText(path)
+	text, err := textfile.Lines(path, maxHeadBytes)
 	if err != nil {
 		return "", err
 	}

@@ -1,14 +1,11 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
 
 	"github.com/go-json-experiment/json"
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
@@ -18,8 +15,8 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/witness"
-	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/verify"
 )
@@ -85,7 +82,7 @@ func (f *verifyFlags) read() (against verify.BundleOptions, err error) {
 		against.SavedHead = []byte(head)
 	}
 	for _, key := range f.witnesses {
-		if text, err := readSmallText(key); err == nil {
+		if text, err := textfile.Lines(key, maxHeadBytes); err == nil {
 			key = string(text)
 		}
 		w, err := verify.ParseWitness(key)
@@ -193,24 +190,9 @@ func (a *app) verifyDir(ctx context.Context, dir datadir.Dir, request service.Ve
 	return result, errors.Join(err, l.Close())
 }
 
-// readSmallText reads a key or a head as a shell or an editor may have saved it.
-func readSmallText(path string) ([]byte, error) {
-	const most = 1 << 20
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(events.TextReader(file), most))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return append(bytes.TrimSpace(bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))), '\n'), nil
-}
-
 // readLedgerKey reads what `key show` printed, as text or as JSON.
 func readLedgerKey(path string) (ed25519.PublicKey, error) {
-	text, err := readSmallText(path)
+	text, err := textfile.Lines(path, maxHeadBytes)
 	if err != nil {
 		return nil, err
 	}

@@ -20,7 +20,7 @@ import (
 // words are the values that a flag or an argument takes.
 type words []string
 
-func wordsOf[T ~string](values ...T) (w words) {
+func asWords[T ~string](values ...T) (w words) {
 	for _, value := range values {
 		w = append(w, string(value))
 	}
@@ -39,11 +39,11 @@ func (w words) find(text string) (word string, found bool) {
 func (w words) String() string { return strings.Join(w[:len(w)-1], ", ") + " or " + w[len(w)-1] }
 
 var (
-	severityWords = wordsOf(projections.Low, projections.Medium, projections.High, projections.Critical)
-	alertWords    = wordsOf(append(projections.FindingTypes(), alerts.LedgerFault)...)
+	severityWords = asWords(projections.Low, projections.Medium, projections.High, projections.Critical)
+	alertWords    = asWords(append(projections.FindingTypes(), alerts.LedgerFault)...)
 	agentWords    = words{claudecode.Runtime, codex.Runtime}
 	starterWords  = words{"permissive", "standard", "strict"}
-	riskWords     = wordsOf(events.RiskForce, events.RiskSkipHooks, events.RiskMerge, events.RiskRemoteCode, events.RiskGuardConfig,
+	riskWords     = asWords(events.RiskForce, events.RiskSkipHooks, events.RiskMerge, events.RiskRemoteCode, events.RiskGuardConfig,
 		events.RiskRewrite, events.RiskKillProcess)
 )
 
@@ -55,16 +55,16 @@ var flagWords = map[string]struct {
 }{
 	"--severity":    {words: severityWords},
 	"--fail-on":     {words: slices.Concat(severityWords, words{failNever})},
-	"--state":       {words: wordsOf(projections.StateOpen, projections.StateAcknowledged)},
+	"--state":       {words: asWords(projections.StateOpen, projections.StateAcknowledged)},
 	"--disposition": {words: words{"expected", "falseAlarm", "incident"}},
-	"--role":        {words: wordsOf(events.Runtime, events.Approver, events.Auditor, events.Admin)},
+	"--role":        {words: asWords(events.Runtime, events.Approver, events.Auditor, events.Admin)},
 	"--slot":        {words: projections.Slots()},
-	"--phase": {words: wordsOf(projections.PhaseRunning, projections.PhaseCompleted, projections.PhaseFailed,
+	"--phase": {words: asWords(projections.PhaseRunning, projections.PhaseCompleted, projections.PhaseFailed,
 		projections.PhaseAborted, projections.PhaseLapsed, projections.PhaseErased)},
-	"--type":               {words: wordsOf(projections.FindingTypes()...)},
+	"--type":               {words: asWords(projections.FindingTypes()...)},
 	"alerts --type":        {words: alertWords},
 	"webhook add --type":   {words: alertWords},
-	"webhook add --format": {words: wordsOf(webhook.CloudEvent, webhook.Chat)},
+	"webhook add --format": {words: asWords(webhook.CloudEvent, webhook.Chat)},
 	"attest --type":        {words: words{service.ProvenanceStatement, service.AuditStatement}},
 	"policy check --risk":  {words: riskWords, open: true},  // a runtime's own tags start with x-
 	"hook --runtime":       {words: agentWords, open: true}, // a usage error's exit status would refuse the call
@@ -72,8 +72,8 @@ var flagWords = map[string]struct {
 
 // argumentWords has the commands whose arguments take words, by the arguments' places. They refuse other words themselves.
 var argumentWords = map[string][]words{
-	"decide":         {2: wordsOf(events.Approve, events.RequestChanges, events.Reject, events.Skip, events.Abort)},
-	"policy check":   {wordsOf(events.Vocabulary()...)},
+	"decide":         {2: asWords(events.Approve, events.RequestChanges, events.Reject, events.Skip, events.Abort)},
+	"policy check":   {asWords(events.Vocabulary()...)},
 	"rules":          {starterWords},
 	"hook install":   {agentWords, agentWords},
 	"hook uninstall": {agentWords, agentWords},

@@ -29,7 +29,7 @@ type Cluster struct {
 func (d Dir) Cluster() (cluster *Cluster, err error) {
 	content, err := os.ReadFile(d.Path(clusterFile))
 	if err == nil {
-		err = json.Unmarshal(content, &cluster)
+		err = Unmarshal(content, &cluster)
 	}
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("reading %s: %w", d.Path(clusterFile), err)
@@ -39,7 +39,10 @@ func (d Dir) Cluster() (cluster *Cluster, err error) {
 
 // SetCluster makes the directory a replica's.
 func (d Dir) SetCluster(cluster *Cluster) error {
-	content, err := json.Marshal(cluster)
+	content, err := json.Marshal(struct {
+		Version uint64 `json:"version"`
+		*Cluster
+	}{FileVersion, cluster})
 	if err != nil {
 		return err
 	}

@@ -36,8 +36,6 @@ var kept = []File{
 	{webhooksFile, "the webhooks' URLs, and the secrets that sign their deliveries"},
 }
 
-const webhooksFile = "webhooks.json"
-
 // IsKept reports whether [Dir.Files] could list a file of this name.
 func IsKept(name string) bool {
 	return slices.ContainsFunc(kept, func(f File) bool { return f.Name == name }) || regexp.MustCompile(`^`+keysDir+`/[\w-]+\.\w+$`).MatchString(name)
@@ -144,7 +142,7 @@ func (d Dir) TakeOver(staged Dir) (aside string, err error) {
 			}
 		}
 	}
-	if err := errors.Join(syncDir(d.Path(keysDir)), d.MarkRestored()); err != nil {
+	if err := errors.Join(syncDir(d.Path(keysDir)), d.writeLayout(), d.MarkRestored()); err != nil {
 		return aside, err
 	}
 	return aside, errors.Join(os.Rename(staged.Ledger(), d.Ledger()), syncDir(string(d)))

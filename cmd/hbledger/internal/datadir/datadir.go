@@ -18,10 +18,13 @@ type Dir string
 // The entries of a data directory.
 const (
 	lockFile       = "lock"
+	layoutFile     = "layout"
 	creatingFile   = "creating" // present until genesis is committed
 	serviceFile    = "service.json"
 	secretFile     = "secret"
 	identitiesFile = "identities.json"
+	witnessesFile  = "witnesses.json"
+	webhooksFile   = "webhooks.json"
 	anchorFile     = "anchor"   // the head that the stream was last trimmed behind, or that a restored store must reach
 	restoredFile   = "restored" // present until a restored store is fed again
 	keysDir        = "keys"
@@ -44,6 +47,9 @@ func (d Dir) Projections() string { return d.Path(projectionsDir) }
 
 // Identities is the file of senders and their hashed tokens.
 func (d Dir) Identities() string { return d.Path(identitiesFile) }
+
+// Witnesses is the file of witnesses and their newest cosignatures.
+func (d Dir) Witnesses() string { return d.Path(witnessesFile) }
 
 // Spool is the folder where hooks leave calls for the service. It may exist before the ledger does.
 func (d Dir) Spool() string { return d.Path(spoolDir) }
@@ -97,7 +103,7 @@ func (d Dir) Prepare() error {
 		return err
 	}
 	for _, entry := range entries {
-		if !slices.Contains([]string{lockFile, spoolDir, stagedDir, "lost+found", ".DS_Store"}, entry.Name()) {
+		if !slices.Contains([]string{lockFile, layoutFile, spoolDir, stagedDir, "lost+found", ".DS_Store"}, entry.Name()) {
 			return fmt.Errorf("%s holds other files (such as %q) and no ledger; give --data an empty or new directory", d, entry.Name())
 		}
 	}
@@ -118,7 +124,7 @@ func (d Dir) BeginCreate() error {
 			return err
 		}
 	}
-	if err := errors.Join(os.RemoveAll(d.Path(anchorFile)), os.RemoveAll(d.Path(restoredFile))); err != nil {
+	if err := errors.Join(os.RemoveAll(d.Path(anchorFile)), os.RemoveAll(d.Path(restoredFile)), d.writeLayout()); err != nil {
 		return err
 	}
 	return WriteFile(d.Path(secretFile), []byte(rand.Text()+rand.Text()))

@@ -28,6 +28,9 @@ type Lock struct {
 // Enter waits until it has the directory's lock, or finds a service there that answers. It calls waiting each time
 // that it has to try again.
 func (d Dir) Enter(ctx context.Context, answers func(Service) bool, waiting func()) (*Lock, *Service, error) {
+	if err := d.checkLayout(); err != nil {
+		return nil, nil, err
+	}
 	file := flock.New(d.Path(lockFile), flock.SetPermissions(0o600))
 	for {
 		locked, err := file.TryLock()

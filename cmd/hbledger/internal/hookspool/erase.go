@@ -29,7 +29,7 @@ func (s Spool) Erase(ctx context.Context, sessions []string) (err error) {
 		return err
 	}
 	for _, file := range files {
-		if !file.Type().IsRegular() || !strings.Contains(file.Name(), entrySuffix) || beingWritten(file) {
+		if !file.Type().IsRegular() || !strings.Contains(file.Name(), entrySuffix) {
 			continue
 		}
 		content, err := os.ReadFile(s.path(file.Name()))
@@ -41,12 +41,6 @@ func (s Spool) Erase(ctx context.Context, sessions []string) (err error) {
 		}
 	}
 	return nil
-}
-
-// beingWritten reports whether a hook may be about to give the file its name. The next drain then drops it.
-func beingWritten(file fs.DirEntry) bool {
-	info, err := file.Info()
-	return strings.HasPrefix(file.Name(), ".") && (err != nil || time.Since(info.ModTime()) < 10*time.Second)
 }
 
 func isOf(content []byte, sessions []string) bool {

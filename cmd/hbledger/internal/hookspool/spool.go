@@ -22,6 +22,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/transcript"
+	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
 // Spool is a folder of entries for one ledger.
@@ -38,6 +39,8 @@ func For(dir datadir.Dir, server string) Spool {
 
 // Entry is what one hook reported. It is redacted already.
 type Entry struct {
+	// Version is set by [Spool.Put].
+	Version uint64              `json:"version"`
 	Session *transcript.Session `json:"session"`
 	// Declaration counts if the entry begins its run. With none, the default applies.
 	Declaration *events.RunStarted `json:"declaration,omitzero"`
@@ -47,6 +50,7 @@ const entrySuffix = ".json"
 
 // Put stores an entry.
 func (s Spool) Put(entry Entry) error {
+	entry.Version = datadir.FileVersion
 	if err := writeJSON(s.path(fmt.Sprintf("%019d-%s%s", time.Now().UnixNano(), rand.Text()[:10], entrySuffix)), entry); err != nil {
 		return fmt.Errorf("spooling the call: %w", err)
 	}
@@ -116,13 +120,17 @@ func (s Spool) names() (names []string, err error) {
 }
 
 // read returns an entry, or nil if the file is damaged. It is then set aside, so that it holds no other up.
+// One of a later release is an error, and waits with those behind it for that release.
 func (s Spool) read(name string) (*Entry, error) {
 	content, err := os.ReadFile(s.path(name))
 	if err != nil {
 		return nil, err
 	}
 	var entry Entry
-	if json.Unmarshal(content, &entry) != nil || !entry.whole() {
+	err = datadir.Unmarshal(content, &entry)
+	if _, later := errors.AsType[*record.VersionError](err); later {
+		return nil, fmt.Errorf("%s: %w", s.path(name), err)
+	} else if err != nil || !entry.whole() {
 		return nil, os.Rename(s.path(name), s.path(name+".damaged"))
 	}
 	return &entry, nil

@@ -8,13 +8,14 @@ import (
 	"os"
 	"time"
 
-	"github.com/go-json-experiment/json"
-
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
 // Terms are what a run is judged by. They never change once it has begun, so a hook may keep a copy.
 type Terms struct {
+	// Version is set by [Spool.KeepTerms].
+	Version uint64 `json:"version,omitzero"`
 	// Run is the run's full name.
 	Run     string              `json:"run"`
 	Rules   []jsonv1.RawMessage `json:"rules"`
@@ -33,6 +34,7 @@ func (s Spool) termsPath(session string) string {
 
 // KeepTerms keeps the terms of a session's run for a while.
 func (s Spool) KeepTerms(session string, terms Terms) error {
+	terms.Version = datadir.FileVersion
 	return writeJSON(s.termsPath(session), terms)
 }
 
@@ -44,7 +46,7 @@ func readTerms(path string) (terms Terms, ok bool) {
 		return terms, false
 	}
 	content, err := os.ReadFile(path)
-	return terms, err == nil && json.Unmarshal(content, &terms) == nil && terms.Started != nil
+	return terms, err == nil && datadir.Unmarshal(content, &terms) == nil && terms.Started != nil
 }
 
 // DropTerms removes the terms that are old, and those of the runs that holds denies.

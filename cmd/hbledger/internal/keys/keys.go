@@ -3,7 +3,6 @@
 package keys
 
 import (
-	"bytes"
 	"crypto"
 	"crypto/ed25519"
 	"crypto/sha256"
@@ -12,19 +11,14 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
-
-// maxFileBytes is several times the largest RSA key.
-const maxFileBytes = 64 << 10
 
 // Load returns the signer of a key. An Ed25519 key signs the message itself, and any other its SHA-256. The password
 // of an encrypted file is COSIGN_PASSWORD, or is asked for at the terminal.
@@ -119,27 +113,6 @@ func Generate(password []byte) (ed25519.PublicKey, []byte, error) {
 	return public, cryptoutils.PEMEncode(cryptoutils.EncryptedSigstorePrivateKeyPEMType, der), err
 }
 
-// readFile reads a key file, however it was saved, and gives UTF-8 with no space around its lines.
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, fmt.Errorf("reading a key: %w", err)
-	}
-	defer file.Close()
-	content, err := io.ReadAll(io.LimitReader(events.TextReader(file), maxFileBytes+1))
-	if err == nil && len(content) > maxFileBytes {
-		err = errors.New("it is too large to be one")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("reading the key %s: %w", path, err)
-	}
-	var clean []byte
-	for line := range bytes.FieldsFuncSeq(content, func(r rune) bool { return r == '\r' || r == '\n' }) {
-		clean = append(append(clean, bytes.TrimSpace(line)...), '\n')
-	}
-	return clean, nil
-}
-
 // findBlock skips blocks of other types, such as the curve's parameters that OpenSSL writes before a key.
 func findBlock(content []byte, typeSuffix string) *pem.Block {
 	for {
@@ -148,4 +121,15 @@ func findBlock(content []byte, typeSuffix string) *pem.Block {
 			return block
 		}
 	}
+}
+
+// maxFileBytes is several times the largest RSA key.
+const maxFileBytes = 64 << 10
+
+func readFile(path string) ([]byte, error) {
+	content, err := textfile.Lines(path, maxFileBytes)
+	if err != nil {
+		return nil, fmt.Errorf("reading a key: %w", err)
+	}
+	return content, nil
 }

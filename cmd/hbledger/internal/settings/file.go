@@ -4,14 +4,15 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 )
+
+const maxFileBytes = 64 << 20
 
 // Change is an edit of a settings file that is yet to be made.
 type Change struct {
@@ -28,13 +29,9 @@ func Plan(path string, wanted []Hook) (*Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	raw, err := os.ReadFile(path)
+	raw, text, err := textfile.Read(path, maxFileBytes)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
-	}
-	text, err := io.ReadAll(events.TextReader(bytes.NewReader(raw)))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	after, err := withHooks(string(text), wanted)
 	if err != nil {

@@ -2,36 +2,28 @@
 package tlsconfig
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
-	"os"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 )
 
-func readPEM(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return io.ReadAll(events.TextReader(bytes.NewReader(content)))
-}
+// maxPEMBytes is far more than a bundle of all public authorities.
+const maxPEMBytes = 8 << 20
 
 // Client trusts the authorities in a PEM file. With no file it returns nil, which stands for the system's.
 func Client(caFile string) (*tls.Config, error) {
 	if caFile == "" {
 		return nil, nil
 	}
-	pem, err := readPEM(caFile)
+	pem, err := textfile.Lines(caFile, maxPEMBytes)
 	if err != nil {
 		return nil, fmt.Errorf("reading the authorities to trust: %w", err)
 	}
@@ -64,8 +56,8 @@ func Server(certFile, keyFile string) (*tls.Config, *x509.Certificate, error) {
 }
 
 func loadPair(certFile, keyFile string) (*tls.Certificate, error) {
-	cert, certErr := readPEM(certFile)
-	key, keyErr := readPEM(keyFile)
+	cert, certErr := textfile.Lines(certFile, maxPEMBytes)
+	key, keyErr := textfile.Lines(keyFile, maxPEMBytes)
 	if err := errors.Join(certErr, keyErr); err != nil {
 		return nil, err
 	}

@@ -79,6 +79,11 @@ type Set struct {
 	all  []Status
 }
 
+type file struct {
+	Version   uint64   `json:"version"`
+	Witnesses []Status `json:"witnesses"`
+}
+
 // Open reads a set. Without its file it is empty.
 func Open(options Options) (*Set, error) {
 	s := &Set{options: options, turn: semaphore.NewWeighted(1)}
@@ -88,9 +93,14 @@ func Open(options Options) (*Set, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if err := json.Unmarshal(content, &s.all); err != nil {
+	var kept file
+	err = datadir.Unmarshal(content, &kept)
+	if _, later := errors.AsType[*record.VersionError](err); later {
+		return nil, fmt.Errorf("%s: %w", options.Path, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s is unreadable; move it away and add the witnesses again: %w", options.Path, err)
 	}
+	s.all = kept.Witnesses
 	return s, nil
 }
 
@@ -108,7 +118,7 @@ func (s *Set) show(all []Status) {
 }
 
 func (s *Set) save(all []Status) error {
-	content, err := json.Marshal(all, jsontext.Multiline(true), jsontext.AllowInvalidUTF8(true))
+	content, err := json.Marshal(file{datadir.FileVersion, all}, jsontext.Multiline(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
 	}

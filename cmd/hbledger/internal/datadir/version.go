@@ -1,0 +1,54 @@
+package datadir
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// layoutVersion says what lies where, and covers the entries that name no version of their own: the secret,
+// the keys, the anchor and the service's announcement.
+const layoutVersion = 1
+
+func (d Dir) writeLayout() error {
+	return WriteFile(d.Path(layoutFile), fmt.Appendln(nil, layoutVersion))
+}
+
+// checkLayout keeps this release out of a directory that a later one has rearranged. With no file the version is 1.
+func (d Dir) checkLayout() error {
+	content, err := os.ReadFile(d.Path(layoutFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	version, err := strconv.ParseUint(strings.TrimSpace(string(content)), 10, 64)
+	if err != nil {
+		return fmt.Errorf("%s is damaged: it should hold a number, such as %d", d.Path(layoutFile), layoutVersion)
+	} else if version != layoutVersion {
+		return fmt.Errorf("%s: %w", d, &record.VersionError{What: "layout version", Version: version})
+	}
+	return nil
+}
+
+// FileVersion is the "version" in the JSON files that [Unmarshal] reads.
+const FileVersion = 1
+
+// Unmarshal reads a JSON file's content. One of a later version gives a [record.VersionError], whatever else it holds.
+func Unmarshal(content []byte, into any) error {
+	var marked struct {
+		Version uint64 `json:"version"`
+	}
+	if err := json.Unmarshal(content, &marked); err != nil {
+		return err
+	} else if marked.Version > FileVersion {
+		return &record.VersionError{What: "version", Version: marked.Version}
+	}
+	return json.Unmarshal(content, into)
+}
