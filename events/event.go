@@ -1,5 +1,5 @@
 // Package events is what runtimes say to the ledger: the CloudEvents envelope, its nine payloads, Huoban's
-// vocabulary and objects, and the receipts that come back.
+// vocabulary, and the receipts that come back.
 //
 // A message is one CloudEvents 1.0 JSON event, an array of them, or several in a row:
 //

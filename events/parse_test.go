@@ -117,13 +117,3 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
-
-func BenchmarkParse(b *testing.B) {
-	raw := []byte(goodEvent)
-	b.ReportAllocs()
-	for b.Loop() {
-		if _, err := events.Parse(raw); err != nil {
-			b.Fatal(err)
-		}
-	}
-}

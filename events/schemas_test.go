@@ -1,17 +1,18 @@
-package events
+package events_test
 
 import (
 	"bytes"
 	"encoding/json"
 	"maps"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 func compileSchema(t *testing.T, location string) *jsonschema.Schema {
@@ -53,6 +54,8 @@ func wantWords[T ~string](t *testing.T, where string, got []string, want []T) {
 	}
 }
 
+func keyOf(field reflect.StructField) string { return strings.Split(field.Tag.Get("json"), ",")[0] }
+
 func enumOf(schema *jsonschema.Schema) (words []string) {
 	if schema.Items2020 != nil {
 		schema = schema.Items2020
@@ -77,8 +80,8 @@ func holdAgainst(t *testing.T, where string, schema *jsonschema.Schema, of refle
 	}
 	// These types have a short form and a long one. The long one is a struct.
 	if long, has := map[reflect.Type]reflect.Type{
-		reflect.TypeFor[Origin](): of, reflect.TypeFor[SubjectRef](): of,
-		reflect.TypeFor[Declaration](): reflect.TypeFor[scopedDeclaration](), reflect.TypeFor[Confinement](): reflect.TypeFor[allowList](),
+		reflect.TypeFor[events.Origin](): of, reflect.TypeFor[huoban.SubjectRef](): of,
+		reflect.TypeFor[events.Declaration](): reflect.TypeFor[events.ScopedDeclaration](), reflect.TypeFor[events.Confinement](): reflect.TypeFor[events.AllowList](),
 	}[of]; has {
 		var keys []string
 		for field := range long.Fields() {
@@ -91,9 +94,9 @@ func holdAgainst(t *testing.T, where string, schema *jsonschema.Schema, of refle
 		reflect.String: "string", reflect.Bool: "boolean", reflect.Uint64: "integer", reflect.Slice: "array", reflect.Map: "object", reflect.Struct: "object",
 	}[of.Kind()]
 	switch of {
-	case reflect.TypeFor[json.RawMessage](), reflect.TypeFor[any](), reflect.TypeFor[Who](), reflect.TypeFor[payload]():
+	case reflect.TypeFor[json.RawMessage](), reflect.TypeFor[any](), reflect.TypeFor[events.Who](), reflect.TypeFor[events.Payload]():
 		return
-	case reflect.TypeFor[Time]():
+	case reflect.TypeFor[events.Time]():
 		wantType = "string"
 	}
 	if schema.Types != nil && !slices.Equal(schema.Types.ToStrings(), []string{wantType}) ||
@@ -102,8 +105,8 @@ func holdAgainst(t *testing.T, where string, schema *jsonschema.Schema, of refle
 		return
 	}
 	switch {
-	case of == reflect.TypeFor[Sandbox]():
-		wantWords(t, where, slices.Collect(maps.Keys(schema.Properties)), sandboxKeys)
+	case of == reflect.TypeFor[events.Sandbox]():
+		wantWords(t, where, slices.Collect(maps.Keys(schema.Properties)), huoban.SandboxKeys())
 		for key, property := range schema.Properties {
 			holdAgainst(t, where+"."+key, property, of.Elem(), "")
 		}
@@ -113,8 +116,14 @@ func holdAgainst(t *testing.T, where string, schema *jsonschema.Schema, of refle
 		holdAgainst(t, where+"[]", schema.Items2020, of.Elem(), "")
 	case wantType == "object":
 		var keys, required []string
-		for field := range of.Fields() {
-			if keys = append(keys, keyOf(field)); !strings.Contains(field.Tag.Get("json"), ",omit") {
+		for _, field := range reflect.VisibleFields(of) {
+			// A spec that embeds a payload has its name in the metadata, and may have its hash in the status.
+			embedded := len(field.Index) > 1
+			if field.Anonymous || embedded && keyOf(field) == "name" {
+				continue
+			}
+			optional := strings.Contains(field.Tag.Get("json"), ",omit") || embedded && keyOf(field) == "hash"
+			if keys = append(keys, keyOf(field)); !optional {
 				required = append(required, keyOf(field))
 			}
 			if property := schema.Properties[keyOf(field)]; property != nil {
@@ -122,7 +131,7 @@ func holdAgainst(t *testing.T, where string, schema *jsonschema.Schema, of refle
 			}
 		}
 		wantWords(t, where+", fields", slices.Collect(maps.Keys(schema.Properties)), keys)
-		if of != reflect.TypeFor[envelope]() { // which is only ever read; see TestTheSchemaRequiresWhatAdmissionDoes
+		if of != reflect.TypeFor[events.Envelope]() { // which is only ever read; see TestTheSchemaRequiresWhatAdmissionDoes
 			wantWords(t, where+", required", schema.Required, required)
 		}
 		if closed := schema.AdditionalProperties == false; closed != (tag.Get("closed") != "") {
@@ -132,38 +141,39 @@ func holdAgainst(t *testing.T, where string, schema *jsonschema.Schema, of refle
 }
 
 // fullData has every field of every type of event.
-var fullData = map[Type]string{
-	TypeRunStarted: `{"declared": ["readFile", {"type": "writeFile", "targets": ["docs/**"]}], "workspace": "/w", "home": "/h",
+var fullData = map[events.Type]string{
+	events.TypeRunStarted: `{"declared": ["readFile", {"type": "writeFile", "targets": ["docs/**"]}], "workspace": "/w", "home": "/h",
 		"objects": [{"apiVersion": "huoban.dev/v1alpha1", "kind": "Skill", "metadata": {"name": "s"}, "spec": {}}],
 		"sandbox": {"network": {"allow": ["*.example.com"]}, "secrets": true}, "approvals": "unrecorded", "actor": "dev",
 		"parent": {"name": "p"}, "labels": {"a": "b"}, "resumable": true}`,
-	TypeEffectObserved: `{"type": "writeFile", "target": "a", "stage": "s", "uses": "u", "call": "c", "tool": "t", "agent": "a",
+	events.TypeEffectObserved: `{"type": "writeFile", "target": "a", "stage": "s", "uses": "u", "call": "c", "tool": "t", "agent": "a",
 		"origin": {"file": "f", "line": 1}, "outcome": "failed", "basis": "inferred", "risk": ["force", "x-own"]}`,
-	TypeCheckpointRequested: `{"name": "n", "reason": "r", "stage": "s", "requiredActions": ["approve"], "artifactRefs": ["a"],
+	events.TypeCheckpointRequested: `{"name": "n", "reason": "r", "stage": "s", "requiredActions": ["approve"], "artifactRefs": ["a"],
 		"expiresAt": "2026-06-23T12:00:00Z", "sideEffects": ["spendMoney"], "call": "c"}`,
-	TypeCheckpointDecided:   `{"name": "n", "action": "approve", "by": "b", "comment": "c"}`,
-	TypeConditionReported:   `{"type": "EvalFailed", "stage": "s", "message": "m"}`,
-	TypeArtifactProduced:    `{"name": "n", "hash": "sha256:00", "type": "t", "stage": "s", "contentRef": {"path": "p"}}`,
-	TypeRunFinished:         `{"phase": "Failed"}`,
-	TypeSignatureAttached:   `{"slot": "runtime", "records": 3, "bundle": {}}`,
-	TypeFindingAcknowledged: `{"finding": "f", "disposition": "expected", "note": "n"}`,
+	events.TypeCheckpointDecided:   `{"name": "n", "action": "approve", "by": "b", "comment": "c"}`,
+	events.TypeConditionReported:   `{"type": "EvalFailed", "stage": "s", "message": "m"}`,
+	events.TypeArtifactProduced:    `{"name": "n", "hash": "sha256:00", "type": "t", "stage": "s", "contentRef": {"path": "p"}}`,
+	events.TypeRunFinished:         `{"phase": "Failed"}`,
+	events.TypeSignatureAttached:   `{"slot": "runtime", "records": 3, "bundle": {}}`,
+	events.TypeFindingAcknowledged: `{"finding": "f", "disposition": "expected", "note": "n"}`,
 }
 
 func TestTheSchemasHaveTheFieldsOfTheGoTypes(t *testing.T) {
 	event := compileSchema(t, "event.schema.json")
-	holdAgainst(t, "event", event, reflect.TypeFor[envelope](), "")
+	holdAgainst(t, "event", event, reflect.TypeFor[events.Envelope](), "")
 	payloads := branches(event, "type", "data")
 	wantWords(t, "types", slices.Collect(maps.Keys(payloads)), slices.Collect(maps.Keys(fullData)))
 	for name, schema := range payloads {
-		holdAgainst(t, name, schema, reflect.TypeOf(newData(Type(name))), "")
+		holdAgainst(t, name, schema, reflect.TypeOf(events.NewData(events.Type(name))), "")
 	}
 	specs := branches(compileSchema(t, "object.schema.json"), "kind", "spec")
-	wantWords(t, "kinds", slices.Collect(maps.Keys(specs)), kinds)
+	wantWords(t, "kinds", slices.Collect(maps.Keys(specs)), huoban.Kinds())
 	for name, schema := range specs {
-		holdAgainst(t, name, schema, reflect.TypeOf(newSpec(Kind(name))), "")
+		spec, _ := huoban.Object{Kind: huoban.Kind(name)}.Spec()
+		holdAgainst(t, name, schema, reflect.TypeOf(spec), "")
 	}
-	wantWords(t, "vocabulary", enumOf(compileSchema(t, "object.schema.json#/$defs/sideEffect")), vocabulary)
-	wantWords(t, "risk tags", enumOf(compileSchema(t, "object.schema.json#/$defs/risk/anyOf/0")), risks)
+	wantWords(t, "vocabulary", enumOf(compileSchema(t, "object.schema.json#/$defs/sideEffect")), events.Vocabulary())
+	wantWords(t, "risk tags", enumOf(compileSchema(t, "object.schema.json#/$defs/risk/anyOf/0")), events.Risks())
 }
 
 func TestTheSchemaRequiresWhatAdmissionDoes(t *testing.T) {
@@ -180,7 +190,7 @@ func TestTheSchemaRequiresWhatAdmissionDoes(t *testing.T) {
 		}
 		admitted := func() bool {
 			raw, _ := json.Marshal(event)
-			_, rejection := Parse(raw)
+			_, rejection := events.Parse(raw)
 			if invalid := validate(schema, raw); (invalid == nil) != (rejection == nil) {
 				t.Errorf("%s\nadmission: %v\nschema: %v", raw, rejection, invalid)
 			}
@@ -194,44 +204,6 @@ func TestTheSchemaRequiresWhatAdmissionDoes(t *testing.T) {
 				delete(members, key)
 				admitted()
 				members[key] = value
-			}
-		}
-	}
-}
-
-func TestTheObjectSchemaAgreesWithTheReader(t *testing.T) {
-	schema := compileSchema(t, "object.schema.json")
-	texts := map[string]bool{
-		twoObjects: true,
-		strings.Replace(fullRunDocument, "2026-06-23 14:02:00 +02:00", "2026-06-23T12:02:00Z", 1):                                   true,
-		yamlObject(KindTrust, "t", "spec: {subjectRef: s, version: 1.2, review: {reviewedBy: null}, signature: {status: unknown}}"): true,
-		yamlObject(KindPolicy, "p", "spec: {rules: [{effect: deny, when: {risk: [forse]}}]}"):                                       false,
-		yamlObject(KindPolicy, "p", "spec: {rules: [{effect: deny, when: {target: [a]}}]}"):                                         false,
-		yamlObject(KindPolicy, "p", "spec: {rules: [{when: {}}]}"):                                                                  false,
-		yamlObject(KindSkill, "s", "spec: {sideEffects: {declared: [{targets: [a]}]}}"):                                             false,
-		yamlObject(KindSkill, "s", "spec: {trust: {sandbox: {netwrk: deny}}}"):                                                      false,
-		yamlObject(KindSkill, "s", ""): false,
-	}
-	starters, _ := filepath.Glob("../projections/starter/*.yaml")
-	if len(starters) == 0 {
-		t.Fatal("the starter rules have moved")
-	}
-	for _, file := range starters {
-		text, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatal(err)
-		}
-		texts[string(text)] = true
-	}
-	for text, valid := range texts {
-		objects, err := ReadObjects(strings.NewReader(text))
-		if err != nil {
-			t.Fatal(err)
-		}
-		for _, object := range objects {
-			_, faults := object.Spec()
-			if invalid := validate(schema, object.JSON); (invalid == nil) != valid || (faults == nil) != valid {
-				t.Errorf("%s\nreader: %v\nschema: %v", object.JSON, faults, invalid)
 			}
 		}
 	}

@@ -2,14 +2,10 @@ package events_test
 
 import (
 	"bufio"
-	"bytes"
-	"io"
 	"slices"
 	"strings"
 	"testing"
 	"testing/iotest"
-
-	"golang.org/x/text/encoding/unicode"
 
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -72,23 +68,4 @@ func FuzzSplit(f *testing.F) {
 			t.Fatalf("byte by byte %q, at once %q", streamed, whole)
 		}
 	})
-}
-
-func TestTextReader(t *testing.T) {
-	const text = "{\"a\":\"é🙂\"}\n"
-	files := [][]byte{[]byte(text), []byte("\ufeff" + text)}
-	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
-		for _, mark := range []unicode.BOMPolicy{unicode.UseBOM, unicode.IgnoreBOM} {
-			file, err := unicode.UTF16(order, mark).NewEncoder().Bytes([]byte(text))
-			if err != nil {
-				t.Fatal(err)
-			}
-			files = append(files, file)
-		}
-	}
-	for _, file := range files {
-		if got, err := io.ReadAll(events.TextReader(bytes.NewReader(file))); err != nil || string(got) != text {
-			t.Errorf("%q: got %q, %v", file, got, err)
-		}
-	}
 }

@@ -63,19 +63,11 @@ const (
 
 var risks = []Risk{RiskForce, RiskSkipHooks, RiskMerge, RiskRemoteCode, RiskGuardConfig, RiskRewrite, RiskKillProcess}
 
+// Risks lists the risk tags, without those of runtimes.
+func Risks() []Risk { return slices.Clone(risks) }
+
 // Known reports whether r is one of the tags above or a runtime's own.
 func (r Risk) Known() bool { return slices.Contains(risks, r) || strings.HasPrefix(string(r), "x-") }
-
-// Misspelt returns a fault if r is no known tag but a near miss of one, and otherwise nil.
-func (r Risk) Misspelt() *Fault {
-	if r.Known() {
-		return nil
-	}
-	if _, near := nearest(r, risks); !near {
-		return nil
-	}
-	return &Fault{Message: unknownWord("risk tag", r, risks)}
-}
 
 // Risky reports whether an effect tagged r needs approval where no policy rule names the tag.
 func (r Risk) Risky() bool {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/starter"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -35,8 +36,8 @@ func (f *feeder) approve(request *events.CheckpointRequested) {
 	f.feed(&events.CheckpointDecided{Name: request.Name, Action: events.Approve})
 }
 
-func starter(name string) *Rules {
-	return must(CompileObjects(must(ReadRules(bytes.NewReader(must(StarterRules(name)))))))
+func starterRules(name string) *Rules {
+	return must(CompileObjects(must(ReadRules(bytes.NewReader(must(starter.Rules(name)))))))
 }
 
 var benchStart = &events.RunStarted{Workspace: "/srv/app", Home: "/home/dev", Declared: events.Declarations{
@@ -57,7 +58,7 @@ var benchEffects = []*events.Effect{
 }
 
 func BenchmarkEffect(b *testing.B) {
-	for name, rules := range map[string]*Rules{"no rules": nil, "standard rules": starter("standard")} {
+	for name, rules := range map[string]*Rules{"no rules": nil, "standard rules": starterRules("standard")} {
 		b.Run(name, func(b *testing.B) {
 			f := newFeeder(rules)
 			f.feed(benchStart)

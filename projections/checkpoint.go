@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // Checkpoints: requests and decisions. approval.go says what they approve.
@@ -118,7 +119,7 @@ func (r *Run) request(data *events.CheckpointRequested, step *Step) {
 			"Checkpoint %s was requested again after position %d, so the new request has no force: each request needs a name of its own.", quote(name), earlier.Position))
 		return
 	}
-	scope, faults := data.SideEffects.Valid()
+	scope, faults := huoban.ValidDeclarations(data.SideEffects)
 	for _, fault := range faults {
 		r.invalidEntry(step, stage, "checkpoint "+quote(name), fault)
 	}

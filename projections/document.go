@@ -2,22 +2,24 @@ package projections
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
 // Document is a run as a Huoban Run.
 type Document struct {
-	APIVersion string      `json:"apiVersion"`
-	Kind       events.Kind `json:"kind"`
-	Metadata   Metadata    `json:"metadata"`
-	Spec       Spec        `json:"spec"`
-	Status     Status      `json:"status"`
+	APIVersion string   `json:"apiVersion"`
+	Kind       string   `json:"kind"`
+	Metadata   Metadata `json:"metadata"`
+	Spec       Spec     `json:"spec"`
+	Status     Status   `json:"status"`
 }
 
 // Metadata names a run. Name is the full name: Runtime, a slash and Subject.
@@ -28,9 +30,13 @@ type Metadata struct {
 	Labels  map[string]string `json:"labels,omitempty"`
 }
 
-// Spec is what a run said of itself when it started.
+// Spec is what a run said of itself when it started. The fields up to Mode are those of its Run object, if it had one.
 type Spec struct {
-	events.RunSpec
+	FlowRef    events.Ref         `json:"flowRef,omitempty"`
+	PolicyRefs []events.Ref       `json:"policyRefs,omitempty"`
+	Bindings   map[string]Binding `json:"bindings,omitempty"`
+	Snapshot   json.RawMessage    `json:"snapshot,omitempty"`
+	Mode       string             `json:"mode,omitempty"`
 	// Declared is the declaration for effects that are attributed to no object.
 	Declared  events.Declarations `json:"declared,omitzero"`
 	Workspace string              `json:"workspace,omitempty"`
@@ -39,6 +45,12 @@ type Spec struct {
 	Actor     string              `json:"actor,omitempty"`
 	Parent    string              `json:"parent,omitempty"`
 	Resumable bool                `json:"resumable,omitzero"`
+}
+
+// Binding gives a role of the run's Flow to a Skill or an Adapter.
+type Binding struct {
+	SkillRef   events.Ref `json:"skillRef,omitempty"`
+	AdapterRef events.Ref `json:"adapterRef,omitempty"`
 }
 
 // Status is what was observed of a run, and what was found.
@@ -164,7 +176,7 @@ func (r *Run) tally(c *effectCase) {
 func (r *Run) Document() *Document {
 	s := r.Summary()
 	d := &Document{
-		APIVersion: events.APIVersion, Kind: events.KindRun, Metadata: Metadata{s.Name, s.Runtime, s.Subject, s.Labels},
+		APIVersion: huoban.APIVersion, Kind: string(huoban.KindRun), Metadata: Metadata{s.Name, s.Runtime, s.Subject, s.Labels},
 		Status: Status{
 			Phase: s.Phase, Severity: s.Severity, Records: s.Records - r.Seals.Count, FirstPosition: s.FirstPosition, LastPosition: s.LastPosition,
 			FirstTime: s.FirstTime, LastTime: s.LastTime, Rules: s.Rules, Erasure: r.Erasure,
@@ -178,8 +190,11 @@ func (r *Run) Document() *Document {
 		d.Status.Trust = append(d.Status.Trust, o.standing)
 	}
 	d.Status.SideEffects = r.tallies(objects)
-	if r.setup.run != nil {
-		d.Spec.RunSpec = *r.setup.run
+	if run := r.setup.run; run != nil {
+		d.Spec = Spec{FlowRef: run.FlowRef, PolicyRefs: run.PolicyRefs, Snapshot: run.Snapshot, Mode: run.Mode}
+		for role, binding := range run.Bindings {
+			put(&d.Spec.Bindings, role, Binding(binding))
+		}
 	}
 	if r.setup.declared != nil {
 		d.Spec.Declared = r.setup.declared.entries

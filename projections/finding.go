@@ -44,10 +44,12 @@ type Finding struct {
 // State says whether a finding needs an auditor.
 type State string
 
-// The states. A finding that reopens is open again.
+// The states. A finding that reopens is open again. The findings of an erased run can no longer be looked into, and
+// so wait for nobody.
 const (
 	StateOpen         State = "open"
 	StateAcknowledged State = "acknowledged"
+	StateErased       State = "erased"
 )
 
 // Acknowledgement is an auditor's word on a finding.

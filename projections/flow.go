@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // Flows.
@@ -25,7 +25,7 @@ type gate struct {
 	place int
 }
 
-func newFlow(name string, spec *events.FlowSpec) *flow {
+func newFlow(name string, spec *huoban.FlowSpec) *flow {
 	f := &flow{label: "Flow " + quote(name), order: make(map[string]int, len(spec.Stages))}
 	for i, stage := range slices.Backward(spec.Stages) {
 		if stage.ID != "" {

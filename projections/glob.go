@@ -6,7 +6,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // doubt says how a glob is read. It goes against the run either way.
@@ -52,7 +52,7 @@ type pattern struct {
 
 func newPattern(text string) pattern {
 	const special = `*?[]{}\`
-	p := pattern{text: text, prefix: text, valid: doublestar.ValidatePattern(text) && events.GlobIsBounded(text)}
+	p := pattern{text: text, prefix: text, valid: doublestar.ValidatePattern(text) && huoban.GlobIsBounded(text)}
 	if first := strings.IndexAny(text, special); first >= 0 {
 		// "a/**" matches "a" and "**/a" matches "a", so a slash next to a wildcard is not certain.
 		p.prefix = strings.TrimSuffix(text[:first], "/")

@@ -78,7 +78,7 @@ func (r *Run) erase(rec *record.Record, step *Step) {
 			continue
 		}
 		r.state.Findings = append(r.state.Findings, &Finding{
-			ID: listed.ID, Type: FindingType(listed.Type), Severity: Severity(listed.Severity), Count: listed.Count, State: StateOpen,
+			ID: listed.ID, Type: FindingType(listed.Type), Severity: Severity(listed.Severity), Count: listed.Count, State: StateErased,
 			FirstPosition: step.Position, LastPosition: step.Position, Message: "The content of this finding is erased.",
 		})
 	}
@@ -90,6 +90,6 @@ func (r *Run) erase(rec *record.Record, step *Step) {
 	if 0 < act.Records && act.Records < rec.Index {
 		message += fmt.Sprintf(" They are those of its first %d records, of the %d that it had by then.", act.Records, rec.Index)
 	}
-	r.raiseOnRun(step, erased, "", "", message)
+	r.raiseOnRun(step, erased, "", "", message).State = StateErased
 	step.Changed = true
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -220,7 +221,7 @@ func (r *Run) effect(data *events.Effect, rec *record.Record, step *Step) {
 func (r *Run) checkRiskTags(tags []events.Risk, stage string, step *Step) {
 	const most = 64 // bounds the search for the nearest word
 	for _, tag := range tags[:min(len(tags), most)] {
-		if fault := tag.Misspelt(); fault != nil {
+		if fault := huoban.MisspeltRisk(tag); fault != nil {
 			r.invalidEntry(step, stage, "an effect's risk", fault)
 			return
 		}

@@ -11,6 +11,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -39,7 +40,7 @@ type short = map[string]any
 
 func fullObject(object short) json.RawMessage {
 	full := maps.Clone(object)
-	full["apiVersion"], full["metadata"] = events.APIVersion, short{"name": object["name"]}
+	full["apiVersion"], full["metadata"] = huoban.APIVersion, short{"name": object["name"]}
 	delete(full, "name")
 	return must(json.Marshal(full))
 }

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 func TestTheManualListsEveryReasonUnderItsType(t *testing.T) {
@@ -42,7 +42,7 @@ func TestTheManualsExamplesAreValid(t *testing.T) {
 		case strings.Contains(text, "kind: "):
 			_, err = ReadRules(strings.NewReader(text))
 		default:
-			_, err = events.ReadDeclaration(strings.NewReader(text))
+			_, err = huoban.ReadDeclaration(strings.NewReader(text))
 		}
 		if err != nil {
 			t.Errorf("%s\n%v", example[1], err)

@@ -4,11 +4,12 @@ import (
 	"cmp"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // objectKey names a Skill or an Adapter. Without a Kind it names either.
 type objectKey struct {
-	Kind events.Kind
+	Kind huoban.Kind
 	Name string
 }
 
@@ -42,29 +43,29 @@ type catalog struct {
 	byOperator  bool
 	definitions map[objectKey]*definition
 	order       []*definition
-	trusts      map[objectKey]*events.TrustSpec // by subject
-	named       map[string]*events.TrustSpec    // those without a subject, which a trustRef may name
+	trusts      map[objectKey]*huoban.TrustSpec // by subject
+	named       map[string]*huoban.TrustSpec    // those without a subject, which a trustRef may name
 	policy      *policy
 }
 
 // add files a Skill, Adapter, Trust or Policy. It returns a fault if an earlier object leaves it no force.
-func (c *catalog) add(written events.Object, spec any) *events.Fault {
+func (c *catalog) add(written huoban.Object, spec any) *huoban.Fault {
 	d := &definition{objectKey: objectKey{written.Kind, written.Name}, json: written.JSON, byOperator: c.byOperator}
-	var inline *events.TrustSpec
+	var inline *huoban.TrustSpec
 	switch spec := spec.(type) {
-	case *events.SkillSpec:
+	case *huoban.SkillSpec:
 		d.source, d.adapterRef, d.trustRef, inline = localSource, string(spec.AdapterRef), string(spec.TrustRef), spec.Trust
 		d.capabilities, d.declared = spec.Capabilities, newDeclaration(spec.SideEffects.Declared)
-	case *events.AdapterSpec:
+	case *huoban.AdapterSpec:
 		d.source, d.trustRef, inline = spec.Source.Type, string(spec.TrustRef), spec.Trust
 		d.capabilities, d.declared = spec.Capabilities, newDeclaration(spec.SideEffects.Declared)
-	case *events.TrustSpec:
+	case *huoban.TrustSpec:
 		if spec.SubjectRef.Name == "" {
 			put(&c.named, written.Name, spec)
 			return nil
 		}
 		return c.addTrust(written, objectKey(spec.SubjectRef), spec)
-	case *events.PolicySpec:
+	case *huoban.PolicySpec:
 		if c.policy == nil {
 			c.policy = new(policy)
 		}
@@ -83,7 +84,7 @@ func (c *catalog) add(written events.Object, spec any) *events.Fault {
 	return nil
 }
 
-func (c *catalog) addTrust(written events.Object, subject objectKey, spec *events.TrustSpec) *events.Fault {
+func (c *catalog) addTrust(written huoban.Object, subject objectKey, spec *huoban.TrustSpec) *huoban.Fault {
 	if !put(&c.trusts, subject, spec) {
 		return written.Fault("/spec", quote(subject.Name)+" has a Trust already")
 	}
@@ -104,11 +105,11 @@ func put[K comparable, V any](m *map[K]V, key K, value V) bool {
 
 // find returns the object of this kind and name, or else one of the other kind. A Skill comes before an Adapter.
 func (c *catalog) find(key objectKey) *definition {
-	return cmp.Or(c.definitions[key], c.definitions[objectKey{events.KindSkill, key.Name}], c.definitions[objectKey{events.KindAdapter, key.Name}])
+	return cmp.Or(c.definitions[key], c.definitions[objectKey{huoban.KindSkill, key.Name}], c.definitions[objectKey{huoban.KindAdapter, key.Name}])
 }
 
 // trustOf returns this side's Trust of an object. One that names another subject is never borrowed by a trustRef.
-func (c *catalog) trustOf(d *definition) *events.TrustSpec {
+func (c *catalog) trustOf(d *definition) *huoban.TrustSpec {
 	if c.byOperator && !d.byOperator {
 		// Nor can the runtime's object lay claim to a Trust that the operator wrote for an object of its own.
 		return cmp.Or(c.trusts[d.objectKey], c.trusts[objectKey{Name: d.Name}], c.unclaimed(d.trustRef))
@@ -116,7 +117,7 @@ func (c *catalog) trustOf(d *definition) *events.TrustSpec {
 	return cmp.Or(c.trusts[d.objectKey], c.trusts[objectKey{Name: d.Name}], c.named[d.trustRef])
 }
 
-func (c *catalog) unclaimed(trustName string) *events.TrustSpec {
+func (c *catalog) unclaimed(trustName string) *huoban.TrustSpec {
 	trust := c.named[trustName]
 	for i := 0; trust != nil && i < len(c.order); i++ {
 		if c.order[i].trustRef == trustName {
@@ -145,7 +146,7 @@ func (r *resolver) resolve(d *definition) *object {
 	o := &object{definition: d}
 	put(&r.objects, d, o)
 	if d.adapterRef != "" {
-		key := objectKey{events.KindAdapter, d.adapterRef}
+		key := objectKey{huoban.KindAdapter, d.adapterRef}
 		if found := cmp.Or(r.rules.catalog.definitions[key], r.runtime.definitions[key]); found != nil {
 			o.adapter = r.resolve(found)
 		}

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // Policy.
@@ -57,7 +58,7 @@ var (
 // policy holds, for each type of the vocabulary, the rules that could match it.
 type policy [typeCount][]*rule
 
-func (p *policy) add(name string, spec *events.PolicySpec, byOperator bool) {
+func (p *policy) add(name string, spec *huoban.PolicySpec, byOperator bool) {
 	label := "Policy " + quote(name)
 	if !byOperator {
 		label = "the runtime's " + label

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -124,8 +124,8 @@ func (r *Run) dependencies() (list []resource, flow string) {
 	if r.RulesHash != (record.Hash{}) {
 		list = append(list, newResource("rules", r.RulesHash, nil))
 	}
-	add := func(kind events.Kind, name string, object []byte, annotations map[string]string) {
-		payload, err := ObjectPayload(object)
+	add := func(kind huoban.Kind, name string, object []byte, annotations map[string]string) {
+		payload, err := huoban.Payload(object)
 		if err != nil { // it has no spec, or no RFC 8785 form
 			payload = object
 		}
@@ -133,10 +133,10 @@ func (r *Run) dependencies() (list []resource, flow string) {
 	}
 	if r.Started != nil {
 		for _, raw := range r.Started.Objects {
-			switch o, _ := events.ParseObject(raw); {
-			case o.Kind == events.KindPolicy:
+			switch o, _ := huoban.ParseObject(raw); {
+			case o.Kind == huoban.KindPolicy:
 				add(o.Kind, o.Name, raw, nil)
-			case o.Kind == events.KindFlow && flow == "" && r.setup.flow != nil && (r.setup.run == nil || r.setup.run.FlowRef == "" || string(r.setup.run.FlowRef) == o.Name):
+			case o.Kind == huoban.KindFlow && flow == "" && r.setup.flow != nil && (r.setup.run == nil || r.setup.run.FlowRef == "" || string(r.setup.run.FlowRef) == o.Name):
 				flow = clipName(o.Name)
 				add(o.Kind, o.Name, raw, nil)
 			}

@@ -1,7 +1,6 @@
 package projections
 
 import (
-	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -19,7 +19,7 @@ type Rules struct {
 	objects []json.RawMessage
 	catalog *catalog
 	policy  *policy
-	keys    []*Key
+	keys    []*rulesKey
 	// unstarted is the setup of a run that has no run.started.
 	unstarted *setup
 }
@@ -29,7 +29,7 @@ var noRules, _ = compile(nil)
 // ReadRules reads the operator's rules from YAML or JSON, and returns the objects of a [record.Rules] act. Any faulty
 // entry refuses the file, with its line.
 func ReadRules(r io.Reader) ([]json.RawMessage, error) {
-	objects, err := events.ReadObjects(r)
+	objects, err := huoban.ReadObjects(r)
 	if err != nil {
 		return nil, err
 	}
@@ -37,7 +37,7 @@ func ReadRules(r io.Reader) ([]json.RawMessage, error) {
 		return nil, errors.New("the file holds no Policy, Skill, Adapter, Trust or Key; for no rules at all, use a Policy with an empty spec")
 	}
 	rules, faults := compile(objects)
-	if err := events.JoinFaults(faults); err != nil {
+	if err := huoban.JoinFaults(faults); err != nil {
 		return nil, err
 	}
 	return rules.objects, nil
@@ -49,9 +49,9 @@ func CompileRules(rec *record.Record) (*Rules, error) {
 	if rec.Act == nil || rec.Act.Rules == nil {
 		return nil, fmt.Errorf("the record at position %d holds no rules", rec.Position)
 	}
-	var objects []events.Object
+	var objects []huoban.Object
 	for _, raw := range rec.Act.Rules.Objects {
-		if object, err := events.ParseObject(slices.Clone(raw)); err == nil {
+		if object, err := huoban.ParseObject(slices.Clone(raw)); err == nil {
 			objects = append(objects, object)
 		}
 	}
@@ -62,35 +62,35 @@ func CompileRules(rec *record.Record) (*Rules, error) {
 // CompileObjects compiles rules that are not in the ledger, for a what-if or to check them before they go in. Any
 // faulty entry is an error.
 func CompileObjects(raw []json.RawMessage) (*Rules, error) {
-	objects := make([]events.Object, len(raw))
+	objects := make([]huoban.Object, len(raw))
 	for i := range raw {
 		var err error
-		if objects[i], err = events.ParseObject(raw[i]); err != nil {
+		if objects[i], err = huoban.ParseObject(raw[i]); err != nil {
 			return nil, fmt.Errorf("object %d: %w", i+1, err)
 		}
 	}
 	rules, faults := compile(objects)
-	if err := events.JoinFaults(faults); err != nil {
+	if err := huoban.JoinFaults(faults); err != nil {
 		return nil, err
 	}
 	return rules, nil
 }
 
-func compile(objects []events.Object) (*Rules, []*events.Fault) {
+func compile(objects []huoban.Object) (*Rules, []*huoban.Fault) {
 	rules := &Rules{catalog: &catalog{byOperator: true}}
-	var faults []*events.Fault
+	var faults []*huoban.Fault
 	for _, written := range objects {
 		rules.objects = append(rules.objects, written.JSON)
 		spec, found := written.Spec()
 		faults = append(faults, found...)
 		switch spec := spec.(type) {
-		case *events.KeySpec:
+		case *huoban.KeySpec:
 			if key, err := parseKey(written.Name, spec); err != nil {
 				faults = append(faults, written.Fault("/spec/publicKey", err.Error()))
 			} else {
 				rules.keys = append(rules.keys, key)
 			}
-		case *events.PolicySpec, *events.SkillSpec, *events.AdapterSpec, *events.TrustSpec:
+		case *huoban.PolicySpec, *huoban.SkillSpec, *huoban.AdapterSpec, *huoban.TrustSpec:
 			if fault := rules.catalog.add(written, spec); fault != nil {
 				faults = append(faults, fault)
 			}
@@ -110,8 +110,8 @@ func compile(objects []events.Object) (*Rules, []*events.Fault) {
 }
 
 // hostGlobFaults finds URLs in rules on networkAccess alone, where they would silently match nothing.
-func hostGlobFaults(written events.Object, spec any) (faults []*events.Fault) {
-	policy, _ := spec.(*events.PolicySpec)
+func hostGlobFaults(written huoban.Object, spec any) (faults []*huoban.Fault) {
+	policy, _ := spec.(*huoban.PolicySpec)
 	if policy == nil {
 		return nil
 	}
@@ -135,16 +135,4 @@ func (r *Rules) Objects() []json.RawMessage {
 		return nil
 	}
 	return slices.Clone(r.objects)
-}
-
-//go:embed starter/*.yaml
-var starters embed.FS
-
-// StarterRules returns a rules file to start from, in YAML: permissive, standard or strict.
-func StarterRules(name string) ([]byte, error) {
-	text, err := starters.ReadFile("starter/" + name + ".yaml")
-	if err != nil {
-		return nil, fmt.Errorf("there are no starter rules named %.32q: choose permissive, standard or strict", name)
-	}
-	return text, nil
 }

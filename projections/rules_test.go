@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/starter"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -80,12 +81,12 @@ func TestStarterRules(t *testing.T) {
 		{events.Effect{Type: events.Unknown}, [3]Ruling{ask, ask, Deny}},
 	} {
 		for i, name := range []string{"permissive", "standard", "strict"} {
-			if got := NewRun("", starter(name)).Check(c.effect, noon).Policy; got != c.want[i] {
+			if got := NewRun("", starterRules(name)).Check(c.effect, noon).Policy; got != c.want[i] {
 				t.Errorf("%s on %+v: got %s, want %s", name, c.effect, got, c.want[i])
 			}
 		}
 	}
-	if _, err := StarterRules("../rules"); err == nil {
+	if _, err := starter.Rules("../rules"); err == nil {
 		t.Error("an unknown name gave rules")
 	}
 }

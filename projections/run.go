@@ -22,10 +22,6 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// LogicVersion numbers the rules of the fold. It rises whenever the same records could give other findings, or a
-// saved [Run] could be read otherwise.
-const LogicVersion = 1
-
 // Run is the state of one run after some of its records. It stays within the caps of limits.go however long the run.
 //
 // Apply needs exclusive use of a Run. The other methods change nothing, and what they return is the caller's to keep,

@@ -4,12 +4,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 func judgeDocument(text string) *Run {
 	run := startRun(nil)
-	for _, event := range must(events.RunEvents(must(events.ReadObjects(strings.NewReader(text))))) {
+	for _, event := range must(huoban.RunEvents(must(huoban.ReadObjects(strings.NewReader(text))))) {
 		run.Apply(run.admit(runtime, must(event.MarshalJSON())))
 	}
 	return run.Run

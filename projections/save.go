@@ -9,14 +9,14 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// ErrOtherLogic says that a run was saved under another [LogicVersion], and must be folded again from its records.
-var ErrOtherLogic = errors.New("the run was saved under another logic version")
+// errOtherLogic says that a run was saved under another logic version, and must be folded again from its records.
+var errOtherLogic = errors.New("the run was saved under another logic version")
 
 // MarshalBinary saves the run for [LoadRun]. Equal states give equal bytes. The form is private, and may change with
-// [LogicVersion].
+// logic version.
 func (r *Run) MarshalBinary() ([]byte, error) {
 	c := codec{out: make([]byte, 0, 768)}
-	c.small(new(LogicVersion))
+	c.small(new(newestLogic))
 	codeState(&c, &r.state)
 	return c.out, nil
 }
@@ -25,8 +25,8 @@ func (r *Run) MarshalBinary() ([]byte, error) {
 func LoadRun(saved []byte, rules *Rules) (*Run, error) {
 	r, c := NewRun("", rules), codec{reading: true, in: string(saved)}
 	var logic int
-	if c.small(&logic); logic != LogicVersion && !c.damaged {
-		return nil, fmt.Errorf("%w, %d", ErrOtherLogic, logic)
+	if c.small(&logic); logic != newestLogic && !c.damaged {
+		return nil, fmt.Errorf("%w, %d", errOtherLogic, logic)
 	}
 	if codeState(&c, &r.state); c.damaged || c.in != "" || r.impossible() {
 		return nil, errors.New("loading a run: the saved state is damaged")

@@ -71,7 +71,7 @@ func TestLoadRefusesWhatItDidNotWrite(t *testing.T) {
 		}
 	}
 	saved[0]++
-	if _, err := LoadRun(saved, nil); !errors.Is(err, ErrOtherLogic) {
+	if _, err := LoadRun(saved, nil); !errors.Is(err, errOtherLogic) {
 		t.Fatalf("another logic version gave %v", err)
 	}
 }
@@ -221,6 +221,9 @@ func TestAnErasedRunRebuildsAsItStandsLive(t *testing.T) {
 		saved, document := must(live.MarshalBinary()), asJSON(live.Document())
 		if !bytes.Equal(saved, must(rebuilt.MarshalBinary())) || document != asJSON(rebuilt.Document()) {
 			t.Fatalf("live:\n%s\nrebuilt:\n%s", document, asJSON(rebuilt.Document()))
+		}
+		if s := live.Summary(); s.Findings.Open > 0 || s.OpenSeverity != "" || slices.ContainsFunc(live.Findings(), func(f Finding) bool { return f.State != StateErased }) {
+			t.Fatalf("a finding waits for an acknowledgement that nobody can give: %s", document)
 		}
 		for _, content := range []string{"docs/", "writeFile", "theirs", "example", "T12:00:"} {
 			if strings.Contains(string(saved)+document, content) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // setup is what a run is judged by, beside the operator's policy: its first run.started, joined with the operator's
@@ -18,7 +19,7 @@ type setup struct {
 	sandbox          *sandbox
 	policy           *policy
 	// run and flow are the run's own Run and Flow objects, if it has them.
-	run  *events.RunSpec
+	run  *huoban.RunSpec
 	flow *flow
 	// bound is the object that each stage is bound to.
 	bound map[string]objectKey
@@ -51,9 +52,9 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 		return
 	}
 	started := *data
-	var declaredFaults, sandboxFaults, faults []*events.Fault
-	started.Declared, declaredFaults = data.Declared.Valid()
-	started.Sandbox, sandboxFaults = data.Sandbox.Valid()
+	var declaredFaults, sandboxFaults, faults []*huoban.Fault
+	started.Declared, declaredFaults = huoban.ValidDeclarations(data.Declared)
+	started.Sandbox, sandboxFaults = huoban.ValidSandbox(data.Sandbox)
 	started.Actor, started.Parent = events.Who(clipName(data.Actor)), events.Ref(clip(string(data.Parent), 2048))
 	started.Labels = clipLabels(data.Labels)
 	r.Started, step.Changed = &started, true
@@ -78,7 +79,7 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 	}
 }
 
-func (r *Run) invalidEntry(step *Step, stage, where string, fault *events.Fault) {
+func (r *Run) invalidEntry(step *Step, stage, where string, fault *huoban.Fault) {
 	problem := clip(fault.Message, maxTextBytes)
 	message := fmt.Sprintf("An entry in %s has no force: %s", where, problem)
 	if problem[len(problem)-1] != '?' {
@@ -100,21 +101,21 @@ func clipLabels(labels events.Labels) events.Labels {
 }
 
 // newSetup compiles a run.started whose declared and sandbox are valid, and returns the faults in the rest of it.
-func newSetup(rules *Rules, started *events.RunStarted) (*setup, []*events.Fault) {
+func newSetup(rules *Rules, started *events.RunStarted) (*setup, []*huoban.Fault) {
 	s := &setup{
 		resolver:  resolver{rules: rules, runtime: noObjects},
 		workspace: newWorkspace(started.Workspace, started.Home),
 		sandbox:   newSandbox(started.Sandbox),
 		declared:  newDeclaration(started.Declared), declarer: "the run",
 	}
-	var faults []*events.Fault
+	var faults []*huoban.Fault
 	switch started.Approvals {
 	case events.ApprovalsUnrecorded, events.ApprovalsDisabled:
 	case events.ApprovalsRecorded, "":
 		s.recordsApprovals = true
 	default:
 		s.recordsApprovals = true
-		faults = append(faults, &events.Fault{Message: "approvals must be recorded, unrecorded or disabled, not " + quote(started.Approvals)})
+		faults = append(faults, &huoban.Fault{Message: "approvals must be recorded, unrecorded or disabled, not " + quote(started.Approvals)})
 	}
 	s.weight = 512 + len(started.Workspace) + len(started.Home) + 128*len(started.Labels)
 	for _, entry := range started.Declared {
@@ -133,27 +134,27 @@ var noObjects = new(catalog)
 
 type namedFlow struct {
 	name string
-	*events.FlowSpec
+	*huoban.FlowSpec
 }
 
-func (s *setup) readObjects(started *events.RunStarted) (faults []*events.Fault) {
+func (s *setup) readObjects(started *events.RunStarted) (faults []*huoban.Fault) {
 	s.runtime = new(catalog)
 	var flows []namedFlow
 	for i, raw := range started.Objects {
-		written, err := events.ParseObject(raw)
+		written, err := huoban.ParseObject(raw)
 		if err != nil {
-			faults = append(faults, &events.Fault{Message: fmt.Sprintf("object %d: %v", i+1, err)})
+			faults = append(faults, &huoban.Fault{Message: fmt.Sprintf("object %d: %v", i+1, err)})
 			continue
 		}
-		if written.Kind == events.KindKey { // only the operator's count
+		if written.Kind == huoban.KindKey { // only the operator's count
 			continue
 		}
 		spec, found := written.Spec()
 		faults = append(faults, found...)
 		switch spec := spec.(type) {
-		case *events.FlowSpec:
+		case *huoban.FlowSpec:
 			flows = append(flows, namedFlow{written.Name, spec})
-		case *events.RunSpec:
+		case *huoban.RunSpec:
 			if s.run != nil {
 				faults = append(faults, written.Fault("", "a run has one Run object, and this is a second"))
 			} else {
@@ -189,7 +190,7 @@ func (s *setup) resolveMembers() {
 	}
 	// The operator's other objects stand as they do in every run, unless this one has a word to say on them.
 	for _, d := range s.rules.catalog.order {
-		key := objectKey{events.KindAdapter, d.adapterRef}
+		key := objectKey{huoban.KindAdapter, d.adapterRef}
 		adapter := cmp.Or(s.rules.catalog.definitions[key], s.runtime.definitions[key])
 		if s.runtime.trustOf(d) != nil || adapter != nil && (s.runtime.trustOf(adapter) != nil || s.objects[adapter] != nil) {
 			s.resolve(d)
@@ -208,18 +209,18 @@ func (s *setup) resolveMembers() {
 }
 
 // chooseFlow takes the Flow that the Run names, or else the first, and binds its stages.
-func (s *setup) chooseFlow(flows []namedFlow) *events.Fault {
+func (s *setup) chooseFlow(flows []namedFlow) *huoban.Fault {
 	if len(flows) == 0 {
 		return nil
 	}
 	chosen := 0
-	var bindings map[string]events.Binding
+	var bindings map[string]huoban.Binding
 	if s.run != nil {
 		bindings = s.run.Bindings
 		chosen = slices.IndexFunc(flows, func(f namedFlow) bool { return s.run.FlowRef == "" || f.name == string(s.run.FlowRef) })
 	}
 	if chosen < 0 {
-		return &events.Fault{Message: fmt.Sprintf("the Run's flowRef %s names none of the Flows; did you mean %s?", quote(s.run.FlowRef), quote(flows[0].name))}
+		return &huoban.Fault{Message: fmt.Sprintf("the Run's flowRef %s names none of the Flows; did you mean %s?", quote(s.run.FlowRef), quote(flows[0].name))}
 	}
 	s.flow = newFlow(flows[chosen].name, flows[chosen].FlowSpec)
 	for _, stage := range flows[chosen].Stages {
@@ -228,9 +229,9 @@ func (s *setup) chooseFlow(flows []namedFlow) *events.Fault {
 		case stage.Uses != "":
 			put(&s.bound, stage.ID, objectKey{Name: string(stage.Uses)})
 		case binding.SkillRef != "":
-			put(&s.bound, stage.ID, objectKey{events.KindSkill, string(binding.SkillRef)})
+			put(&s.bound, stage.ID, objectKey{huoban.KindSkill, string(binding.SkillRef)})
 		case binding.AdapterRef != "":
-			put(&s.bound, stage.ID, objectKey{events.KindAdapter, string(binding.AdapterRef)})
+			put(&s.bound, stage.ID, objectKey{huoban.KindAdapter, string(binding.AdapterRef)})
 		}
 	}
 	return nil

@@ -16,44 +16,15 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
-
-// ObjectPayloadType is the DSSE payload type to sign a Skill or Adapter under. Others are accepted: the payload names
-// its own apiVersion and kind.
-const ObjectPayloadType = "application/vnd.huoban.object+json"
 
 // maxSignatures bounds the work that one Trust can ask for.
 const maxSignatures = 16
 
-// ObjectPayload returns the bytes that a signature of a Skill or Adapter covers: the object's RFC 8785 form without
-// spec.trust.
-func ObjectPayload(object []byte) ([]byte, error) {
-	var whole, spec map[string]jsontext.Value
-	if err := json.Unmarshal(object, &whole); err != nil {
-		return nil, fmt.Errorf("reading the object: %w", err)
-	}
-	err := json.Unmarshal(whole["spec"], &spec)
-	if err != nil {
-		return nil, fmt.Errorf("reading the object's spec: %w", err)
-	}
-	delete(spec, "trust")
-	if whole["spec"], err = json.Marshal(spec); err != nil {
-		return nil, fmt.Errorf("encoding the object's spec: %w", err)
-	}
-	payload, err := json.Marshal(whole)
-	if err == nil {
-		err = (*jsontext.Value)(&payload).Canonicalize()
-	}
-	if err != nil {
-		return nil, fmt.Errorf("encoding the object: %w", err)
-	}
-	return payload, nil
-}
-
-// Key is a public key that the operator's rules name.
-type Key struct {
+// rulesKey is a public key that the operator's rules name.
+type rulesKey struct {
 	Name string
 	// Objects says that the key may sign Skills and Adapters.
 	Objects bool
@@ -62,7 +33,7 @@ type Key struct {
 	Public crypto.PublicKey
 }
 
-func parseKey(name string, spec *events.KeySpec) (*Key, error) {
+func parseKey(name string, spec *huoban.KeySpec) (*rulesKey, error) {
 	block, _ := pem.Decode([]byte(strings.TrimSpace(spec.PublicKey)))
 	if block == nil {
 		return nil, errors.New("publicKey must be a key in PEM, from -----BEGIN PUBLIC KEY----- on, with its line breaks")
@@ -89,7 +60,7 @@ func parseKey(name string, spec *events.KeySpec) (*Key, error) {
 	if !usable {
 		return nil, errors.New("publicKey must be Ed25519, ECDSA P-256, or RSA of 2048 to 8192 bits")
 	}
-	return &Key{name, spec.Objects, spec.Slots, public}, nil
+	return &rulesKey{name, spec.Objects, spec.Slots, public}, nil
 }
 
 // envelopesIn finds the DSSE envelopes in a Trust's signature or signatures: by themselves, in a list, under a key such
@@ -120,12 +91,12 @@ func envelopesIn(raw jsontext.Value, depth int, found []envelope.Envelope) []env
 
 // verifyObject returns the name of a key under which one of a Trust's envelopes verifies, and what is wrong with the
 // first that does not.
-func verifyObject(object []byte, trust *events.TrustSpec, keys []*Key) (signedBy, fault string) {
+func verifyObject(object []byte, trust *huoban.TrustSpec, keys []*rulesKey) (signedBy, fault string) {
 	envelopes := envelopesIn(jsontext.Value(trust.Signatures), 0, envelopesIn(jsontext.Value(trust.Signature), 0, nil))
 	if envelopes == nil {
 		return "", ""
 	}
-	payload, err := ObjectPayload(object)
+	payload, err := huoban.Payload(object)
 	if err != nil {
 		return "", "cannot be checked, because the object has no RFC 8785 form"
 	}
@@ -140,7 +111,7 @@ func verifyObject(object []byte, trust *events.TrustSpec, keys []*Key) (signedBy
 	return signedBy, fault
 }
 
-func objectSigner(e *envelope.Envelope, payload []byte, keys []*Key) (signer *Key, problem string) {
+func objectSigner(e *envelope.Envelope, payload []byte, keys []*rulesKey) (signer *rulesKey, problem string) {
 	signed := envelope.Decode(e.Payload)
 	switch {
 	case len(signed) == 0 || len(e.Signatures) == 0:

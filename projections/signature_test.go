@@ -17,21 +17,15 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature/dsse"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
-
-func TestObjectPayload(t *testing.T) {
-	got := must(ObjectPayload([]byte(`{"spec": {"trust": {}, "z": 1.0, "é": "<\u0041>", "a": {"trust": 1e3}}, "kind": "Skill"}`)))
-	if want := `{"kind":"Skill","spec":{"a":{"trust":1000},"z":1,"é":"<A>"}}`; string(got) != want {
-		t.Fatalf("got %s, want %s", got, want)
-	}
-}
 
 const remoteSkill = "{kind: Skill, name: s, spec: {sideEffects: {declared: [readFile]}}}"
 
 // signed returns sigstore's envelope over an object.
 func signed(key crypto.Signer, object string) (envelope short) {
-	signer := dsse.WrapSigner(must(signature.LoadSigner(key, crypto.SHA256)), ObjectPayloadType)
-	encoded := must(signer.SignMessage(bytes.NewReader(must(ObjectPayload(fullObject(parseShort(object)))))))
+	signer := dsse.WrapSigner(must(signature.LoadSigner(key, crypto.SHA256)), huoban.PayloadType)
+	encoded := must(signer.SignMessage(bytes.NewReader(must(huoban.Payload(fullObject(parseShort(object)))))))
 	if err := json.Unmarshal(encoded, &envelope); err != nil {
 		panic(err)
 	}

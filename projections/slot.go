@@ -64,36 +64,6 @@ type seals struct {
 	Count       uint64
 }
 
-// LedgerKeys are a ledger's keys, by rising position of the record that names each.
-type LedgerKeys []LedgerKey
-
-// LedgerKey is a key, and the position from which it is in force.
-type LedgerKey struct {
-	record.Key
-	Position uint64
-}
-
-// With adds the key that a genesis or a rotation names.
-func (keys LedgerKeys) With(rec *record.Record) LedgerKeys {
-	switch {
-	case rec.Act != nil && rec.Act.Genesis != nil:
-		return append(keys, LedgerKey{rec.Act.Genesis.Key, rec.Position})
-	case rec.Act != nil && rec.Act.Rotation != nil:
-		return append(keys, LedgerKey{rec.Act.Rotation.Key, rec.Position})
-	}
-	return keys
-}
-
-// At returns the key in force at a position, or nil.
-func (keys LedgerKeys) At(position uint64) ed25519.PublicKey {
-	for _, key := range slices.Backward(keys) {
-		if key.Position <= position {
-			return key.Public
-		}
-	}
-	return nil
-}
-
 // UseLedgerKey tells the run the ledger's key at each position, which may fill the ledger slot. A run's own records do
 // not say, so call it after [NewRun] and [LoadRun].
 func (r *Run) UseLedgerKey(at func(position uint64) ed25519.PublicKey) { r.ledgerKey = at }
@@ -151,7 +121,7 @@ func (r *Run) checkSignature(s *Signature, bundle []byte) (status SlotStatus, me
 	switch {
 	case !current:
 		return SlotSuperseded, "The run had gone on when the signature arrived, so its statement was not compared with the records."
-	case audit.Logic < LogicVersion && audit.Logic > 0:
+	case audit.Logic < newestLogic && audit.Logic > 0:
 		return SlotSuperseded, fmt.Sprintf("The signature is over the statement of an earlier logic version, %d.", audit.Logic)
 	case !bytes.Equal(signed.Statement, r.Statements().Audit):
 		return SlotInvalid, "The signed statement is not the one that the run's records give."

@@ -76,7 +76,7 @@ type Prefix struct {
 }
 
 func (r *Run) prefix() Prefix {
-	return Prefix{r.Origin, r.Name, r.Judged.Records, r.Judged.LastLeaf, LogicVersion}
+	return Prefix{r.Origin, r.Name, r.Judged.Records, r.Judged.LastLeaf, newestLogic}
 }
 
 // Audit is the predicate of the audit statement. Its size does not grow with the run.

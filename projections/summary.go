@@ -30,7 +30,7 @@ type Summary struct {
 	Records uint64 `json:"records"`
 	// Effects counts those that happened.
 	Effects uint64 `json:"effects"`
-	// Severity is the worst of all findings, and OpenSeverity of those that are not acknowledged.
+	// Severity is the worst of all findings, and OpenSeverity of those that are open.
 	Severity     Severity      `json:"severity,omitempty"`
 	OpenSeverity Severity      `json:"openSeverity,omitempty"`
 	Findings     FindingCounts `json:"findings"`

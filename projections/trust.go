@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // Trust.
@@ -28,8 +28,9 @@ func (l Level) rank() int { return slices.Index([]Level{Reviewed, Trusted}, l) +
 
 // Trust is the standing of one Skill or Adapter in a run.
 type Trust struct {
-	Kind events.Kind `json:"kind"`
-	Name string      `json:"name"`
+	// Kind is Skill or Adapter.
+	Kind string `json:"kind"`
+	Name string `json:"name"`
 	// DefinedBy is operator or runtime.
 	DefinedBy string `json:"definedBy"`
 	// Level is the effective level, and Basis says in a few words what it rests on.
@@ -60,9 +61,9 @@ func remoteness(source string) int {
 
 // deriveTrust sets an object's standing. adapter is the one that a Skill's adapterRef names, if it is known, and trust
 // is nil if there is none. lowerOnly says that trust is the runtime's word on the operator's object.
-func (o *object) deriveTrust(adapter *object, trust *events.TrustSpec, lowerOnly bool, keys []*Key) {
+func (o *object) deriveTrust(adapter *object, trust *huoban.TrustSpec, lowerOnly bool, keys []*rulesKey) {
 	s := &o.standing
-	*s = Trust{Kind: o.Kind, Name: clipName(o.Name), DefinedBy: "runtime", Source: clipName(o.source), Signature: "unsigned"}
+	*s = Trust{Kind: string(o.Kind), Name: clipName(o.Name), DefinedBy: "runtime", Source: clipName(o.source), Signature: "unsigned"}
 	if o.byOperator {
 		s.DefinedBy = "operator"
 	}

@@ -3,7 +3,6 @@ package verify
 import (
 	"crypto/ed25519"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 
 	"github.com/huoban-ledger/hbledger/internal/bundle"
+	"github.com/huoban-ledger/hbledger/internal/ledgerkeys"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -33,7 +33,7 @@ type BundleOptions struct {
 }
 
 // Bundle checks an evidence bundle and recomputes its run's findings, in one pass and in memory that does not grow
-// with the run. If the bundle fails, the error is a [*BundleFault].
+// with the run. If the bundle fails, the error is a [*Fault].
 func Bundle(in io.Reader, options BundleOptions) (*BundleVerdict, error) {
 	if len(options.Key) != ed25519.PublicKeySize {
 		return nil, errors.New("a bundle is checked under the ledger's Ed25519 public key, and none was given")
@@ -45,14 +45,11 @@ func Bundle(in io.Reader, options BundleOptions) (*BundleVerdict, error) {
 			return nil, err
 		}
 	}
-	var placed *Fault
 	switch err := c.check(in); {
-	case errors.As(err, &placed):
-		return nil, &BundleFault{placed.Cause, placed.Error()}
 	case errors.Is(err, bundle.ErrForm):
-		return nil, &BundleFault{Unreadable, err.Error()}
+		return nil, bundleFault(Unreadable, "%v", err)
 	case errors.Is(err, ErrNotWitnessed):
-		return nil, &BundleFault{Unproven, err.Error()}
+		return nil, bundleFault(Unproven, "%v", err)
 	case err != nil:
 		return nil, err
 	}
@@ -66,7 +63,7 @@ type bundleCheck struct {
 	saved signedHead
 
 	keys         keyChain
-	keysByPlace  projections.LedgerKeys
+	keysByPlace  ledgerkeys.List
 	head         record.Head
 	cosignatures []Cosignature
 
@@ -232,16 +229,4 @@ func (c *bundleCheck) checkClaim() error {
 			claimed.Records, short(claimed.LastLeaf), c.last.Index+1, short(c.last.Hash))
 	}
 	return nil
-}
-
-// BundleFault says that a bundle is damaged or false, or does not prove what was asked.
-type BundleFault struct {
-	Cause  Cause  `json:"cause"`
-	Detail string `json:"detail"`
-}
-
-func (f *BundleFault) Error() string { return f.Detail }
-
-func bundleFault(cause Cause, format string, args ...any) error {
-	return &BundleFault{cause, fmt.Sprintf(format, args...)}
 }

@@ -132,7 +132,7 @@ func fullBundle(t *testing.T) (content, saved []byte) {
 func failsOrReportsTheSame(content []byte, options verify.BundleOptions, honest ...*verify.BundleVerdict) bool {
 	verdict, err := checkBundle(content, options)
 	if err != nil {
-		return errors.As(err, new(*verify.BundleFault))
+		return errors.As(err, new(*verify.Fault))
 	}
 	return slices.ContainsFunc(honest, func(want *verify.BundleVerdict) bool { return reflect.DeepEqual(verdict, want) })
 }
@@ -183,7 +183,7 @@ func TestDamagedBundlesAreRefusedAtOnce(t *testing.T) {
 	// What keeps the check from running is no fault of the bundle's.
 	for _, options := range []verify.BundleOptions{{}, {Key: lt.Key(0).Public}} {
 		_, err := verify.Bundle(io.MultiReader(bytes.NewReader(content[:900]), iotest.ErrReader(os.ErrPermission)), options)
-		if err == nil || errors.As(err, new(*verify.BundleFault)) {
+		if err == nil || errors.As(err, new(*verify.Fault)) {
 			t.Errorf("got %v", err)
 		}
 	}

@@ -109,7 +109,7 @@ func mustPass(t *testing.T, content []byte, options verify.BundleOptions) *verif
 func mustFail(t *testing.T, content []byte, options verify.BundleOptions, cause verify.Cause, words string) {
 	t.Helper()
 	_, err := checkBundle(content, options)
-	if fault := new(verify.BundleFault); !errors.As(err, &fault) || fault.Cause != cause || !strings.Contains(fault.Detail, words) {
+	if fault := new(verify.Fault); !errors.As(err, &fault) || fault.Cause != cause || !strings.Contains(fault.Error(), words) {
 		t.Errorf("got %v (%+v), want a fault of the cause %s that says %q", err, fault, cause, words)
 	}
 }

@@ -75,7 +75,7 @@ func (h signedHead) beyond(keys *keyChain, size uint64) error {
 	if size > 0 && !h.signedByAny(keys) {
 		detail += " (that head is signed by none of the keys left, so it is either forged or from after a key rotation)"
 	}
-	return &Fault{size, Cut, detail}
+	return &Fault{&size, Cut, detail}
 }
 
 func (h signedHead) signedByAny(keys *keyChain) bool {

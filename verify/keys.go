@@ -1,6 +1,24 @@
 package verify
 
-import "github.com/huoban-ledger/hbledger/ledger/record"
+import (
+	"crypto/ed25519"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// ParseKey reads a ledger's public key in PEM, as "hbledger key show" prints it.
+func ParseKey(text []byte) (ed25519.PublicKey, error) {
+	if block, _ := pem.Decode(text); block != nil {
+		key, err := x509.ParsePKIXPublicKey(block.Bytes)
+		if public, ok := key.(ed25519.PublicKey); err == nil && ok {
+			return public, nil
+		}
+	}
+	return nil, errors.New("not an Ed25519 public key in PEM, as `hbledger key show` prints")
+}
 
 // keyChain follows genesis and the key rotations.
 type keyChain struct {

@@ -17,8 +17,7 @@ type LedgerOptions struct {
 	SavedHead []byte
 	// Key, if set, must be one of the ledger's keys. Without it the keys that the ledger names are taken on trust.
 	Key ed25519.PublicKey
-	// Admission also reruns admission on every event, which takes about three times as long, and fails an erasure
-	// that a legal hold should have stopped.
+	// Admission also reruns admission on every event, which takes about three times as long.
 	Admission bool
 }
 
@@ -43,10 +42,7 @@ func Ledger(records iter.Seq2[[]record.Raw, error], options LedgerOptions) (*Led
 	if err != nil {
 		return nil, err
 	}
-	c := &ledgerCheck{heads: heads, runs: runChains{ends: map[record.Hash]*runEnd{}}}
-	if options.Admission {
-		c.holds = holds{}
-	}
+	c := &ledgerCheck{heads: heads, runs: runChains{ends: map[record.Hash]*runEnd{}}, holds: holds{}}
 	for batch, err := range parallel.Map(records, func(batch []record.Raw) []checked { return checkEach(batch, options.Admission) }) {
 		if err != nil {
 			batch = []checked{{unreadable: err}}
@@ -80,7 +76,7 @@ type ledgerCheck struct {
 	// vouched are the keys that the ledger's own head covers. Anyone can copy a rotation to a place beyond it.
 	vouched []record.Key
 	runs    runChains
-	holds   holds // nil unless admission is checked
+	holds   holds
 	verdict LedgerVerdict
 
 	// unlinked is a record that does not name the hash of the one before it. Which of the two was altered is told
@@ -113,7 +109,7 @@ func (c *ledgerCheck) next(r *checked) error {
 	if err := c.runs.next(r); err != nil {
 		return err
 	}
-	if c.holds != nil && r.act != nil {
+	if r.act != nil {
 		if err := c.holds.next(position, r.act); err != nil {
 			return err
 		}

@@ -37,7 +37,7 @@ func wantFault(t *testing.T, what string, records []record.Raw, options verify.L
 	t.Helper()
 	_, err := checkLedger(records, options)
 	var fault *verify.Fault
-	if !errors.As(err, &fault) || fault.Position != uint64(position) || len(causes) > 0 && !slices.Contains(causes, fault.Cause) {
+	if !errors.As(err, &fault) || fault.Position == nil || *fault.Position != uint64(position) || len(causes) > 0 && !slices.Contains(causes, fault.Cause) {
 		t.Errorf("%s: got %v (%+v), want position %d %v", what, err, fault, position, causes)
 	}
 }

@@ -17,18 +17,25 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// Fault says that the records were tampered with or damaged. Any other error means that the check could not run.
+// Fault says that a ledger or a bundle is damaged or false, or does not prove what was asked. Any other error means
+// that the check could not run.
 type Fault struct {
-	// Position is the first that is wrong.
-	Position uint64 `json:"position"`
-	Cause    Cause  `json:"cause"`
-	// Detail says what was expected there and what was found.
+	// Position is that of the first record that is wrong, and nil if no one record is.
+	Position *uint64 `json:"position,omitzero"`
+	Cause    Cause   `json:"cause"`
+	// Detail says what was expected and what was found. Its wording may change.
 	Detail string `json:"detail"`
 }
 
-func (f *Fault) Error() string { return fmt.Sprintf("position %d: %s", f.Position, f.Detail) }
+// Error returns the detail, after the position if there is one.
+func (f *Fault) Error() string {
+	if f.Position == nil {
+		return f.Detail
+	}
+	return fmt.Sprintf("position %d: %s", *f.Position, f.Detail)
+}
 
-// Cause is the kind of a [Fault] or a [BundleFault].
+// Cause is the kind of a [Fault]. Later releases may add more.
 type Cause string
 
 // The causes.
@@ -48,7 +55,12 @@ const (
 )
 
 func fault(position uint64, cause Cause, format string, args ...any) *Fault {
-	return &Fault{position, cause, fmt.Sprintf(format, args...)}
+	return &Fault{&position, cause, fmt.Sprintf(format, args...)}
+}
+
+// bundleFault blames no one record.
+func bundleFault(cause Cause, format string, args ...any) error {
+	return &Fault{nil, cause, fmt.Sprintf(format, args...)}
 }
 
 // short abbreviates a hash for a message.

@@ -17,6 +17,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/draft"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -33,7 +34,7 @@ func readDeclaration(path string) (*events.RunStarted, error) {
 		return nil, fmt.Errorf("--declare: %w", err)
 	}
 	defer file.Close()
-	declaration, err := events.ReadDeclaration(file)
+	declaration, err := huoban.ReadDeclaration(file)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

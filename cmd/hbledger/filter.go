@@ -19,7 +19,7 @@ var filterHelp = map[string]string{
 	"phase":    "only runs in this `phase`: Running, Completed, Failed, Aborted, Lapsed or Erased",
 	"severity": "only with a finding of at least this `severity`: low, medium, high or critical",
 	"type":     "only with a finding of this `type`, such as PolicyViolated",
-	"state":    "only with a finding in this `state`: open or acknowledged",
+	"state":    "only with a finding in this `state`: open, acknowledged or erased",
 	"since":    "only from this `time` on: RFC 3339, a day, or how long ago, such as 90m or 7d",
 	"until":    "only up to this `time`",
 	"after":    "continue after this `cursor`, which the page before gave",

@@ -12,6 +12,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -83,7 +84,7 @@ func (a *app) checkPolicy(ctx context.Context, question service.PolicyQuestion, 
 
 // checkWords refuses a misspelling, which would otherwise get an answer to another question.
 func checkWords(effect events.Effect) error {
-	if _, faults := events.Declare(effect.Type).Valid(); len(faults) > 0 {
+	if _, faults := huoban.ValidDeclarations(events.Declare(effect.Type)); len(faults) > 0 {
 		return errors.New(faults[0].Message)
 	}
 	for _, risk := range effect.Risk {

@@ -12,6 +12,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/internal/starter"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -73,15 +74,15 @@ func (a *app) rulesCommand() *cobra.Command {
 			if len(args) == 0 {
 				return a.connected(reads, a.printRulesInForce)(cmd, args)
 			}
-			starter, err := projections.StarterRules(args[0])
+			file, err := starter.Rules(args[0])
 			if err != nil {
 				return err
 			}
 			if a.output != "json" {
-				_, err = a.stdout.Write(starter) // with its comments
+				_, err = a.stdout.Write(file) // with its comments
 				return err
 			}
-			objects, err := projections.ReadRules(bytes.NewReader(starter))
+			objects, err := projections.ReadRules(bytes.NewReader(file))
 			if err != nil {
 				return err
 			}

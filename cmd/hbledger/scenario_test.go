@@ -17,7 +17,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -103,7 +103,7 @@ func fullEvent(n int, short map[string]any) map[string]any {
 func fullObjects(short []any) (objects []any) {
 	for _, each := range short {
 		object := maps.Clone(each.(map[string]any))
-		object["apiVersion"], object["metadata"] = events.APIVersion, map[string]any{"name": object["name"]}
+		object["apiVersion"], object["metadata"] = huoban.APIVersion, map[string]any{"name": object["name"]}
 		delete(object, "name")
 		objects = append(objects, object)
 	}

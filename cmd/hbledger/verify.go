@@ -8,7 +8,6 @@ import (
 	"net/http"
 
 	"github.com/go-json-experiment/json"
-	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
@@ -56,7 +55,7 @@ and no data directory or network. The exit status is 1 if the check fails.`,
 	cmd.Flags().StringArrayVar(&flags.witnesses, "witness", nil, "the verifier `key` of a witness that must have cosigned the head, or a file with it; may be repeated")
 	cmd.Flags().IntVar(&flags.quorum, "quorum", 0, "the `number` of witnesses that is enough (default all)")
 	cmd.Flags().StringVar(&flags.tiles, "tiles", "", "a `folder` that \"tiles\" wrote, whose leaves prove a bundle to be the whole run")
-	cmd.Flags().BoolVar(&flags.deep, "deep", false, "also rerun admission on every event, as is always done for a bundle, and check erasures against legal holds")
+	cmd.Flags().BoolVar(&flags.deep, "deep", false, "also rerun admission on every event, as is always done for a bundle")
 	return cmd
 }
 
@@ -200,9 +199,9 @@ func readLedgerKey(path string) (ed25519.PublicKey, error) {
 		PublicKey string `json:"publicKey"`
 	}{string(text)}
 	_ = json.Unmarshal(text, &printed) // what is not JSON is the PEM itself
-	key, err := cryptoutils.UnmarshalPEMToPublicKey([]byte(printed.PublicKey))
-	if public, ok := key.(ed25519.PublicKey); err == nil && ok {
-		return public, nil
+	key, err := verify.ParseKey([]byte(printed.PublicKey))
+	if err != nil {
+		return nil, fmt.Errorf("%s is %w", path, err)
 	}
-	return nil, fmt.Errorf("%s is not an Ed25519 public key in PEM, as `hbledger key show` prints", path)
+	return key, nil
 }

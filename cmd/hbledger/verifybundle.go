@@ -19,7 +19,7 @@ import (
 type bundleResult struct {
 	OK     bool                  `json:"ok"`
 	Bundle *verify.BundleVerdict `json:"bundle,omitzero"`
-	Fault  *verify.BundleFault   `json:"fault,omitzero"`
+	Fault  *verify.Fault         `json:"fault,omitzero"`
 }
 
 func (a *app) verifyBundle(ctx context.Context, path string, against verify.BundleOptions, tilesDir string) (err error) {
@@ -42,7 +42,7 @@ func (a *app) verifyBundle(ctx context.Context, path string, against verify.Bund
 		if result.OK {
 			report.Bundle(a.out, result.Bundle)
 		} else {
-			report.Failed(a.out, result.Fault.Cause, result.Fault.Detail)
+			report.Failed(a.out, result.Fault.Cause, result.Fault.Error())
 		}
 	})
 }

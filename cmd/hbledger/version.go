@@ -17,13 +17,13 @@ type build struct {
 	Go       string `json:"go"`
 	Platform string `json:"platform"`
 	// Format, Admission and Logic are the versions of the record format, of admission and of the fold.
-	Format    int `json:"format"`
-	Admission int `json:"admission"`
-	Logic     int `json:"logic"`
+	Format    int    `json:"format"`
+	Admission int    `json:"admission"`
+	Logic     uint64 `json:"logic"`
 }
 
 func version() build {
-	b := build{"(devel)", "", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, record.FormatVersion, record.AdmissionVersion, projections.LogicVersion}
+	b := build{"(devel)", "", runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, record.FormatV1, record.AdmissionV1, projections.NewestLogic()}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		if info.Main.Version != "" {
 			b.Version = info.Main.Version

@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/huoban-ledger/hbledger/internal/envelope"
+	"github.com/huoban-ledger/hbledger/internal/ledgerkeys"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -54,7 +55,7 @@ type exporter struct {
 	head   record.Head
 	w      *Writer
 
-	keys   projections.LedgerKeys
+	keys   ledgerkeys.List
 	signer envelope.Signer
 	run    *projections.Run
 	last   *record.Record

@@ -66,7 +66,7 @@ type Stream struct{ Messages []ledger.Message }
 // NewStream returns a stream that holds genesis.
 func NewStream() *Stream {
 	s := new(Stream)
-	s.Act(record.Act{Genesis: &record.Genesis{Origin: Origin, Key: Key(0), Format: record.FormatVersion, Admission: record.AdmissionVersion}})
+	s.Act(record.Act{Genesis: &record.Genesis{Origin: Origin, Key: Key(0), Format: record.FormatV1, Admission: record.AdmissionV1}})
 	return s
 }
 

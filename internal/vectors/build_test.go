@@ -264,7 +264,7 @@ func (b *builder) dishonest() {
 	b.signedAnew("a length that is not in its shortest form", all.forged(atRules, func(body []byte) []byte { return append(body, 14, 0x81, 0, 'x') }), 0, verify.Unreadable, atRules)
 	b.signedAnew("an act that does two things", b.withAct(atRules, record.Act{Rules: &record.Rules{}, Epoch: &record.Epoch{}}), 0, verify.Unreadable, atRules)
 	b.signedAnew("an act in another chain", b.withAct(atRules, record.Act{Epoch: &record.Epoch{Number: 1}}), 0, verify.Inadmissible, atRules)
-	genesis := &record.Genesis{Origin: lt.Origin, Key: lt.Key(2), Format: record.FormatVersion, Admission: record.AdmissionVersion}
+	genesis := &record.Genesis{Origin: lt.Origin, Key: lt.Key(2), Format: record.FormatV1, Admission: record.AdmissionV1}
 	b.signedAnew("a second genesis", b.withAct(atRotation, record.Act{Genesis: genesis}), 2, verify.Inadmissible, atRotation)
 }
 

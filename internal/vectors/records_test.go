@@ -169,7 +169,7 @@ func (b *builder) holds() {
 	b.addAct("a hold and a release in one act", "ledger", `{"hold":{},"release":{}}`, verify.Unreadable)
 	b.addAct("a release with an empty run and no hold", "ledger", `{"release":{"run":""}}`, ok)
 	held := b.acted(b.all[:atWrite+1], "ledger", hold)
-	b.addLast("an erasure in spite of a hold", b.acted(held, "bot/docs", `{"run":"bot/docs","erasure":{}}`).erased(2, atWrite), ok).deep(verify.Inadmissible, 5)
+	b.addLast("an erasure in spite of a hold", b.acted(held, "bot/docs", `{"run":"bot/docs","erasure":{}}`).erased(2, atWrite), verify.Inadmissible)
 }
 
 func (b *builder) erasures() {

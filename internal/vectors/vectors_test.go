@@ -121,7 +121,7 @@ func verdictOf(err error) (verdict string, position *uint64) {
 	var fault *verify.Fault
 	switch {
 	case errors.As(err, &fault):
-		return string(fault.Cause), &fault.Position
+		return string(fault.Cause), fault.Position
 	case err != nil:
 		return refused, nil
 	}

@@ -118,9 +118,9 @@ func ParseAct(raw []byte) (*Act, error) {
 		return nil, fmt.Errorf("%.80q is not a run's full name", act.Run)
 	case hold.Run != "" && !isFullName(hold.Run):
 		return nil, fmt.Errorf("%.80q is not a run's full name", hold.Run)
-	case act.Genesis != nil && act.Genesis.Format != FormatVersion:
+	case act.Genesis != nil && act.Genesis.Format != FormatV1:
 		return nil, &VersionError{"format version", act.Genesis.Format}
-	case act.Genesis != nil && act.Genesis.Admission != AdmissionVersion:
+	case act.Genesis != nil && act.Genesis.Admission != AdmissionV1:
 		return nil, &VersionError{"admission version", act.Genesis.Admission}
 	}
 	return act, nil

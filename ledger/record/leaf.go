@@ -9,10 +9,10 @@ import (
 	"golang.org/x/mod/sumdb/tlog"
 )
 
-// The versions that this package reads and writes. Genesis names both.
+// The versions that this package reads and writes. Genesis names both. A later version gets a constant of its own.
 const (
-	FormatVersion    = 1
-	AdmissionVersion = 1
+	FormatV1    = 1
+	AdmissionV1 = 1
 )
 
 // Hash is a SHA-256 digest. As text it is hex.
@@ -72,7 +72,7 @@ type Leaf struct {
 
 // Append appends the leaf's encoding to b.
 func (l *Leaf) Append(b []byte) []byte {
-	b = append(b, FormatVersion, byte(l.Kind))
+	b = append(b, FormatV1, byte(l.Kind))
 	b = binary.BigEndian.AppendUint64(b, l.Position)
 	b = binary.BigEndian.AppendUint64(b, uint64(l.Received))
 	b = append(b, l.Previous[:]...)
@@ -85,7 +85,7 @@ func (l *Leaf) Append(b []byte) []byte {
 // ParseLeaf reads what [Leaf.Append] writes.
 func ParseLeaf(b []byte) (Leaf, error) {
 	switch {
-	case len(b) > 0 && b[0] != FormatVersion:
+	case len(b) > 0 && b[0] != FormatV1:
 		return Leaf{}, &VersionError{"format version", uint64(b[0])}
 	case len(b) != LeafSize:
 		return Leaf{}, fmt.Errorf("a leaf has %d bytes, not %d", LeafSize, len(b))

@@ -125,7 +125,9 @@ func runTerms(summary projections.Summary) []string {
 	if summary.Findings.Open > 0 {
 		terms = append(terms, Filter{State: projections.StateOpen}.terms()...)
 	}
-	if summary.Findings.Open < summary.Findings.Total {
+	if summary.Phase == projections.PhaseErased {
+		terms = append(terms, Filter{State: projections.StateErased}.terms()...)
+	} else if summary.Findings.Open < summary.Findings.Total {
 		terms = append(terms, Filter{State: projections.StateAcknowledged}.terms()...)
 	}
 	return terms

@@ -25,7 +25,7 @@ func (s *Store) save() error {
 			return err
 		}
 	}
-	value, err := json.Marshal(progress{layoutVersion, projections.LogicVersion, cursor, s.last})
+	value, err := json.Marshal(progress{layoutVersion, projections.NewestLogic(), cursor, s.last})
 	if err == nil {
 		err = batch.Set([]byte{prefixProgress}, value, nil)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"sync/atomic"
 
+	"github.com/huoban-ledger/hbledger/internal/ledgerkeys"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -40,7 +41,7 @@ func (s *Store) Unsealed(limit int) (names []string, err error) {
 type keyCache struct{ atomic.Pointer[keyChain] }
 
 type keyChain struct {
-	projections.LedgerKeys
+	ledgerkeys.List
 	last record.Hash // of the latest key record
 }
 
@@ -58,7 +59,7 @@ func (c *keyCache) at(l *ledger.Ledger, position uint64) ed25519.PublicKey {
 			if err != nil {
 				return nil
 			}
-			keys.LedgerKeys, keys.last = keys.With(r), r.Hash
+			keys.List, keys.last = keys.With(r), r.Hash
 		}
 		c.Store(keys)
 	}

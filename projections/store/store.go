@@ -57,7 +57,7 @@ type Store struct {
 // progress says what the database is a projection of.
 type progress struct {
 	Layout int         `json:"layout"`
-	Logic  int         `json:"logic"`
+	Logic  uint64      `json:"logic"`
 	Cursor uint64      `json:"cursor"`
 	Last   record.Hash `json:"last"` // the hash of the leaf before Cursor
 }
@@ -119,7 +119,7 @@ func (s *Store) resume() error {
 	if err := json.Unmarshal(value, &p); err != nil {
 		return err
 	}
-	if p.Layout != layoutVersion || p.Logic != projections.LogicVersion {
+	if p.Layout != layoutVersion || p.Logic != projections.NewestLogic() {
 		return errors.New("they were made by another release")
 	}
 	raw, err := s.ledger.At(p.Cursor - 1)

@@ -49,10 +49,8 @@ def signs(key: bytes, signature: bytes, message: str) -> bool:
     return False
 
 def root(hashes: list[bytes]) -> bytes:
-    if len(hashes) == 1:
-        return hashes[0]
-    k = 1 << ((len(hashes) - 1).bit_length() - 1)
-    return digest(b"\1", root(hashes[:k]), root(hashes[k:]))
+    k = (1 << (len(hashes) - 1).bit_length()) // 2  # the largest power of 2 below their count
+    return digest(b"\1", root(hashes[:k]), root(hashes[k:])) if k else hashes[0]
 
 def read_head(note: str, saved: bool) -> Head:
     match = re.match(r"(.*)\n([1-9][0-9]{0,18})\n([A-Za-z0-9+/]{42}[AEIMQUYcgkosw048]=)\n\n", note)
@@ -135,7 +133,7 @@ def verify(records: list[Record], notes: list[str], trusted: bytes) -> None:
     reserved = {run_key(name): name for name in ("keys", "rules", "ledger", "strays")}
     chains: dict[bytes, tuple[int, bytes]] = {}  # the next index and run previous
     erased_before: dict[bytes, int] = {}
-    keys, covered_keys = list[bytes](), list[bytes]()
+    keys, covered_keys, held = list[bytes](), list[bytes](), dict[bytes, bool]()
     origin, key_record, rules = "", ZERO, ZERO
     for p, (record, leaf) in enumerate(zip(records, leaves)):
         need(readable(leaf), p)
@@ -164,7 +162,10 @@ def verify(records: list[Record], notes: list[str], trusted: bytes) -> None:
             keys, key_record, origin = keys + [key], hashes[p], act.get("origin") or origin
         covered_keys = keys if p < heads[0].size else covered_keys
         rules = hashes[p] if name == "rules" else rules
+        if name in ("hold", "release"):  # one of the whole ledger is kept under strays
+            held[run_key(act.get("run") or "strays")] = name == "hold"
         if name == "erasure":
+            need(not held.get(chain) and not held.get(run_key("strays")), p, "inadmissible")
             erased_before[chain] = p if chain in reserved else len(records)
         for head in (head for head in heads if head.size == p + 1):
             need(head.origin == origin, 0, "wrongKey")
@@ -187,13 +188,11 @@ def passes(case: Object, records: Object) -> bool:
         verify(ledger, notes, bytes.fromhex(case["key"]))
     except Fault as fault:
         got = (fault.args[0], fault.args[1])
-    result = got[0] if got[1] is None else f"{got[0]} at {got[1]}"
-    print("pass" if got == want else f"FAIL, want {want}:", f"{result:18}", case["name"])
+    print("pass" if got == want else f"FAIL, want {want}:", f"{got!s:24}", case["name"])
     return got == want
 
 if __name__ == "__main__":
     sys.setrecursionlimit(11_000)  # for the deepest act
     path = Path(sys.argv[1]) if sys.argv[1:] else Path(__file__).with_name("ledgers.json")
     vectors = json.loads(path.read_bytes())
-    results = [passes(case, vectors["records"]) for case in vectors["cases"]]
-    sys.exit(0 if results and all(results) else 1)
+    sys.exit({passes(case, vectors["records"]) for case in vectors["cases"]} != {True})

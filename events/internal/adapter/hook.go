@@ -11,11 +11,12 @@ import (
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/transcript"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 // ReadPayload reads what a runtime writes to a hook's standard input.
 func ReadPayload(r io.Reader) (gjson.Result, error) {
-	raw, err := io.ReadAll(io.LimitReader(events.TextReader(r), MaxLineBytes+1))
+	raw, err := io.ReadAll(io.LimitReader(utf8text.Reader(r), MaxLineBytes+1))
 	switch {
 	case err != nil:
 		return gjson.Result{}, fmt.Errorf("reading the hook's input: %w", err)

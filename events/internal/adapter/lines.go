@@ -17,6 +17,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/transcript"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 // MaxLineBytes bounds a reader's memory. It is twenty times the longest line seen in public transcripts.
@@ -32,7 +33,7 @@ type LineReader interface {
 
 // ReadLines hands each line of a JSON Lines file to into, and warns of the damaged ones.
 func ReadLines(r io.Reader, file transcript.File, into LineReader) error {
-	buffered := bufio.NewReaderSize(events.TextReader(r), 256<<10)
+	buffered := bufio.NewReaderSize(utf8text.Reader(r), 256<<10)
 	var buffer []byte
 	for number := 1; ; number++ {
 		var tooLong bool

@@ -15,6 +15,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 func postEvents(c *call) error {
@@ -59,7 +60,7 @@ func structured(header http.Header, body []byte) ([]byte, error) {
 	wide := len(body) > 1 && (body[0] == 0 || body[1] == 0 || body[0] >= 0xfe) // a file saved as UTF-16
 	if wide && (!binary || strings.HasSuffix(mediaType, "json")) {
 		var err error
-		if body, err = io.ReadAll(events.TextReader(bytes.NewReader(body))); err != nil {
+		if body, err = io.ReadAll(utf8text.Reader(bytes.NewReader(body))); err != nil {
 			return nil, refuse(http.StatusBadRequest, "reading the request as UTF-16: %w", err)
 		}
 	}

@@ -105,7 +105,7 @@ func (c *call) filter() (f store.Filter, err error) {
 	f = store.Filter{Run: c.query.Get("run"), Runtime: c.query.Get("runtime"), After: c.query.Get("after")}
 	parameter(c, &err, "severity", &f.Severity, projections.ParseSeverity)
 	parameter(c, &err, "type", &f.Type, oneOf(projections.FindingTypes()...))
-	parameter(c, &err, "state", &f.State, oneOf(projections.StateOpen, projections.StateAcknowledged))
+	parameter(c, &err, "state", &f.State, oneOf(projections.StateOpen, projections.StateAcknowledged, projections.StateErased))
 	parameter(c, &err, "phase", &f.Phase, oneOf(projections.PhaseRunning, projections.PhaseCompleted, projections.PhaseFailed,
 		projections.PhaseAborted, projections.PhaseLapsed, projections.PhaseErased))
 	parameter(c, &err, "since", &f.Since, func(text string) (time.Time, error) { return parseMoment(text, 0) })

@@ -168,7 +168,7 @@ var (
 	runFilterParams = slices.Concat(ownerParams, []param{
 		severityParam,
 		query("type", "A type of finding.", enumSchema(projections.FindingTypes()...)),
-		query("state", "A finding's state.", enumSchema(projections.StateOpen, projections.StateAcknowledged)),
+		query("state", "A finding's state.", enumSchema(projections.StateOpen, projections.StateAcknowledged, projections.StateErased)),
 		query("phase", "The run's phase.", enumSchema(projections.PhaseRunning, projections.PhaseCompleted, projections.PhaseFailed,
 			projections.PhaseAborted, projections.PhaseLapsed, projections.PhaseErased)),
 		query("since", "Last seen no earlier than "+momentForms, textSchema),

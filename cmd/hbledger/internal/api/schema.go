@@ -40,7 +40,7 @@ var givenSchemas = map[reflect.Type]object{
 	reflect.TypeFor[jsontext.Value]():       {},
 	reflect.TypeFor[record.Hash]():          {"type": "string", "pattern": "^[0-9a-f]{64}$"},
 	reflect.TypeFor[projections.Severity](): severitySchema,
-	reflect.TypeFor[projections.State]():    enumSchema(projections.StateOpen, projections.StateAcknowledged),
+	reflect.TypeFor[projections.State]():    enumSchema(projections.StateOpen, projections.StateAcknowledged, projections.StateErased),
 	reflect.TypeFor[events.Role]():          enumSchema(senders...),
 	reflect.TypeFor[events.Status]():        enumSchema(events.Appended, events.Duplicate, events.Rejected, events.Erased),
 	reflect.TypeFor[events.Declaration](): {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/draft"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // declared reads both forms of a draft as --declare does, and returns the list, on which they must agree.
@@ -15,7 +16,7 @@ func declared(t *testing.T, d interface{ YAML() string }) string {
 	asJSON, _ := json.Marshal(d)
 	var lists []string
 	for _, text := range []string{d.YAML(), string(asJSON)} {
-		started, err := events.ReadDeclaration(strings.NewReader(text))
+		started, err := huoban.ReadDeclaration(strings.NewReader(text))
 		if err != nil {
 			t.Fatalf("%v in\n%s", err, text)
 		}

@@ -19,6 +19,8 @@ import (
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/redact"
 	"github.com/huoban-ledger/hbledger/events/shell"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 const maxFrontMatterBytes = 1 << 20
@@ -62,7 +64,7 @@ func ReadSkill(r io.Reader, path string) (*Skill, error) {
 // frontMatter returns the lines between the two "---", after a blank for each line before them so that line numbers
 // hold. A file may have none.
 func frontMatter(r io.Reader) ([]string, error) {
-	scanner := bufio.NewScanner(io.LimitReader(events.TextReader(r), maxFrontMatterBytes))
+	scanner := bufio.NewScanner(io.LimitReader(utf8text.Reader(r), maxFrontMatterBytes))
 	scanner.Buffer(nil, maxFrontMatterBytes+1)
 	var lines []string
 	opened := false
@@ -189,7 +191,7 @@ func (s *Skill) YAML() string {
 	return `# Drafted from allowed-tools, which approves tools in advance and restricts nothing: the skill may do more.
 # Each effect of an untrusted Adapter needs approval. Once you have read the skill, name yourself under
 # review.reviewedBy and make the level reviewed.
-apiVersion: ` + events.APIVersion + `
+apiVersion: ` + huoban.APIVersion + `
 kind: Adapter
 metadata:
   name: ` + strconv.Quote(s.name) + `
@@ -209,7 +211,7 @@ spec:
 func (s *Skill) MarshalJSON() ([]byte, error) {
 	type object = map[string]any
 	return json.Marshal(object{
-		"apiVersion": events.APIVersion, "kind": events.KindAdapter, "metadata": object{"name": s.name},
+		"apiVersion": huoban.APIVersion, "kind": huoban.KindAdapter, "metadata": object{"name": s.name},
 		"spec": object{
 			"source":      object{"type": "skillMd", "path": s.path},
 			"trust":       object{"level": "untrusted", "review": object{"required": true}},

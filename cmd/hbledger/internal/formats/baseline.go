@@ -11,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
 	"github.com/huoban-ledger/hbledger/projections"
 	"github.com/huoban-ledger/hbledger/projections/store"
 )
@@ -89,7 +90,7 @@ var errNotABaseline = errors.New("this is not the output of `hbledger audit` or 
 
 // ReadBaseline reads the output of an audit. An empty one, as JSON Lines are of a clean audit, accepts nothing.
 func ReadBaseline(r io.Reader) (*Baseline, error) {
-	baseline, lines := new(Baseline), &lineCounter{r: events.TextReader(r)}
+	baseline, lines := new(Baseline), &lineCounter{r: utf8text.Reader(r)}
 	for decoder := jsontext.NewDecoder(lines); ; {
 		var value saved
 		var into any = &value

@@ -12,6 +12,8 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/transcript"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 // Item is one event, or bytes that stand where one should.
@@ -99,7 +101,7 @@ func (in *Input) add(f *file, format format, text *bufio.Reader) (err error) {
 		in.eventFiles = append(in.eventFiles, f)
 	case objectsFormat:
 		read := objectFile{name: f.name}
-		read.objects, err = events.ReadObjects(text)
+		read.objects, err = huoban.ReadObjects(text)
 		in.objects = append(in.objects, read)
 	default:
 		err = in.addTranscript(f, format)
@@ -184,7 +186,7 @@ func newFile(path string, stdin io.Reader, stop <-chan struct{}) (*file, error) 
 }
 
 func newText(r io.Reader) *bufio.Reader {
-	return bufio.NewReaderSize(events.TextReader(r), detectBytes)
+	return bufio.NewReaderSize(utf8text.Reader(r), detectBytes)
 }
 
 func (f *file) read(use func(text *bufio.Reader) error) error {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
-	"github.com/huoban-ledger/hbledger/projections"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // Review is what else to write into each Trust. A field that is empty leaves what is there.
@@ -22,28 +22,28 @@ type Review struct{ Reviewer, Version string }
 // Sign returns the file's objects as JSON, and the names of those that it signed. A signature goes into the object's
 // inline trust, or the Trust in the file that is about it, or else a new Trust. It replaces any earlier one.
 func Sign(file io.Reader, signer envelope.Signer, review Review) (all [][]byte, signed []string, err error) {
-	objects, err := events.ReadObjects(file)
+	objects, err := huoban.ReadObjects(file)
 	if err != nil {
 		return nil, nil, err
 	}
 	specs := make([]any, len(objects))
 	for i, object := range objects {
-		var faults []*events.Fault
+		var faults []*huoban.Fault
 		if specs[i], faults = object.Spec(); faults != nil {
-			return nil, nil, events.JoinFaults(faults)
+			return nil, nil, huoban.JoinFaults(faults)
 		}
 		all = append(all, object.JSON)
 	}
 	filled := map[int]bool{}
 	for i, object := range objects {
-		if object.Kind != events.KindSkill && object.Kind != events.KindAdapter {
+		if object.Kind != huoban.KindSkill && object.Kind != huoban.KindAdapter {
 			continue
 		}
-		payload, err := projections.ObjectPayload(object.JSON)
+		payload, err := huoban.Payload(object.JSON)
 		if err != nil {
 			return nil, nil, object.Fault("", err.Error())
 		}
-		signature, err := signer.Envelope(projections.ObjectPayloadType, payload)
+		signature, err := signer.Envelope(huoban.PayloadType, payload)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -69,13 +69,13 @@ func Sign(file io.Reader, signer envelope.Signer, review Review) (all [][]byte, 
 }
 
 // trustOf returns the index of the object that holds the Trust of the ith, or -1.
-func trustOf(i int, objects []events.Object, specs []any) int {
-	var inline *events.TrustSpec
+func trustOf(i int, objects []huoban.Object, specs []any) int {
+	var inline *huoban.TrustSpec
 	var ref events.Ref
 	switch spec := specs[i].(type) {
-	case *events.SkillSpec:
+	case *huoban.SkillSpec:
 		inline, ref = spec.Trust, spec.TrustRef
-	case *events.AdapterSpec:
+	case *huoban.AdapterSpec:
 		inline, ref = spec.Trust, spec.TrustRef
 	}
 	if inline != nil {
@@ -83,7 +83,7 @@ func trustOf(i int, objects []events.Object, specs []any) int {
 	}
 	named := -1
 	for j, spec := range specs {
-		switch trust, isTrust := spec.(*events.TrustSpec); {
+		switch trust, isTrust := spec.(*huoban.TrustSpec); {
 		case !isTrust:
 		case trust.SubjectRef.Name == objects[i].Name && cmp.Or(trust.SubjectRef.Kind, objects[i].Kind) == objects[i].Kind:
 			return j
@@ -94,9 +94,9 @@ func trustOf(i int, objects []events.Object, specs []any) int {
 	return named
 }
 
-func newTrust(of events.Object) []byte {
+func newTrust(of huoban.Object) []byte {
 	name, _ := jsontext.AppendQuote(nil, of.Name) // it was read from JSON
-	return fmt.Appendf(nil, `{"apiVersion":%q,"kind":"Trust","metadata":{"name":%s},"spec":{"subjectRef":{"kind":%q,"name":%[2]s}}}`, events.APIVersion, name, of.Kind)
+	return fmt.Appendf(nil, `{"apiVersion":%q,"kind":"Trust","metadata":{"name":%s},"spec":{"subjectRef":{"kind":%q,"name":%[2]s}}}`, huoban.APIVersion, name, of.Kind)
 }
 
 // write fills in the Trust at a path in an object.

@@ -1,11 +1,19 @@
 package report
 
-import "github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+import (
+	"fmt"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+)
 
 // Outcome says whether a ledger passed, and if not, where it failed.
 func Outcome(p *Printer, indent int, result service.VerifyResult) {
-	if !result.OK {
-		p.Wrapped(indent, "FAILED at position %d (%s): %s", result.Fault.Position, result.Fault.Cause, result.Fault.Detail)
+	if f := result.Fault; !result.OK {
+		at := ""
+		if f.Position != nil {
+			at = fmt.Sprintf(" at position %d", *f.Position)
+		}
+		p.Wrapped(indent, "FAILED%s (%s): %s", at, f.Cause, f.Detail)
 		return
 	}
 	v := result.Ledger

@@ -142,7 +142,7 @@ func inTurn(ctx context.Context, steps ...func(context.Context) error) error {
 }
 
 func (s *Service) beginCreate() (*record.Genesis, error) {
-	genesis := &record.Genesis{Origin: s.options.Origin, Format: record.FormatVersion, Admission: record.AdmissionVersion}
+	genesis := &record.Genesis{Origin: s.options.Origin, Format: record.FormatV1, Admission: record.AdmissionV1}
 	if genesis.Origin == "" {
 		genesis.Origin = "hbledger/" + strings.ToLower(rand.Text()[:12])
 	}

@@ -7,7 +7,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 // Read returns a file's bytes, and its text as UTF-8 without a byte order mark. A file of over maxBytes is an error,
@@ -23,7 +23,7 @@ func Read(path string, maxBytes int) (raw, text []byte, err error) {
 	} else if len(raw) > maxBytes {
 		return nil, nil, fmt.Errorf("%s is too large: over %d KiB", path, maxBytes>>10)
 	}
-	if text, err = io.ReadAll(events.TextReader(bytes.NewReader(raw))); err != nil {
+	if text, err = io.ReadAll(utf8text.Reader(bytes.NewReader(raw))); err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return raw, text, nil

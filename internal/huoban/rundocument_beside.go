@@ -1,10 +1,12 @@
-package events
+package huoban
 
 import (
 	"cmp"
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/huoban-ledger/hbledger/events"
 )
 
 // attach gives a Checkpoint or Artifact to the Run that its runRef names, or to the only one.
@@ -16,7 +18,7 @@ func attach(object Object, runs []*runDocument, byName map[string]*runDocument) 
 			return fault
 		}
 	}
-	runOf := func(ref Ref) (*runDocument, error) {
+	runOf := func(ref events.Ref) (*runDocument, error) {
 		switch {
 		case ref == "" && len(runs) == 1:
 			return runs[0], nil
@@ -51,29 +53,30 @@ func (run *runDocument) addArtifact(object Object, spec *ArtifactSpec) error {
 	if err := object.readRest(object.JSON, "", &whole); err != nil {
 		return err
 	}
-	artifact := &ArtifactProduced{object.Name, cmp.Or(spec.Hash, whole.Status.Hash), spec.Type, spec.Stage, spec.ContentRef}
+	artifact := &spec.ArtifactProduced
+	artifact.Name, artifact.Hash = object.Name, cmp.Or(spec.Hash, whole.Status.Hash)
 	if artifact.Hash == "" { // Huoban only recommends one. Nothing can be attested without it, and nothing is judged by it.
 		return nil
 	}
-	if artifact.check() != nil {
+	if !strings.HasPrefix(artifact.Hash, "sha256:") {
 		return object.Fault("/spec/hash", `its hash must start with "sha256:"`)
 	}
-	run.artifacts = append(run.artifacts, Event{Data: artifact})
+	run.artifacts = append(run.artifacts, events.Event{Data: artifact})
 	return nil
 }
 
 // writtenDecision is a decision in a Checkpoint's status or spec.
 type writtenDecision struct {
-	Action    Action `json:"action"`
-	By        Who    `json:"by"`
-	DecidedBy Who    `json:"decidedBy"`
-	Comment   string `json:"comment"`
-	Time      Time   `json:"time"`
-	DecidedAt Time   `json:"decidedAt"`
+	Action    events.Action `json:"action"`
+	By        events.Who    `json:"by"`
+	DecidedBy events.Who    `json:"decidedBy"`
+	Comment   string        `json:"comment"`
+	Time      events.Time   `json:"time"`
+	DecidedAt events.Time   `json:"decidedAt"`
 }
 
-var actionOfPhase = map[string]Action{
-	"approved": Approve, "rejected": Reject, "changesrequested": RequestChanges, "skipped": Skip, "aborted": Abort,
+var actionOfPhase = map[string]events.Action{
+	"approved": events.Approve, "rejected": events.Reject, "changesrequested": events.RequestChanges, "skipped": events.Skip, "aborted": events.Abort,
 }
 
 func (run *runDocument) addCheckpoint(object Object, spec *CheckpointSpec) error {
@@ -95,26 +98,24 @@ func (run *runDocument) addCheckpoint(object Object, spec *CheckpointSpec) error
 		return err
 	}
 	var nested writtenDecision
-	if action, isName := unquote(written.Status.Decision); isName {
-		nested.Action = Action(action)
+	if action, isName := unquote([]byte(written.Status.Decision)); isName {
+		nested.Action = events.Action(action)
 	} else if written.Status.Decision != nil {
 		if err := object.readRest(written.Status.Decision, "/status/decision", &nested); err != nil {
 			return err
 		}
 	}
 
-	request := &CheckpointRequested{
-		Name: object.Name, Reason: spec.Reason, Stage: spec.Stage, RequiredActions: spec.RequiredActions,
-		ArtifactRefs: spec.ArtifactRefs, ExpiresAt: spec.ExpiresAt, Call: spec.Call,
-	}
+	request := &spec.CheckpointRequested
+	request.Name, request.SideEffects = object.Name, nil
 	if request.Reason == "" {
 		return object.Fault("/spec", "it needs a reason")
 	}
 	if written.Spec.SideEffects != nil {
 		_ = request.SideEffects.UnmarshalJSON(written.Spec.SideEffects) // it keeps what is faulty, and so cannot fail
 	}
-	decided := &CheckpointDecided{Name: object.Name}
-	var decision Event
+	decided := &events.CheckpointDecided{Name: object.Name}
+	var decision events.Event
 	for _, d := range []writtenDecision{nested, direct.Status, direct.Spec} {
 		decided.Action, decided.By = cmp.Or(decided.Action, d.Action), cmp.Or(decided.By, d.By, d.DecidedBy)
 		decided.Comment, decision.Time = cmp.Or(decided.Comment, d.Comment), cmp.Or(decision.Time, d.DecidedAt.Time, d.Time.Time)
@@ -128,6 +129,6 @@ func (run *runDocument) addCheckpoint(object Object, spec *CheckpointSpec) error
 	if decided.Action != "" {
 		decision.Data = decided
 	}
-	run.requests, run.decisions = append(run.requests, Event{Data: request}), append(run.decisions, decision)
+	run.requests, run.decisions = append(run.requests, events.Event{Data: request}), append(run.decisions, decision)
 	return nil
 }

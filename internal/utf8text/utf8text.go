@@ -1,4 +1,5 @@
-package events
+// Package utf8text reads text files as people save them.
+package utf8text
 
 import (
 	"bufio"
@@ -10,15 +11,17 @@ import (
 	"golang.org/x/text/encoding/unicode/utf32"
 )
 
-// TextReader reads a text file as people save it, and gives UTF-8 without a byte order mark. UTF-16 and UTF-32 are
+const byteOrderMark = "\xef\xbb\xbf"
+
+// Reader gives UTF-8 without a byte order mark. UTF-16 and UTF-32 are
 // known by their mark, and UTF-16 also by its zero bytes. Other input passes unchanged, invalid UTF-8 included, so
 // that its reader can report it.
-func TextReader(r io.Reader) io.Reader {
+func Reader(r io.Reader) io.Reader {
 	buffered := bufio.NewReader(r)
 	start, _ := buffered.Peek(4) // an error comes again with the first Read
 	var wide encoding.Encoding
 	switch {
-	case bytes.HasPrefix(start, byteOrderMark):
+	case bytes.HasPrefix(start, []byte(byteOrderMark)):
 		_, _ = buffered.Discard(len(byteOrderMark)) // peeked, so it cannot fail
 	case string(start) == "\xff\xfe\x00\x00", string(start) == "\x00\x00\xfe\xff":
 		wide = utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)

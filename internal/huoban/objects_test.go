@@ -1,4 +1,4 @@
-package events
+package huoban
 
 import (
 	"errors"
@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/huoban-ledger/hbledger/events"
 )
 
 func yamlObject(kind Kind, name, rest string) string {
@@ -111,7 +113,7 @@ func TestAnUnreadableFileNamesItsCause(t *testing.T) {
 }
 
 func TestReadDeclaration(t *testing.T) {
-	want := Declarations{{Type: ReadFile}, {Type: WriteFile, Targets: []string{"docs/**"}}}
+	want := events.Declarations{{Type: events.ReadFile}, {Type: events.WriteFile, Targets: []string{"docs/**"}}}
 	for _, text := range []string{
 		"- readFile\n- {type: writeFile, targets: [docs/**]}\n",
 		"---\n---\nworkspace: /w\ndeclared:\n  - readFile\n  - type: writeFile\n    targets: [docs/**]\n",
@@ -178,7 +180,7 @@ func FuzzReadObjects(f *testing.F) {
 		for _, event := range made {
 			raw, err := event.MarshalJSON()
 			if err == nil {
-				_, err = Parse(raw)
+				_, err = events.Parse(raw)
 			}
 			if err != nil {
 				t.Fatalf("%s is not admitted: %v", raw, err)

@@ -1,10 +1,12 @@
-package events
+package huoban
 
 import (
 	"errors"
 	"io"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/huoban-ledger/hbledger/events"
 )
 
 // ReadDeclaration reads a file that says what runs may do, for runs that do not say so themselves. The file is YAML or
@@ -15,7 +17,7 @@ import (
 //   - Huoban objects, of which at least one is a Skill or Adapter.
 //
 // Any faulty entry refuses the file.
-func ReadDeclaration(r io.Reader) (*RunStarted, error) {
+func ReadDeclaration(r io.Reader) (*events.RunStarted, error) {
 	documents, err := readDocuments(r)
 	if err != nil {
 		return nil, err
@@ -30,12 +32,12 @@ func ReadDeclaration(r io.Reader) (*RunStarted, error) {
 		return nil, &Fault{Line: documents[1].line(), Message: "a declaration is one document, unless it is made of Huoban objects"}
 	}
 	var file struct {
-		Declared  Declarations `json:"declared"`
-		Workspace string       `json:"workspace"`
-		Home      string       `json:"home"`
-		Sandbox   Sandbox      `json:"sandbox"`
-		Approvals Approvals    `json:"approvals" oneof:"recorded unrecorded disabled"`
-		Labels    Labels       `json:"labels"`
+		Declared  events.Declarations `json:"declared"`
+		Workspace string              `json:"workspace"`
+		Home      string              `json:"home"`
+		Sandbox   events.Sandbox      `json:"sandbox"`
+		Approvals events.Approvals    `json:"approvals" oneof:"recorded unrecorded disabled"`
+		Labels    events.Labels       `json:"labels"`
 	}
 	var reader specReader
 	if d := documents[0]; d.json.Kind() != '{' {
@@ -49,7 +51,7 @@ func ReadDeclaration(r io.Reader) (*RunStarted, error) {
 	if err := JoinFaults(reader.faults); err != nil {
 		return nil, err
 	}
-	return &RunStarted{
+	return &events.RunStarted{
 		Declared: file.Declared, Workspace: file.Workspace, Home: file.Home,
 		Sandbox: file.Sandbox, Approvals: file.Approvals, Labels: file.Labels,
 	}, nil
@@ -66,12 +68,12 @@ func holdsObjects(d document) bool {
 	return json.Unmarshal(d.json, &head) == nil && (head.APIVersion != nil || head.Kind != nil)
 }
 
-func declaredByObjects(documents []document) (*RunStarted, error) {
+func declaredByObjects(documents []document) (*events.RunStarted, error) {
 	objects, err := objectsOf(documents)
 	if err != nil {
 		return nil, err
 	}
-	started := new(RunStarted)
+	started := new(events.RunStarted)
 	var faults []*Fault
 	declares := false
 	for _, object := range objects {

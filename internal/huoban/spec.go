@@ -1,4 +1,4 @@
-package events
+package huoban
 
 import (
 	"encoding/json"
@@ -6,29 +6,31 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/huoban-ledger/hbledger/events"
 )
 
 // SkillSpec is the spec of a Skill. Like the other specs, it has only the fields that the ledger reads.
 type SkillSpec struct {
-	Capabilities []Ref       `json:"capabilities,omitempty"`
-	SideEffects  SideEffects `json:"sideEffects,omitzero" strays:"true"`
-	AdapterRef   Ref         `json:"adapterRef,omitempty"`
-	TrustRef     Ref         `json:"trustRef,omitempty"`
-	Trust        *TrustSpec  `json:"trust,omitzero"`
+	Capabilities []events.Ref `json:"capabilities,omitempty"`
+	SideEffects  SideEffects  `json:"sideEffects,omitzero" strays:"true"`
+	AdapterRef   events.Ref   `json:"adapterRef,omitempty"`
+	TrustRef     events.Ref   `json:"trustRef,omitempty"`
+	Trust        *TrustSpec   `json:"trust,omitzero"`
 }
 
 // AdapterSpec is the spec of an Adapter, which brings in a skill that was written for something else.
 type AdapterSpec struct {
-	Source       Source      `json:"source,omitzero"`
-	Capabilities []Ref       `json:"capabilities,omitempty"`
-	SideEffects  SideEffects `json:"sideEffects,omitzero" strays:"true"`
-	TrustRef     Ref         `json:"trustRef,omitempty"`
-	Trust        *TrustSpec  `json:"trust,omitzero"`
+	Source       Source       `json:"source,omitzero"`
+	Capabilities []events.Ref `json:"capabilities,omitempty"`
+	SideEffects  SideEffects  `json:"sideEffects,omitzero" strays:"true"`
+	TrustRef     events.Ref   `json:"trustRef,omitempty"`
+	Trust        *TrustSpec   `json:"trust,omitzero"`
 }
 
 // SideEffects holds the declaration of a Skill or Adapter.
 type SideEffects struct {
-	Declared Declarations `json:"declared,omitzero"`
+	Declared events.Declarations `json:"declared,omitzero"`
 }
 
 // Source is where an object came from. Type is local, skillMd, or a remote one such as git or registry.
@@ -46,8 +48,8 @@ type FlowSpec struct {
 
 // Stage is one stage of a Flow. It is bound to the object that it uses, or by its role in the Run's bindings.
 type Stage struct {
-	ID       string `json:"id"`
-	Uses     Ref    `json:"uses,omitempty"`
+	ID       string     `json:"id"`
+	Uses     events.Ref `json:"uses,omitempty"`
 	Requires struct {
 		Capability string `json:"capability,omitempty"`
 		Role       string `json:"role,omitempty"`
@@ -77,8 +79,8 @@ func (s *FlowSpec) check(r *specReader, pointer string) {
 
 // RunSpec is the spec of a Run.
 type RunSpec struct {
-	FlowRef    Ref                `json:"flowRef,omitempty"`
-	PolicyRefs []Ref              `json:"policyRefs,omitempty"`
+	FlowRef    events.Ref         `json:"flowRef,omitempty"`
+	PolicyRefs []events.Ref       `json:"policyRefs,omitempty"`
 	Bindings   map[string]Binding `json:"bindings,omitempty"`
 	Snapshot   json.RawMessage    `json:"snapshot,omitempty"`
 	Mode       string             `json:"mode,omitempty" oneof:"explain dryRun execute"`
@@ -86,8 +88,8 @@ type RunSpec struct {
 
 // Binding gives a role to a Skill or an Adapter.
 type Binding struct {
-	SkillRef   Ref `json:"skillRef,omitempty"`
-	AdapterRef Ref `json:"adapterRef,omitempty"`
+	SkillRef   events.Ref `json:"skillRef,omitempty"`
+	AdapterRef events.Ref `json:"adapterRef,omitempty"`
 }
 
 // PolicySpec is the spec of a Policy.
@@ -109,10 +111,10 @@ type PolicyRule struct {
 
 // When matches an effect if every list that is not nil has a member that matches.
 type When struct {
-	SideEffects  Declarations `json:"sideEffects,omitzero"`
-	Capabilities []Ref        `json:"capabilities,omitzero"`
-	Targets      []string     `json:"targets,omitzero"`
-	Risk         []Risk       `json:"risk,omitzero"`
+	SideEffects  events.Declarations `json:"sideEffects,omitzero"`
+	Capabilities []events.Ref        `json:"capabilities,omitzero"`
+	Targets      []string            `json:"targets,omitzero"`
+	Risk         []events.Risk       `json:"risk,omitzero"`
 }
 
 func (p *PolicyRule) check(r *specReader, pointer string) {
@@ -123,14 +125,14 @@ func (p *PolicyRule) check(r *specReader, pointer string) {
 
 func (w *When) check(r *specReader, pointer string) {
 	index := -1
-	w.Risk = slices.DeleteFunc(w.Risk, func(tag Risk) bool {
+	w.Risk = slices.DeleteFunc(w.Risk, func(tag events.Risk) bool {
 		if index++; !tag.Known() {
-			r.fault(fmt.Sprintf("%s/risk/%d", pointer, index), unknownWord("risk tag", tag, risks)+` (a runtime's own tags start with "x-")`)
+			r.fault(fmt.Sprintf("%s/risk/%d", pointer, index), unknownWord("risk tag", tag, events.Risks())+` (a runtime's own tags start with "x-")`)
 		}
 		return !tag.Known()
 	})
 	// A glob for commands need not be valid for paths, unless the rule names a type that has paths.
-	paths := slices.ContainsFunc(w.SideEffects, func(d Declaration) bool { return d.Type.OnFile() })
+	paths := slices.ContainsFunc(w.SideEffects, func(d events.Declaration) bool { return d.Type.OnFile() })
 	index = -1
 	w.Targets = slices.DeleteFunc(w.Targets, func(glob string) bool {
 		index++
@@ -190,13 +192,13 @@ type Names string
 
 // UnmarshalJSON reads any of those forms. A list is joined with commas, and a blank name is no name.
 func (n *Names) UnmarshalJSON(raw []byte) error {
-	var list []Ref
-	var one Ref
+	var list []events.Ref
+	var one events.Ref
 	switch {
 	case len(raw) > 0 && '0' <= raw[0] && raw[0] <= '9':
-		list = []Ref{Ref(raw)}
+		list = []events.Ref{events.Ref(raw)}
 	case one.UnmarshalJSON(raw) == nil:
-		list = []Ref{one}
+		list = []events.Ref{one}
 	case json.Unmarshal(raw, &list) != nil:
 		return errors.New("must be a name")
 	}
@@ -210,25 +212,16 @@ func (n *Names) UnmarshalJSON(raw []byte) error {
 	return nil
 }
 
-// CheckpointSpec is the spec of a Checkpoint: a [CheckpointRequested] that is named by its object.
+// CheckpointSpec is the spec of a Checkpoint. Its name is the object's.
 type CheckpointSpec struct {
-	RunRef          Ref          `json:"runRef,omitempty"`
-	Reason          string       `json:"reason"`
-	Stage           string       `json:"stage,omitempty"`
-	RequiredActions []Action     `json:"requiredActions,omitempty"`
-	ArtifactRefs    []Ref        `json:"artifactRefs,omitempty"`
-	ExpiresAt       Time         `json:"expiresAt,omitzero"`
-	SideEffects     Declarations `json:"sideEffects,omitzero"`
-	Call            string       `json:"call,omitempty"`
+	RunRef events.Ref `json:"runRef,omitempty"`
+	events.CheckpointRequested
 }
 
-// ArtifactSpec is the spec of an Artifact: an [ArtifactProduced] that is named by its object.
+// ArtifactSpec is the spec of an Artifact. Its name is the object's, and its hash may be in the status.
 type ArtifactSpec struct {
-	RunRef     Ref    `json:"runRef,omitempty"`
-	Hash       string `json:"hash,omitempty"`
-	Type       string `json:"type,omitempty"`
-	Stage      string `json:"stage,omitempty"`
-	ContentRef any    `json:"contentRef,omitempty"`
+	RunRef events.Ref `json:"runRef,omitempty"`
+	events.ArtifactProduced
 }
 
 // KeySpec is the spec of a Key, which counts only in the operator's rules.

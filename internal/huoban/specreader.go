@@ -1,6 +1,7 @@
-package events
+package huoban
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,6 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/events"
 )
 
 // specReader fills a struct from JSON field by field, so that a faulty field costs only itself.
@@ -40,7 +43,7 @@ func (r *specReader) value(raw jsontext.Value, pointer string, v reflect.Value, 
 	switch {
 	case raw.Kind() == 'n':
 		return true
-	case t == reflect.TypeFor[Declarations](), t == reflect.TypeFor[Sandbox]():
+	case t == reflect.TypeFor[events.Declarations](), t == reflect.TypeFor[events.Sandbox]():
 		return r.entries(raw, pointer, v)
 	case byFields(t):
 		return r.fields(raw, pointer, v, tag.Get("closed") != "")
@@ -99,10 +102,10 @@ func (r *specReader) entries(raw jsontext.Value, pointer string, v reflect.Value
 	ok := r.decode(raw, pointer, v.Addr().Interface(), v.Type())
 	var faults []*Fault
 	switch entries := v.Addr().Interface().(type) {
-	case *Declarations:
-		*entries, faults = entries.Valid()
-	case *Sandbox:
-		*entries, faults = entries.Valid()
+	case *events.Declarations:
+		*entries, faults = ValidDeclarations(*entries)
+	case *events.Sandbox:
+		*entries, faults = ValidSandbox(*entries)
 	}
 	for _, fault := range faults {
 		r.fault(pointer+fault.Pointer, fault.Message)
@@ -118,17 +121,19 @@ func (r *specReader) fields(raw jsontext.Value, pointer string, v reflect.Value,
 	ok := true
 	var absent, all []string
 	strays := map[string]string{}
-	for i := range v.NumField() {
-		tag := v.Type().Field(i).Tag
-		key := keyOf(v.Type().Field(i))
+	for _, field := range reflect.VisibleFields(v.Type()) {
+		tag, key := field.Tag, keyOf(field)
+		if field.Anonymous || key == "" {
+			continue
+		}
 		all = append(all, key)
 		if tag.Get("strays") != "" {
-			for inner := range v.Field(i).Type().Fields() {
+			for inner := range field.Type.Fields() {
 				strays[keyOf(inner)] = key
 			}
 		}
 		if member, given := members[key]; given {
-			ok = r.value(member, pointer+"/"+key, v.Field(i), tag) && ok
+			ok = r.value(member, pointer+"/"+key, v.FieldByIndex(field.Index), tag) && ok
 			if member.Kind() == 'n' && v.Type() == reflect.TypeFor[When]() { // as if absent, it would match everything
 				r.fault(pointer+"/"+key, key+" has no value; give it a list, or leave it out to match every effect")
 				ok = false
@@ -168,8 +173,8 @@ func (r *specReader) stray(pointer, key, parent string) {
 func (r *specReader) straysOf(object jsontext.Value, spec any) {
 	var members map[string]jsontext.Value
 	_ = json.Unmarshal(object, &members) // it was read as a mapping before
-	for field := range reflect.TypeOf(spec).Elem().Fields() {
-		if key := keyOf(field); members[key] != nil {
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(spec).Elem()) {
+		if key := keyOf(field); key != "" && members[key] != nil {
 			r.stray("", key, "spec")
 		}
 	}
@@ -205,6 +210,17 @@ func (r *specReader) mapping(raw jsontext.Value, pointer string, v reflect.Value
 }
 
 func child(pointer, key string) string { return string(jsontext.Pointer(pointer).AppendToken(key)) }
+
+// fieldName spells a JSON pointer as the writer of a YAML file would.
+func fieldName(pointer jsontext.Pointer) string {
+	return cmp.Or(strings.Join(slices.Collect(pointer.Tokens()), "."), "the document")
+}
+
+// unquote returns the text of a JSON string.
+func unquote(raw jsontext.Value) (text string, ok bool) {
+	ok = raw.Kind() == '"' && json.Unmarshal(raw, &text) == nil
+	return text, ok
+}
 
 // describe names a Go type as the writer of a YAML file would.
 func describe(t reflect.Type) string {

@@ -1,4 +1,4 @@
-package events
+package huoban
 
 import (
 	"fmt"
@@ -10,18 +10,20 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/events"
 )
 
-// Valid returns the entries that have force, and a fault for each of the others. Only a nil list stays nil: one
+// ValidDeclarations returns the entries that have force, and a fault for each of the others. Only a nil list stays nil: one
 // whose entries are all faulty declares nothing.
-func (l Declarations) Valid() (Declarations, []*Fault) {
-	if !slices.ContainsFunc(l, func(d Declaration) bool { return d.fault() != nil }) {
+func ValidDeclarations(l events.Declarations) (events.Declarations, []*Fault) {
+	if !slices.ContainsFunc(l, func(d events.Declaration) bool { return entryFault(d) != nil }) {
 		return l, nil
 	}
-	valid := Declarations{}
+	valid := events.Declarations{}
 	var faults []*Fault
 	for i, entry := range l {
-		if fault := entry.fault(); fault != nil {
+		if fault := entryFault(entry); fault != nil {
 			fault.Pointer = "/" + strconv.Itoa(i) + fault.Pointer
 			faults = append(faults, fault)
 		} else {
@@ -31,15 +33,16 @@ func (l Declarations) Valid() (Declarations, []*Fault) {
 	return valid, faults
 }
 
-func (d Declaration) fault() *Fault {
-	if d.unreadable != nil {
-		if fault := unknownKey(d.unreadable, "type", "targets"); fault != nil {
+func entryFault(d events.Declaration) *Fault {
+	if d.Type == "" {
+		written, _ := d.MarshalJSON() // which gives back an entry that could not be read
+		if fault := unknownKey(written, "type", "targets"); fault != nil {
 			return fault
 		}
-		return &Fault{Message: fmt.Sprintf("cannot read %.80s: expected a list whose entries are each a side effect or {type, targets: [globs]}", []byte(d.unreadable))}
+		return &Fault{Message: fmt.Sprintf("cannot read %.80s: expected a list whose entries are each a side effect or {type, targets: [globs]}", written)}
 	}
 	if !d.Type.Known() {
-		return &Fault{Message: unknownWord("side effect", d.Type, vocabulary)}
+		return &Fault{Message: unknownWord("side effect", d.Type, events.Vocabulary())}
 	}
 	for i, glob := range d.Targets {
 		if problem := globProblem(glob, d.Type.OnFile()); problem != "" {
@@ -51,15 +54,18 @@ func (d Declaration) fault() *Fault {
 
 var sandboxKeys = []string{"filesystem", "network", "environment", "secrets", "gitWrite", "commands"}
 
-// Valid returns the keys that have force, and a fault for each of the others.
-func (s Sandbox) Valid() (Sandbox, []*Fault) {
+// SandboxKeys lists the keys that a sandbox may have.
+func SandboxKeys() []string { return slices.Clone(sandboxKeys) }
+
+// ValidSandbox returns the keys that have force, and a fault for each of the others.
+func ValidSandbox(s events.Sandbox) (events.Sandbox, []*Fault) {
 	if len(s) == 0 {
 		return nil, nil
 	}
-	valid := make(Sandbox, len(s))
+	valid := make(events.Sandbox, len(s))
 	var faults []*Fault
 	for _, key := range slices.Sorted(maps.Keys(s)) {
-		if fault := s[key].fault(key); fault != nil {
+		if fault := confinementFault(key, s[key]); fault != nil {
 			fault.Pointer = child("", key) + fault.Pointer
 			faults = append(faults, fault)
 		} else {
@@ -69,14 +75,20 @@ func (s Sandbox) Valid() (Sandbox, []*Fault) {
 	return valid, faults
 }
 
-func (c Confinement) fault(key string) *Fault {
+func confinementFault(key string, c events.Confinement) *Fault {
+	var unreadable []byte
+	if !c.Enforced {
+		if written, _ := c.MarshalJSON(); string(written) != "false" { // it gives back a value that could not be read
+			unreadable = written
+		}
+	}
 	switch {
-	case key == "" && c.unreadable != nil:
+	case key == "" && unreadable != nil:
 		return &Fault{Message: "sandbox must be a mapping with any of the keys " + strings.Join(sandboxKeys, ", ")}
 	case !slices.Contains(sandboxKeys, key):
 		return &Fault{Message: unknownWord("sandbox key", key, sandboxKeys)}
-	case c.unreadable != nil:
-		if fault := unknownKey(c.unreadable, "allow"); fault != nil {
+	case unreadable != nil:
+		if fault := unknownKey(unreadable, "allow"); fault != nil {
 			return fault
 		}
 		return &Fault{Message: "sandbox." + key + " must be true, false or {allow: [globs]}"}
@@ -87,6 +99,17 @@ func (c Confinement) fault(key string) *Fault {
 		}
 	}
 	return nil
+}
+
+// MisspeltRisk returns a fault if tag is no known one but a near miss of one, and otherwise nil.
+func MisspeltRisk(tag events.Risk) *Fault {
+	if tag.Known() {
+		return nil
+	}
+	if _, near := nearest(tag, events.Risks()); !near {
+		return nil
+	}
+	return &Fault{Message: unknownWord("risk tag", tag, events.Risks())}
 }
 
 func unknownKey(raw jsontext.Value, known ...string) *Fault {

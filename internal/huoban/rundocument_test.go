@@ -1,9 +1,11 @@
-package events
+package huoban
 
 import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/huoban-ledger/hbledger/events"
 )
 
 var fullRunDocument = yamlObject(KindRun, "r", `spec: {flowRef: {name: f, generation: 2}, mode: execute}
@@ -21,7 +23,7 @@ status:
 	yamlObject(KindArtifact, "unhashed", "spec: {type: markdown}") +
 	yamlObject("Profile", "ignored", "spec: {}")
 
-func runEventsOf(text string) ([]Event, error) {
+func runEventsOf(text string) ([]events.Event, error) {
 	objects, err := ReadObjects(strings.NewReader(text))
 	if err != nil {
 		return nil, err
@@ -43,19 +45,19 @@ func TestARunDocumentBecomesEventsInOrder(t *testing.T) {
 				t.Errorf("event %d is %+v", i+1, event)
 			}
 			switch data := event.Data.(type) {
-			case *RunStarted:
+			case *events.RunStarted:
 				told = append(told, fmt.Sprintf("start with %d objects", len(data.Objects)))
-			case *Effect:
+			case *events.Effect:
 				told = append(told, string(data.Type))
-			case *ConditionReported:
+			case *events.ConditionReported:
 				told = append(told, data.Type)
-			case *CheckpointRequested:
+			case *events.CheckpointRequested:
 				told = append(told, "request "+data.Name)
-			case *CheckpointDecided:
+			case *events.CheckpointDecided:
 				told = append(told, string(data.Action)+" "+data.Name)
-			case *ArtifactProduced:
+			case *events.ArtifactProduced:
 				told = append(told, "artifact "+data.Name)
-			case *RunFinished:
+			case *events.RunFinished:
 				told = append(told, data.Phase)
 			}
 		}
@@ -76,10 +78,10 @@ func TestAFaultyRunDocumentIsRefused(t *testing.T) {
 		run("{type: readFile, taget: a}"):                  `did you mean "target"?`,
 		run("{type: readFile, time: 2026-06-23 12:00:00}"): "has no time zone",
 		run("") + run(""):                                  "another Run has this name",
-		run("") + yamlObject(KindCheckpoint, "c", "spec: {runRef: other, reason: x}"): `runRef must name a Run in this file, not "other"`,
-		run("") + yamlObject(KindArtifact, "a", "spec: {hash: abc}"):                  `its hash must start with "sha256:"`,
-		run("{type: readFile, target: " + strings.Repeat("a", MaxEventBytes) + "}"):   "over the limit of 256 KiB",
-		strings.Replace(run(""), "name: r", "name: "+strings.Repeat("r", 2000), 1):    "at most 1024 bytes",
+		run("") + yamlObject(KindCheckpoint, "c", "spec: {runRef: other, reason: x}"):      `runRef must name a Run in this file, not "other"`,
+		run("") + yamlObject(KindArtifact, "a", "spec: {hash: abc}"):                       `its hash must start with "sha256:"`,
+		run("{type: readFile, target: " + strings.Repeat("a", events.MaxEventBytes) + "}"): "over the limit of 256 KiB",
+		strings.Replace(run(""), "name: r", "name: "+strings.Repeat("r", 2000), 1):         "at most 1024 bytes",
 	} {
 		if _, err := runEventsOf(text); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.300s\ngave %.300v, want %s", text, err, want)

@@ -1,4 +1,4 @@
-package events
+package huoban
 
 import (
 	"fmt"

@@ -1,4 +1,4 @@
-package events
+package huoban
 
 import (
 	"cmp"
@@ -6,17 +6,19 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/huoban-ledger/hbledger/events"
 )
 
 // writtenEffect is an entry of observedSideEffects or blockedSideEffects.
 type writtenEffect struct {
-	Effect
+	events.Effect
 	printedAt
 }
 
 // effects reads the entries of the status. Blocked ones come last: they did not happen, so their order decides nothing.
-func (run *runDocument) effects() ([]Event, error) {
-	effects := make([]Event, 0, len(run.status.Observed)+len(run.status.Blocked))
+func (run *runDocument) effects() ([]events.Event, error) {
+	effects := make([]events.Event, 0, len(run.status.Observed)+len(run.status.Blocked))
 	for i, raw := range slices.Concat(run.status.Observed, run.status.Blocked) {
 		pointer, blocked := "/status/observedSideEffects/"+strconv.Itoa(i), i >= len(run.status.Observed)
 		if blocked {
@@ -29,11 +31,11 @@ func (run *runDocument) effects() ([]Event, error) {
 		case entry.Type == "":
 			return nil, run.Fault(pointer, "a side effect needs a type")
 		case blocked:
-			entry.Outcome = cmp.Or(entry.Outcome, Blocked)
+			entry.Outcome = cmp.Or(entry.Outcome, events.Blocked)
 		default:
 			run.positions = append(run.positions, entry.Position)
 		}
-		effects = append(effects, Event{Time: entry.Time.Time, Data: &entry.Effect})
+		effects = append(effects, events.Event{Time: entry.Time.Time, Data: &entry.Effect})
 	}
 	return effects, nil
 }
@@ -41,7 +43,7 @@ func (run *runDocument) effects() ([]Event, error) {
 func (run *runDocument) readEffect(raw []byte, pointer string) (*writtenEffect, error) {
 	entry := new(writtenEffect)
 	if name, isName := unquote(raw); isName {
-		entry.Type = SideEffect(name)
+		entry.Type = events.SideEffect(name)
 		return entry, nil
 	}
 	// Only an entry with a strange key or value needs the slow reader, which looks for misspellings.

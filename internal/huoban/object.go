@@ -1,9 +1,15 @@
-package events
+// Package huoban reads Huoban's objects: from a file, with the line of each fault, or from a record. It also says which
+// entries of a declaration or a sandbox have force. It is pure.
+//
+// The fold judges by what [Object.Spec], [ValidDeclarations], [ValidSandbox] and [MisspeltRisk] return, so their results
+// are part of the logic version. Reading files and Run documents comes before the ledger, and is not.
+package huoban
 
 import (
 	stdjson "encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,6 +35,9 @@ const (
 )
 
 var kinds = []Kind{KindSkill, KindAdapter, KindFlow, KindRun, KindPolicy, KindTrust, KindCheckpoint, KindArtifact, KindKey}
+
+// Kinds lists the kinds that the ledger reads.
+func Kinds() []Kind { return slices.Clone(kinds) }
 
 // Object is a Huoban object as it was written.
 type Object struct {

@@ -1,4 +1,4 @@
-package events
+package huoban
 
 import (
 	"cmp"
@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/huoban-ledger/hbledger/events"
 )
 
 // runDocumentSource is the source of every event that is made from a Run document.
@@ -19,7 +21,7 @@ const runDocumentSource = "huoban-run-document"
 //
 // Effects keep their order. A Checkpoint and its decision come before the first effect that is not earlier than the
 // decision. Where times cannot show that, they come after the last effect of their stage, or after all effects.
-func RunEvents(objects []Object) ([]Event, error) {
+func RunEvents(objects []Object) ([]events.Event, error) {
 	var shared []json.RawMessage
 	var runs []*runDocument
 	byName := map[string]*runDocument{}
@@ -51,7 +53,7 @@ func RunEvents(objects []Object) ([]Event, error) {
 			}
 		}
 	}
-	var all []Event
+	var all []events.Event
 	for _, run := range runs {
 		made, err := run.events(shared)
 		if err != nil {
@@ -65,10 +67,10 @@ func RunEvents(objects []Object) ([]Event, error) {
 type runDocument struct {
 	Object
 	// started is what the spec says beyond Huoban's fields, as the Runs that hbledger prints do.
-	started RunStarted
+	started events.RunStarted
 	status  runStatus
 
-	requests, decisions, artifacts []Event
+	requests, decisions, artifacts []events.Event
 	// positions are those of the observed effects, in a Run that hbledger printed.
 	positions []uint64
 }
@@ -84,10 +86,10 @@ type runStatus struct {
 }
 
 type writtenCondition struct {
-	Type    string `json:"type"`
-	Status  any    `json:"status"`
-	Message string `json:"message"`
-	Time    Time   `json:"lastTransitionTime"`
+	Type    string      `json:"type"`
+	Status  any         `json:"status"`
+	Message string      `json:"message"`
+	Time    events.Time `json:"lastTransitionTime"`
 }
 
 func (c writtenCondition) holds() bool { return c.Status == true || c.Status == "True" }
@@ -105,23 +107,23 @@ func (o Object) readRest(raw []byte, pointer string, into any) error {
 func readRunDocument(object Object) (*runDocument, error) {
 	var whole struct {
 		Metadata struct {
-			Labels Labels `json:"labels"`
+			Labels events.Labels `json:"labels"`
 		} `json:"metadata"`
 		Spec struct {
-			Declared  json.RawMessage `json:"declared"`
-			Workspace Ref             `json:"workspace"`
-			Home      string          `json:"home"`
-			Approvals Approvals       `json:"approvals"`
-			Actor     Who             `json:"actor"`
-			Parent    Ref             `json:"parent"`
-			Resumable bool            `json:"resumable"`
+			Declared  json.RawMessage  `json:"declared"`
+			Workspace events.Ref       `json:"workspace"`
+			Home      string           `json:"home"`
+			Approvals events.Approvals `json:"approvals"`
+			Actor     events.Who       `json:"actor"`
+			Parent    events.Ref       `json:"parent"`
+			Resumable bool             `json:"resumable"`
 		} `json:"spec"`
 		Status runStatus `json:"status"`
 	}
 	if err := object.readRest(object.JSON, "", &whole); err != nil {
 		return nil, err
 	}
-	run := &runDocument{Object: object, status: whole.Status, started: RunStarted{
+	run := &runDocument{Object: object, status: whole.Status, started: events.RunStarted{
 		Labels: whole.Metadata.Labels, Workspace: string(whole.Spec.Workspace), Home: whole.Spec.Home, Approvals: whole.Spec.Approvals,
 		Actor: whole.Spec.Actor, Parent: whole.Spec.Parent, Resumable: whole.Spec.Resumable,
 	}}
@@ -135,7 +137,7 @@ func readRunDocument(object Object) (*runDocument, error) {
 	return run, nil
 }
 
-func (run *runDocument) events(shared []json.RawMessage) ([]Event, error) {
+func (run *runDocument) events(shared []json.RawMessage) ([]events.Event, error) {
 	effects, err := run.effects()
 	if err != nil {
 		return nil, err
@@ -151,7 +153,7 @@ func (run *runDocument) events(shared []json.RawMessage) ([]Event, error) {
 	}
 	run.started.Objects = append(slices.Clone(shared), head)
 
-	first, last := Event{Data: &run.started}, Event{Data: &RunFinished{}}
+	first, last := events.Event{Data: &run.started}, events.Event{Data: &events.RunFinished{}}
 	for _, effect := range effects {
 		if !effect.Time.IsZero() && (first.Time.IsZero() || effect.Time.Before(first.Time)) {
 			first.Time = effect.Time
@@ -162,23 +164,23 @@ func (run *runDocument) events(shared []json.RawMessage) ([]Event, error) {
 	}
 	for _, phase := range []string{"Failed", "Aborted"} {
 		if strings.EqualFold(run.status.Phase, phase) {
-			last.Data = &RunFinished{Phase: phase}
+			last.Data = &events.RunFinished{Phase: phase}
 		}
 	}
-	made := slices.Concat([]Event{first}, run.interleave(effects, first.Time), run.artifacts, []Event{last})
+	made := slices.Concat([]events.Event{first}, run.interleave(effects, first.Time), run.artifacts, []events.Event{last})
 	for i := range made {
 		event := &made[i]
-		if _, isArtifact := event.Data.(*ArtifactProduced); isArtifact {
+		if _, isArtifact := event.Data.(*events.ArtifactProduced); isArtifact {
 			event.Time = last.Time
 		}
 		event.ID, event.Seq, event.Type = strconv.Itoa(i+1), uint64(i+1), event.Data.EventType()
 		event.Source, event.Subject = runDocumentSource, run.Name
 		raw, err := event.MarshalJSON()
-		if i == 0 && len(raw) > MaxEventBytes {
-			return nil, run.Fault("", fmt.Sprintf("with the objects beside it, it is past the %d KiB of one event", MaxEventBytes>>10))
+		if i == 0 && len(raw) > events.MaxEventBytes {
+			return nil, run.Fault("", fmt.Sprintf("with the objects beside it, it is past the %d KiB of one event", events.MaxEventBytes>>10))
 		}
 		if err == nil {
-			_, err = Parse(raw)
+			_, err = events.Parse(raw)
 		}
 		if err != nil { // here the message can still name a line of the file
 			return nil, run.Fault("", fmt.Sprintf("its event %d, a %s, would be rejected: %v", i+1, event.Type, err))
@@ -188,14 +190,14 @@ func (run *runDocument) events(shared []json.RawMessage) ([]Event, error) {
 }
 
 // interleave puts the run's conditions, requests and decisions among its effects.
-func (run *runDocument) interleave(effects []Event, start time.Time) []Event {
+func (run *runDocument) interleave(effects []events.Event, start time.Time) []events.Event {
 	latest := make([]time.Time, len(effects)) // the latest time up to each effect, which rises even if times do not
 	afterStage := map[string]int{}
 	for i, effect := range effects {
 		if latest[i] = effect.Time; i > 0 && latest[i-1].After(effect.Time) {
 			latest[i] = latest[i-1]
 		}
-		afterStage[effect.Data.(*Effect).Stage] = i + 1
+		afterStage[effect.Data.(*events.Effect).Stage] = i + 1
 	}
 	delete(afterStage, "")
 	place := func(at time.Time, stage string) int {
@@ -206,18 +208,18 @@ func (run *runDocument) interleave(effects []Event, start time.Time) []Event {
 		return index
 	}
 
-	before := make([][]Event, len(effects)+1)
+	before := make([][]events.Event, len(effects)+1)
 	for _, condition := range run.status.Conditions {
 		if condition.holds() && (condition.Type == "EvalFailed" || condition.Type == "ProfileConflict") {
 			index := place(condition.Time.Time, "")
-			before[index] = append(before[index], Event{Time: condition.Time.Time, Data: &ConditionReported{Type: condition.Type, Message: condition.Message}})
+			before[index] = append(before[index], events.Event{Time: condition.Time.Time, Data: &events.ConditionReported{Type: condition.Type, Message: condition.Message}})
 		}
 	}
 	run.placePrinted(before)
 	for i, request := range run.requests {
 		decision, index := run.decisions[i], len(effects)
 		if decision.Data != nil {
-			index = place(decision.Time, request.Data.(*CheckpointRequested).Stage)
+			index = place(decision.Time, request.Data.(*events.CheckpointRequested).Stage)
 		}
 		if decision.Data != nil && decision.Time.IsZero() && index > 0 {
 			decision.Time = latest[index-1]
@@ -227,7 +229,7 @@ func (run *runDocument) interleave(effects []Event, start time.Time) []Event {
 			before[index] = append(before[index], decision)
 		}
 	}
-	var all []Event
+	var all []events.Event
 	for i, effect := range effects {
 		all = append(append(all, before[i]...), effect)
 	}

@@ -1,4 +1,4 @@
-package events
+package huoban
 
 import (
 	"bytes"
@@ -11,7 +11,12 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
+
+// maxDepth is the deepest nesting that an event may have, and so an object.
+const maxDepth = 64
 
 // MaxObjectFileBytes is the largest file of Huoban objects that is read. Such a file is held in memory whole.
 const MaxObjectFileBytes = 32 << 20
@@ -96,7 +101,7 @@ func objectsOf(documents []document) ([]Object, error) {
 }
 
 func readDocuments(r io.Reader) ([]document, error) {
-	text, err := io.ReadAll(io.LimitReader(TextReader(r), MaxObjectFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(utf8text.Reader(r), MaxObjectFileBytes+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("reading objects: %w", err)
@@ -152,6 +157,16 @@ func jsonDocuments(text []byte) ([]document, error) {
 		}
 		documents = append(documents, document{compact, at})
 	}
+}
+
+func tooDeep(valid jsontext.Value) bool {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(valid))
+	for decoder.StackDepth() <= maxDepth {
+		if _, err := decoder.ReadToken(); err != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // lineCounter finds the lines of rising offsets.
