@@ -153,7 +153,7 @@ func (r *Run) explainBypass(c *effectCase, b *breach) (rule, message string) {
 	if b.checkpoint == nil && !r.setup.recordsApprovals {
 		because = "none is on record (this runtime does not record approvals)"
 	}
-	return c.rule.label, fmt.Sprintf("Saw %s, which needs approval by %s, but %s.", c.seen(), c.rule.label, because)
+	return c.rule.label, fmt.Sprintf("Saw %s, which needs approval by %s, but %s.", c.matched(), c.rule.label, because)
 }
 
 func (r *Run) whyUnapproved(b *breach) string {

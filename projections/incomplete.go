@@ -64,17 +64,17 @@ type Erasure struct {
 // had its content equals one that is rebuilt without.
 func (r *Run) erase(rec *record.Record, step *Step) {
 	act := rec.Act.Erasure
-	var earlier *Finding // of an earlier erasure, which is never erased itself
+	var before *Finding // of an earlier erasure, which is never erased itself
 	if r.Erasure != nil {
-		earlier = r.findings[findingKey{reason: erased.name, severity: Medium}]
+		before = r.findings[findingKey{reason: erased.name, severity: Medium}]
 	}
-	*r = Run{rules: r.rules, ledgerKey: r.ledgerKey, setup: noRules.unstarted, state: state{
+	*r = Run{logic: r.logic, earlier: r.earlier, rules: r.rules, ledgerKey: r.ledgerKey, setup: noRules.unstarted, state: state{
 		Origin: r.Origin, Name: rec.Run, Key: r.Key, RulesHash: r.RulesHash, Records: r.Records,
 		FirstPosition: r.FirstPosition, LastPosition: r.LastPosition, FirstReceived: r.FirstReceived, LastReceived: r.LastReceived,
 		Erasure: &Erasure{clip(act.Reason, maxTextBytes), step.Position, step.Time},
 	}}
 	for _, listed := range act.Findings {
-		if earlier != nil && listed.ID == earlier.ID {
+		if before != nil && listed.ID == before.ID {
 			continue
 		}
 		r.state.Findings = append(r.state.Findings, &Finding{
@@ -82,9 +82,9 @@ func (r *Run) erase(rec *record.Record, step *Step) {
 			FirstPosition: step.Position, LastPosition: step.Position, Message: "The content of this finding is erased.",
 		})
 	}
-	if earlier != nil {
-		r.state.Findings = append(r.state.Findings, earlier)
-		put(&r.findings, earlier.key(), earlier)
+	if before != nil {
+		r.state.Findings = append(r.state.Findings, before)
+		put(&r.findings, before.key(), before)
 	}
 	message := fmt.Sprintf("The operator erased the run's content, for the reason %s; only the types, severities and counts of its findings are left.", quote(act.Reason))
 	if 0 < act.Records && act.Records < rec.Index {

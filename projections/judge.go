@@ -73,7 +73,7 @@ type effectCase struct {
 	checkpoint  *checkpoint
 	approval    Approval
 
-	breaches [12]breach // each family of rules adds at most three
+	breaches [12]breach // all families of rules together add at most 11
 	breached int
 }
 

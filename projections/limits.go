@@ -41,7 +41,10 @@ func (r *Run) exceed(step *Step, limit int, what string) {
 
 // stage returns the name under which a stage's findings are grouped.
 func (r *Run) stage(name string, step *Step) string {
-	if _, known := r.stages[name]; known || name == "" {
+	if n := len(r.Stages); name == "" || n > 0 && r.Stages[n-1] == name { // as it mostly is, which spares the map
+		return name
+	}
+	if _, known := r.stages[name]; known {
 		return name
 	}
 	if len(r.Stages) == maxStages {

@@ -158,5 +158,13 @@ func (r *Run) judgePolicy(c *effectCase) {
 }
 
 func explainDenied(c *effectCase) (rule, message string) {
-	return c.rule.label, fmt.Sprintf("Saw %s, which %s denies; no approval can excuse it.", c.seen(), c.rule.label)
+	return c.rule.label, fmt.Sprintf("Saw %s, which %s denies; no approval can excuse it.", c.matched(), c.rule.label)
+}
+
+// matched describes the effect in a message about its rule, and says so if only doubt made the rule match.
+func (c *effectCase) matched() string {
+	if c.Target == "" && (c.rule.targets != nil || c.rule.sideEffects != nil && !c.rule.sideEffects.covers(c, permitting)) {
+		return c.seen() + " with no target (so that it matches every glob)"
+	}
+	return c.seen()
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
@@ -109,25 +109,36 @@ func compile(objects []huoban.Object) (*Rules, []*huoban.Fault) {
 	return rules, faults
 }
 
-// hostGlobFaults finds URLs in rules on networkAccess alone, where they would silently match nothing.
+// hostGlobFaults finds URLs and ports in a rule's globs for networkAccess, where they would silently match nothing.
 func hostGlobFaults(written huoban.Object, spec any) (faults []*huoban.Fault) {
 	policy, _ := spec.(*huoban.PolicySpec)
 	if policy == nil {
 		return nil
 	}
-	for i, rule := range policy.Rules {
-		if types := rule.When.SideEffects; len(types) != 1 || types[0].Type != events.NetworkAccess {
-			continue
-		}
-		for j, glob := range rule.When.Targets {
-			if host, ok := hostOf(glob); ok && strings.Contains(glob, "://") {
-				faults = append(faults, written.Fault(fmt.Sprintf("/spec/rules/%d/when/targets/%d", i, j),
+	check := func(pointer string, globs []string) {
+		for i, glob := range globs {
+			if host, ok := hostOf(glob); ok && beyondHost.MatchString(glob) {
+				faults = append(faults, written.Fault(fmt.Sprintf("%s/targets/%d", pointer, i),
 					fmt.Sprintf("a glob for networkAccess matches the host alone, so %s matches nothing; did you mean %s?", quote(glob), quote(host))))
 			}
 		}
 	}
+	for i, rule := range policy.Rules {
+		when, types := fmt.Sprintf("/spec/rules/%d/when", i), rule.When.SideEffects
+		for j, entry := range types {
+			if entry.Type == events.NetworkAccess {
+				check(fmt.Sprintf("%s/sideEffects/%d", when, j), entry.Targets)
+			}
+		}
+		if len(types) == 1 && types[0].Type == events.NetworkAccess {
+			check(when, rule.When.Targets)
+		}
+	}
 	return faults
 }
+
+// beyondHost matches a scheme, a port, or a path other than the "/**" that also matches nothing after the host.
+var beyondHost = regexp.MustCompile(`://|^[^:]+:\d+$|^[^/{]*\w/(\*?[^*]|\*$)`)
 
 // Objects returns the objects that the rules were compiled from.
 func (r *Rules) Objects() []json.RawMessage {

@@ -17,12 +17,22 @@ func objectYAML(kind, spec string) string {
 func TestAFaultRefusesARulesFile(t *testing.T) {
 	rule := func(lines string) string { return objectYAML("Policy", "  rules:\n    - effect: deny\n      "+lines) }
 	for text, want := range map[string]string{
-		rule("when:\n        sideEffects:\n          - readFile\n          - writeFiles"):                `line 10: Policy "o": unknown side effect "writeFiles"; did you mean "writeFile"?`,
-		rule("when:\n        sideEffects: [publish]"):                                                    `line 8: Policy "o": unknown side effect "publish"; did you mean "publishRemote"?`,
-		rule("when:\n        risk: [skiphook]"):                                                          `line 8: Policy "o": unknown risk tag "skiphook"; did you mean "skipHooks"?`,
-		rule("when:\n        target: [a]"):                                                               `line 8: Policy "o": unknown key "target"; did you mean "targets"?`,
-		rule("when:\n        targets: a"):                                                                `line 8: Policy "o": spec.rules.0.when.targets must be a list`,
-		rule("when:\n        sideEffects:"):                                                              `line 8: Policy "o": sideEffects has no value`,
+		rule("when:\n        sideEffects:\n          - readFile\n          - writeFiles"): `line 10: Policy "o": unknown side effect "writeFiles"; did you mean "writeFile"?`,
+		rule("when:\n        sideEffects: [publish]"):                                     `line 8: Policy "o": unknown side effect "publish"; did you mean "publishRemote"?`,
+		rule("when:\n        risk: [skiphook]"):                                           `line 8: Policy "o": unknown risk tag "skiphook"; did you mean "skipHooks"?`,
+		rule("when:\n        target: [a]"):                                                `line 8: Policy "o": unknown key "target"; did you mean "targets"?`,
+		rule("when:\n        targets: a"):                                                 `line 8: Policy "o": spec.rules.0.when.targets must be a list`,
+		rule("when:\n        sideEffects:"):                                               `line 8: Policy "o": sideEffects has no value`,
+		rule("when:\n        sideEffects: []"):                                            `line 8: Policy "o": sideEffects is an empty list, so the rule matches nothing`,
+		rule("when: {capabilities: [ ]}"):                                                 `line 7: Policy "o": capabilities is an empty list`,
+		rule("when: {targets: []}"):                                                       `line 7: Policy "o": targets is an empty list`,
+		rule("when: {risk: []}"):                                                          `line 7: Policy "o": risk is an empty list`,
+		rule("when: {targets: [a, '']}"):                                                  `line 7: Policy "o": an empty glob matches no target`,
+		rule("when: {sideEffects: [{type: readFile, targets: []}]}"):                      `line 7: Policy "o": the entry for readFile lists no target`,
+		rule("when:"): `line 7: Policy "o": when has no value; give it a mapping`,
+		rule("when: {sideEffects: [networkAccess], targets: ['a.example:443']}"):               `did you mean "a.example"?`,
+		rule("when: {sideEffects: [networkAccess], targets: ['*.example/*']}"):                 `did you mean "*.example"?`,
+		rule("when: {sideEffects: [readFile, {type: networkAccess, targets: [a.example/x]}]}"): `did you mean "a.example"?`,
 		rule("match: {risk: [force]}"):                                                                   `line 7: Policy "o": unknown key "match"`,
 		rule("when: {sideEffects: [readFile]}\n      targets: [a]"):                                      `line 8: Policy "o": targets belongs under when`,
 		objectYAML("Policy", "rules: [{effect: deny}]"):                                                  `line 5: Policy "o": rules belongs under spec`,
@@ -47,6 +57,34 @@ func TestAFaultRefusesARulesFile(t *testing.T) {
 	} {
 		if _, err := ReadRules(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s\ngave: %v\nwant: %s", text, err, want)
+		}
+	}
+}
+
+func TestGlobsThatMatchAHostAreTaken(t *testing.T) {
+	for glob, target := range map[string]string{"a.example/**": "a.example:443", "**/a.example": "a.example", "::1": "[::1]:80", "[fe80::1]": "fe80::1", "{a,b}.example": "b.example"} {
+		rules := rulesOf(t, parseShort("{kind: Policy, name: p, spec: {rules: [{effect: deny, when: {sideEffects: [networkAccess], targets: ['"+glob+"']}}]}}"))
+		if v := NewRun("", rules).Check(events.Effect{Type: events.NetworkAccess, Target: target}, noon); v.Policy != Deny {
+			t.Errorf("%s does not match %s", glob, target)
+		}
+	}
+}
+
+func TestAMessageSaysWhyAnEffectWithNoTargetMatched(t *testing.T) {
+	run := NewRun("", rulesOf(t, parseShort(`{kind: Policy, name: p, spec: {rules: [
+		{effect: deny, when: {sideEffects: [writeFile], targets: [a]}}, {effect: deny, when: {sideEffects: [deleteFile]}},
+		{effect: requireApproval, when: {sideEffects: [{type: readFile, targets: [a]}]}}]}}`)))
+	for _, c := range []struct {
+		effect events.Effect
+		says   bool
+	}{
+		{events.Effect{Type: events.WriteFile}, true},
+		{events.Effect{Type: events.ReadFile}, true},
+		{events.Effect{Type: events.WriteFile, Target: "a"}, false},
+		{events.Effect{Type: events.DeleteFile}, false},
+	} {
+		if message := run.Check(c.effect, noon).Breaches[1].Message; strings.Contains(message, "with no target") != c.says {
+			t.Errorf("%+v: %s", c.effect, message)
 		}
 	}
 }

@@ -13,7 +13,6 @@
 package projections
 
 import (
-	"cmp"
 	"crypto/ed25519"
 	"strings"
 	"time"
@@ -28,6 +27,9 @@ import (
 // though not to alter.
 type Run struct {
 	state
+	// logic is the version that judges the run, and earlier is the same run under the version before; see logic.go.
+	logic   uint64
+	earlier *Run
 
 	// These are derived from state, and are made again when it is loaded.
 	rules    *Rules
@@ -92,10 +94,7 @@ type state struct {
 }
 
 // NewRun returns a run with no records, to be judged by rules, which may be nil. origin is the ledger's.
-func NewRun(origin string, rules *Rules) *Run {
-	rules = cmp.Or(rules, noRules)
-	return &Run{state: state{Origin: origin}, rules: rules, setup: rules.unstarted}
-}
+func NewRun(origin string, rules *Rules) *Run { return newRun(newestLogic, origin, rules) }
 
 // Step is what one record did to its run.
 type Step struct {
@@ -119,6 +118,9 @@ type Step struct {
 
 // Apply folds the run's next record.
 func (r *Run) Apply(rec *record.Record) Step {
+	if r.earlier != nil {
+		r.earlier.Apply(rec)
+	}
 	step := Step{Position: rec.Position, Time: rec.Time().UTC()}
 	phase, open := r.phase(), r.open()
 	step.Changed = r.Records == 0

@@ -13,24 +13,36 @@ import (
 var errOtherLogic = errors.New("the run was saved under another logic version")
 
 // MarshalBinary saves the run for [LoadRun]. Equal states give equal bytes. The form is private, and may change with
-// logic version.
+// any release.
 func (r *Run) MarshalBinary() ([]byte, error) {
 	c := codec{out: make([]byte, 0, 768)}
-	c.small(new(newestLogic))
-	codeState(&c, &r.state)
+	c.number(&r.logic)
+	for ; r != nil; r = r.earlier {
+		codeState(&c, &r.state)
+	}
 	return c.out, nil
 }
 
 // LoadRun continues a run that was saved. rules must be those that it was made with. It does not keep saved.
-func LoadRun(saved []byte, rules *Rules) (*Run, error) {
-	r, c := NewRun("", rules), codec{reading: true, in: string(saved)}
-	var logic int
-	if c.small(&logic); logic != newestLogic && !c.damaged {
+func LoadRun(saved []byte, rules *Rules) (*Run, error) { return NewRun("", rules).load(saved) }
+
+func (r *Run) load(saved []byte) (*Run, error) {
+	c := codec{reading: true, in: string(saved)}
+	var logic uint64
+	if c.number(&logic); logic != r.logic && !c.damaged {
 		return nil, fmt.Errorf("%w, %d", errOtherLogic, logic)
 	}
-	if codeState(&c, &r.state); c.damaged || c.in != "" || r.impossible() {
-		return nil, errors.New("loading a run: the saved state is damaged")
+	for run := r; run != nil; run = run.earlier {
+		if codeState(&c, &run.state); c.damaged || run.earlier == nil && c.in != "" || run.impossible() {
+			return nil, errors.New("loading a run: the saved state is damaged")
+		}
+		run.derive()
 	}
+	return r, nil
+}
+
+// derive makes again what is not saved.
+func (r *Run) derive() {
 	if r.Started != nil {
 		r.setup, _ = newSetup(r.rules, r.Started) // its faults were raised when the run started
 	}
@@ -49,7 +61,6 @@ func LoadRun(saved []byte, rules *Rules) (*Run, error) {
 		put(&r.used, key, struct{}{})
 	}
 	r.index.rebuild(r.state.Checkpoints)
-	return r, nil
 }
 
 // impossible reports a state that Apply could not have made and could not go on from.
@@ -60,7 +71,10 @@ func (s *state) impossible() bool {
 
 // Weight returns roughly how many bytes the run takes in memory, apart from its rules. It takes constant time.
 func (r *Run) Weight() int {
-	return 1024 + r.setup.weight + r.index.weight + r.targetBytes +
+	if r == nil {
+		return 0
+	}
+	return r.earlier.Weight() + 1024 + r.setup.weight + r.index.weight + r.targetBytes +
 		640*len(r.state.Findings) + 128*len(r.Stages) + 256*len(r.Sources) + 384*(len(r.Artifacts)+len(r.Signed))
 }
 

@@ -76,7 +76,7 @@ type Prefix struct {
 }
 
 func (r *Run) prefix() Prefix {
-	return Prefix{r.Origin, r.Name, r.Judged.Records, r.Judged.LastLeaf, newestLogic}
+	return Prefix{r.Origin, r.Name, r.Judged.Records, r.Judged.LastLeaf, r.logic}
 }
 
 // Audit is the predicate of the audit statement. Its size does not grow with the run.
@@ -114,7 +114,7 @@ type Statements struct {
 	Provenance []byte
 }
 
-// Statements returns the run's statements.
+// Statements returns the run's statements under the newest logic version.
 func (r *Run) Statements() Statements {
 	s := Statements{Predicate: Audit{r.prefix(), r.phase(), r.findingGroups(), AuditDigests{
 		Rules: r.RulesHash, Declared: r.Judged.Declared, Observed: r.Judged.Observed, Approved: r.Judged.Approved, Found: r.found(),

@@ -71,6 +71,8 @@ type bundleCheck struct {
 	rulesHash record.Hash
 	run       *projections.Run
 	last      *record.Record
+	// logic is the version that the attestation names.
+	logic uint64
 	// pinned counts the run's records that are proved to lie within the saved head.
 	pinned uint64
 	// later counts the run's leaves beyond the bundle's head.

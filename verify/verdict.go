@@ -17,12 +17,14 @@ type BundleVerdict struct {
 	// Records counts those in the bundle. Pinned counts the first of them that the saved head covers.
 	Records uint64 `json:"records"`
 	Pinned  uint64 `json:"pinned,omitzero"`
+	// Logic is the logic version under which the attestation was made and checked.
+	Logic uint64 `json:"logic"`
 	// Whole says that all leaves were given, and show no other record of the run under the head. Later counts the
 	// run's leaves beyond it.
 	Whole        bool          `json:"whole"`
 	Later        uint64        `json:"later,omitzero"`
 	Cosignatures []Cosignature `json:"cosignatures,omitempty"`
-	// These three say in plain words what the pass means.
+	// These three say in plain words what the pass means. Their wording may change.
 	Proved        []string `json:"proved"`
 	OperatorsWord []string `json:"operatorsWord"`
 	NotExcluded   []string `json:"notExcluded"`
@@ -32,7 +34,7 @@ type BundleVerdict struct {
 
 func (c *bundleCheck) verdict() *BundleVerdict {
 	v := &BundleVerdict{
-		Origin: c.head.Origin, HeadSize: c.head.Size, Root: c.head.Root, Records: c.last.Index + 1, Pinned: c.pinned,
+		Origin: c.head.Origin, HeadSize: c.head.Size, Root: c.head.Root, Records: c.last.Index + 1, Pinned: c.pinned, Logic: c.logic,
 		Whole: c.Leaves != nil, Later: c.later, Cosignatures: c.cosignatures, Run: c.run.Document(),
 	}
 	v.sayRecords(len(c.keys.all) - 1)
@@ -54,9 +56,13 @@ func (v *BundleVerdict) sayRecords(rotations int) {
 	if v.Run.Status.Erasure != nil {
 		say(&v.Proved, "The operator recorded the erasure of their content, so no finding can be recomputed.")
 		say(&v.OperatorsWord, "The findings that the erasure lists, and its reason.")
+		say(&v.NotExcluded, "That a legal hold forbade the erasure. A check of the whole ledger would show that.")
 		return
 	}
-	say(&v.Proved, "The attested findings are exactly those that these records give, under the run's rules and logic version %d.", v.Run.Status.Provenance.Logic)
+	say(&v.Proved, "The attested findings are exactly those that these records give, under the run's rules and logic version %d.", v.Logic)
+	if newest := projections.NewestLogic(); v.Logic != newest {
+		say(&v.Proved, "The findings shown are those that logic version %d gives, and may differ from the attested ones.", newest)
+	}
 	say(&v.OperatorsWord, "Who sent each event, in what order and when, and that no event was withheld from the ledger or made up.")
 }
 

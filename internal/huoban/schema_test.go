@@ -25,6 +25,11 @@ func TestTheObjectSchemaAgreesWithTheReader(t *testing.T) {
 		yamlObject(KindSkill, "s", "spec: {trust: {sandbox: {netwrk: deny}}}"):                                                      false,
 		yamlObject(KindSkill, "s", ""): false,
 	}
+	for _, when := range []string{
+		"null", "{sideEffects: []}", "{capabilities: []}", "{targets: []}", "{targets: ['']}", "{risk: []}", "{sideEffects: [{type: readFile, targets: []}]}",
+	} {
+		texts[yamlObject(KindPolicy, "p", "spec: {rules: [{effect: deny, when: "+when+"}]}")] = false
+	}
 	starters, _ := filepath.Glob("../starter/*.yaml")
 	if len(starters) == 0 {
 		t.Fatal("the starter rules have moved")

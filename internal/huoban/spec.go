@@ -124,6 +124,11 @@ func (p *PolicyRule) check(r *specReader, pointer string) {
 }
 
 func (w *When) check(r *specReader, pointer string) {
+	for _, entry := range w.SideEffects {
+		if entry.Targets != nil && !slices.ContainsFunc(entry.Targets, func(glob string) bool { return glob != "" }) {
+			r.fault(pointer+"/sideEffects", "the entry for "+string(entry.Type)+" lists no target, so it matches nothing; give it a glob, or leave targets out to match every one")
+		}
+	}
 	index := -1
 	w.Risk = slices.DeleteFunc(w.Risk, func(tag events.Risk) bool {
 		if index++; !tag.Known() {
@@ -137,6 +142,9 @@ func (w *When) check(r *specReader, pointer string) {
 	w.Targets = slices.DeleteFunc(w.Targets, func(glob string) bool {
 		index++
 		problem := globProblem(glob, paths)
+		if glob == "" {
+			problem = "an empty glob matches no target"
+		}
 		if problem != "" {
 			r.fault(fmt.Sprintf("%s/targets/%d", pointer, index), problem)
 		}

@@ -134,8 +134,8 @@ func (r *specReader) fields(raw jsontext.Value, pointer string, v reflect.Value,
 		}
 		if member, given := members[key]; given {
 			ok = r.value(member, pointer+"/"+key, v.FieldByIndex(field.Index), tag) && ok
-			if member.Kind() == 'n' && v.Type() == reflect.TypeFor[When]() { // as if absent, it would match everything
-				r.fault(pointer+"/"+key, key+" has no value; give it a list, or leave it out to match every effect")
+			if problem := hollow(member, field.Type); problem != "" && (v.Type() == reflect.TypeFor[When]() || key == "when") {
+				r.fault(pointer+"/"+key, key+problem+", or leave it out to match every effect")
 				ok = false
 			}
 			delete(members, key)
@@ -158,6 +158,18 @@ func (r *specReader) fields(raw jsontext.Value, pointer string, v reflect.Value,
 		checked.check(r, pointer)
 	}
 	return ok
+}
+
+// hollow says what is wrong with a part of a rule that would silently match everything or nothing.
+func hollow(raw jsontext.Value, of reflect.Type) string {
+	var members []jsontext.Value
+	switch {
+	case raw.Kind() == 'n':
+		return " has no value; give it " + describe(of)
+	case of.Kind() == reflect.Slice && json.Unmarshal(raw, &members) == nil && len(members) == 0:
+		return " is an empty list, so the rule matches nothing; give it a member"
+	}
+	return ""
 }
 
 func keyOf(field reflect.StructField) string {

@@ -30,7 +30,7 @@ func Admit(sender events.Sender, raw []byte) Admission {
 	}
 	switch {
 	case err != nil:
-		errors.As(err, &admission.Rejection)
+		admission.Rejection, _ = errors.AsType[*events.Error](err)
 	case !sender.Role.MaySend(event.Type):
 		admission.Reject(events.CodeNotPermitted, fmt.Sprintf("the role %s may not send %s", sender.Role, event.Type))
 	case admission.Run == "":

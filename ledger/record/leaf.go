@@ -121,7 +121,10 @@ func (e *VersionError) Error() string {
 }
 
 // RunKey returns the digest by which leaves name the run with this full name.
-func RunKey(run string) Hash { return sha256.Sum256([]byte("hbledger run v1\x00" + run)) }
+func RunKey(run string) Hash {
+	var buffer [128]byte // most names fit, and then nothing is allocated
+	return sha256.Sum256(append(append(buffer[:0], "hbledger run v1\x00"...), run...))
+}
 
 // The reserved chains. A run's full name holds a slash and these names do not, so no run can take their keys.
 var (

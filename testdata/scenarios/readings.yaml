@@ -88,3 +88,19 @@ without-a-workspace-an-absolute-path-is-outside:
     - effect.observed: {type: writeFile, target: ~/a.md}
     - effect.observed: {type: writeFile, target: docs/../../a.md}
   expect: [critical SandboxViolated/FilesystemEscape/writeFile x3]
+
+an-empty-list-in-a-rule-is-reported-and-the-other-rules-apply:
+  events:
+    - run.started:
+        declared: [writeFile, deleteFile]
+        objects:
+          - kind: Policy
+            name: p
+            spec:
+              rules:
+                - {effect: deny, when: {sideEffects: []}}
+                - {effect: deny, when: {sideEffects: [writeFile], targets: []}}
+                - {effect: deny, when: {sideEffects: [{type: writeFile, targets: []}, deleteFile]}}
+    - effect.observed: {type: writeFile, target: a}
+    - effect.observed: {type: deleteFile, target: a}
+  expect: [medium RecordIncomplete/DeclarationInvalid x3, critical PolicyViolated/DeniedByPolicy/deleteFile]
