@@ -52,19 +52,25 @@ func (r *Run) Decide(decision events.CheckpointDecided) error {
 }
 
 // Wait returns the decision in force on a checkpoint, once there is one. It waits through outages until ctx ends.
-// If the checkpoint expires undecided, or its approval has expired, the error is [ErrExpired].
+// If the checkpoint expires undecided, or its approval has expired, the error is [ErrExpired]. If it has not been
+// requested, the error is [ErrNotRequested], which tells a program that was restarted to request it now.
 func (r *Run) Wait(ctx context.Context, checkpoint string) (events.Decision, error) {
-	return r.wait(ctx, question{subject: r.subject, checkpoint: redact.Text(checkpoint)})
+	q := question{subject: r.subject, checkpoint: redact.Text(checkpoint)}
+	r.mu.Lock()
+	q.requested = r.checkpoints[q.checkpoint]
+	r.mu.Unlock()
+	return r.wait(ctx, q)
 }
 
 // WaitAfter is [Run.Wait] for the decision that replaces an earlier one, as an approval follows requestChanges.
 func (r *Run) WaitAfter(ctx context.Context, earlier events.Decision) (events.Decision, error) {
-	return r.wait(ctx, question{subject: r.subject, checkpoint: earlier.Checkpoint, after: earlier.Position})
+	return r.wait(ctx, question{subject: r.subject, checkpoint: earlier.Checkpoint, requested: true, after: earlier.Position})
 }
 
 // A question asks for the decision on a checkpoint.
 type question struct {
 	subject, checkpoint string
+	requested           bool          // the client knows that it was, whatever a replica that has fallen behind says
 	after               uint64        // only a decision at a later position answers it
 	patience            time.Duration // how long to wait for one before giving the present state
 }
@@ -80,6 +86,7 @@ func (r *Run) wait(ctx context.Context, q question) (events.Decision, error) {
 	defer cancel(nil)
 	defer context.AfterFunc(c.lifetime, func() { cancel(ErrClosed) })()
 	var pause backoff
+	var failure error
 	for {
 		// The first question has no patience: it learns when the checkpoint expires.
 		decision, err := c.transport.ask(ctx, q)
@@ -87,18 +94,22 @@ func (r *Run) wait(ctx context.Context, q question) (events.Decision, error) {
 		switch {
 		case c.lifetime.Err() != nil:
 			return events.Decision{}, ErrClosed
+		case err == nil && !decision.Requested && !q.requested:
+			return events.Decision{}, fmt.Errorf("checkpoint %q: %w", q.checkpoint, ErrNotRequested)
 		case err == nil && q.answeredBy(decision) && (!expired || decision.Action != events.Approve):
 			return decision, nil
 		case err == nil && expired:
 			return events.Decision{}, fmt.Errorf("checkpoint %q: %w", q.checkpoint, ErrExpired)
 		case errors.Is(err, ErrRefused):
 			return events.Decision{}, fmt.Errorf("wait for checkpoint %q: %w", q.checkpoint, err)
+		case ctx.Err() != nil && failure != nil:
+			return events.Decision{}, fmt.Errorf("wait for checkpoint %q: %w; the last attempt failed: %w", q.checkpoint, ctx.Err(), failure)
 		case ctx.Err() != nil:
 			return events.Decision{}, fmt.Errorf("wait for checkpoint %q: %w", q.checkpoint, ctx.Err())
 		case err != nil || q.patience > 0: // a service that is shutting down answers at once
 			pause.wait(ctx, err, nil)
 		}
-		if err == nil {
+		if failure = err; err == nil {
 			pause, q.patience = backoff{}, pollTime
 			if !decision.ExpiresAt.IsZero() {
 				q.patience = max(time.Millisecond, min(pollTime, time.Until(decision.ExpiresAt)))

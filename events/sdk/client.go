@@ -10,7 +10,8 @@
 // numbered, cleared of secrets and written to a spool on disk, where it stays until the ledger's receipt. An accepted
 // event survives an outage of the service and the death of this process, and with [Options.Sync] a power loss. It
 // reaches the ledger once, in the order accepted, through this client or the next that opens the spool. If the call
-// returns an error, the event is not recorded and leaves no gap.
+// returns an error, the event is not recorded and leaves no gap. A program that exits without [Client.Close] leaves
+// its last events in the spool, and the ledger does not have them until the program runs again.
 //
 // A [Client] and its runs may be used from many goroutines.
 package sdk
@@ -60,15 +61,12 @@ func Open(options Options) (*Client, error) {
 	c := &Client{
 		transport: transport,
 		onError:   options.OnError,
-		spoolDir:  options.Spool,
 		appended:  make(chan struct{}, 1),
 		hurry:     make(chan struct{}, 1),
 		stopped:   make(chan struct{}),
 		changed:   make(chan struct{}),
 	}
-	if options.InMemory {
-		c.spool = spool.InMemory(options.SpoolBytes)
-	} else if c.spool, c.damage, err = spool.Open(options.Spool, options.SpoolBytes, options.Sync); err != nil {
+	if err := c.openSpool(options); err != nil {
 		return nil, err
 	}
 	note, err := c.spool.TakeNote()
@@ -84,7 +82,7 @@ func Open(options Options) (*Client, error) {
 // Flush waits until every event accepted before the call has its receipt. It waits through outages until ctx ends,
 // but returns [ErrRefused] at once. Either way the events stay in the spool, and delivery goes on.
 //
-// It also returns what no Flush has yet: a [*RejectedError] if the ledger rejected events, and [ErrDamaged].
+// It also returns what no Flush has yet: a [*RejectedError] if the ledger rejected events, and [ErrSpoolDamaged].
 func (c *Client) Flush(ctx context.Context) error {
 	err := c.drain(ctx)
 	c.mu.Lock()

@@ -12,16 +12,18 @@ import (
 var (
 	// ErrSpoolFull means that the event was not accepted. There is room again once receipts arrive: see [Client.Flush].
 	ErrSpoolFull = spool.ErrFull
-	// ErrSpoolInUse means that another client, in this process or another, has the spool folder open.
+	// ErrSpoolInUse means that another client, in this process or another, has the folder [Options.Spool] open.
 	ErrSpoolInUse = spool.ErrInUse
-	// ErrDamaged means that accepted events were damaged in the spool. All others are delivered.
-	ErrDamaged = spool.ErrDamaged
+	// ErrSpoolDamaged means that accepted events were damaged in the spool. All others are delivered.
+	ErrSpoolDamaged = spool.ErrDamaged
 	// ErrClosed means that [Client.Close] has been called.
 	ErrClosed = spool.ErrClosed
-	// ErrRefused means that waiting will not help: the token, the address or the server's certificate is wrong.
+	// ErrRefused means that waiting will not help: the token, its role, the address or the server's certificate is wrong.
 	ErrRefused = errors.New("refused")
 	// ErrExpired means that a checkpoint's time ran out, so that it approves nothing.
 	ErrExpired = errors.New("the checkpoint has expired")
+	// ErrNotRequested means that the run has no checkpoint of that name to wait for.
+	ErrNotRequested = errors.New("the run has not requested it")
 )
 
 // maxListedRejections bounds the memory of a client that is never flushed.

@@ -3,8 +3,10 @@ package sdk
 // These tests use stand-ins, for faults that the real service cannot be made to show on cue.
 
 import (
+	"context"
 	"crypto/tls"
 	"encoding/json"
+	"encoding/pem"
 	"errors"
 	"fmt"
 	"io"
@@ -12,9 +14,13 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -78,8 +84,19 @@ func answerWith(w http.ResponseWriter, receipts []events.Receipt) {
 	_ = json.NewEncoder(w).Encode(events.Receipts{Receipts: receipts})
 }
 
+// asRuntime tells every caller that it is a runtime, and leaves the rest to next.
+func asRuntime(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/v1/whoami" {
+			_ = json.NewEncoder(w).Encode(events.Sender{Name: "rt", Role: events.Runtime})
+			return
+		}
+		next(w, r)
+	}
+}
+
 func quietTLSServer(t *testing.T, handler http.HandlerFunc) (*httptest.Server, *tls.Config) {
-	server := httptest.NewUnstartedServer(handler)
+	server := httptest.NewUnstartedServer(asRuntime(handler))
 	server.Config.ErrorLog = log.New(io.Discard, "", 0)
 	server.StartTLS()
 	t.Cleanup(server.Close)
@@ -105,23 +122,55 @@ func TestHTTPSKeepsOrderThroughPushBackAndLostAnswers(t *testing.T) {
 		answerWith(w, receipts)
 	})
 	s.expectInOrder(t, Options{Server: server.URL, TLS: trust})
-	expectRefusal(t, Options{Server: server.URL})
+	expectRefusal(t, Options{Server: server.URL}, "certificate")
 }
 
-func expectRefusal(t *testing.T, options Options) {
+func expectRefusal(t *testing.T, options Options, saying string) {
 	t.Helper()
 	c := open(t, options)
 	must(t, resume(t, c, "r").Finish())
 	for range 2 {
-		if err := c.Flush(soon(t)); !errors.Is(err, ErrRefused) || len(spooled(t, c)) != 1 {
-			t.Errorf("got %v", err)
+		if err := c.Flush(soon(t)); !errors.Is(err, ErrRefused) || !strings.Contains(err.Error(), saying) || len(spooled(t, c)) != 1 {
+			t.Errorf("want a refusal that says %q, got %v", saying, err)
 		}
+	}
+}
+
+func TestTheAuthoritiesComeFromTheEnvironment(t *testing.T) {
+	s, file := newStandIn(), filepath.Join(t.TempDir(), "ca.pem")
+	server, _ := quietTLSServer(t, func(w http.ResponseWriter, r *http.Request) {
+		message, _ := io.ReadAll(r.Body)
+		answerWith(w, s.take(message))
+	})
+	t.Setenv("HBLEDGER_CA", file)
+	must(t, os.WriteFile(file, []byte("no certificate"), 0o600))
+	if _, err := Open(Options{Server: server.URL, InMemory: true}); err == nil || !strings.Contains(err.Error(), file) {
+		t.Errorf("with a bad file: %v", err)
+	}
+	must(t, os.WriteFile(file, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}), 0o600))
+	s.expectInOrder(t, Options{Server: server.URL})
+}
+
+func TestAWaitThatEndsNamesTheLastFailure(t *testing.T) {
+	ctx, cancel := context.WithCancel(soon(t))
+	defer cancel()
+	var asked atomic.Int32
+	server := httptest.NewServer(asRuntime(func(w http.ResponseWriter, _ *http.Request) {
+		if asked.Add(1) > 1 {
+			cancel()
+		}
+		w.WriteHeader(http.StatusBadGateway)
+	}))
+	defer server.Close()
+	_, err := resume(t, open(t, Options{Server: server.URL}), "r").Wait(ctx, "push")
+	if !errors.Is(err, context.Canceled) || !strings.Contains(err.Error(), "502 Bad Gateway") {
+		t.Errorf("got %v", err)
 	}
 }
 
 func TestSeveralMessagesAreInFlight(t *testing.T) {
 	s, arrived, release := newStandIn(), make(chan struct{}, maxInFlight), make(chan struct{})
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	server := httptest.NewServer(asRuntime(func(w http.ResponseWriter, r *http.Request) {
 		message, _ := io.ReadAll(r.Body)
 		receipts := s.take(message)
 		w.WriteHeader(http.StatusProcessing)
@@ -145,7 +194,7 @@ func TestSeveralMessagesAreInFlight(t *testing.T) {
 
 func TestAnAnswerWithoutReceiptsReleasesNothing(t *testing.T) {
 	for _, body := range []string{"<html>Sign in</html>", "{}", `{"receipts":[{}]}`} {
-		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
+		server := httptest.NewServer(asRuntime(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, body) }))
 		t.Cleanup(server.Close)
 		failed := make(chan struct{}, 1)
 		c := open(t, Options{Server: server.URL, OnError: func(error) { signal(failed) }})
@@ -202,5 +251,5 @@ func TestNATSOverTLSKeepsOrderThroughPushBackAndRepeatedParts(t *testing.T) {
 		_ = msg.Respond([]byte(`{"stream":"HBLEDGER","seq":` + strconv.Itoa(len(receipts)) + `}`))
 	})
 	s.expectInOrder(t, Options{Server: url, TLS: trust})
-	expectRefusal(t, Options{Server: url})
+	expectRefusal(t, Options{Server: url}, "certificate")
 }

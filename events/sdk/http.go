@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"net/http/httptrace"
 	"net/textproto"
@@ -43,7 +42,7 @@ func newHTTPTransport(server *url.URL, options Options) *httpTransport {
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 			Transport: &http.Transport{
 				Proxy:               http.ProxyFromEnvironment,
-				DialContext:         (&net.Dialer{Timeout: dialTime}).DialContext,
+				DialContext:         dialHTTP,
 				TLSClientConfig:     options.TLS.Clone(),
 				MaxIdleConnsPerHost: 2 * maxInFlight,
 				IdleConnTimeout:     time.Minute,
@@ -52,7 +51,28 @@ func newHTTPTransport(server *url.URL, options Options) *httpTransport {
 	}
 }
 
-func (t *httpTransport) connect(context.Context) (line, error) { return t, nil }
+func (t *httpTransport) connect(ctx context.Context) (line, error) {
+	_, err := t.whoAmI(ctx)
+	return t, err
+}
+
+// whoAmI asks once whose token this is. Under another role than a runtime's, the ledger would reject every event for good.
+func (t *httpTransport) whoAmI(ctx context.Context) (*events.Sender, error) {
+	if sender := t.sender.Load(); sender != nil {
+		return sender, nil
+	}
+	sender := new(events.Sender)
+	switch err := t.get(ctx, "/v1/whoami", answerTime, sender); {
+	case err != nil:
+		return nil, err
+	case sender.Role == "":
+		return nil, fmt.Errorf("%s does not answer as an hbledger does", t.base)
+	case sender.Role != events.Runtime:
+		return nil, notARuntime(*sender)
+	}
+	t.sender.Store(sender)
+	return sender, nil
+}
 
 func (t *httpTransport) close() { t.client.CloseIdleConnections() }
 
@@ -90,13 +110,9 @@ func (t *httpTransport) send(ctx context.Context, message []byte) (awaitReceipts
 }
 
 func (t *httpTransport) ask(ctx context.Context, q question) (decision events.Decision, err error) {
-	sender := t.sender.Load()
-	if sender == nil {
-		sender = new(events.Sender)
-		if err := t.get(ctx, "/v1/whoami", answerTime, sender); err != nil {
-			return decision, err
-		}
-		t.sender.Store(sender)
+	sender, err := t.whoAmI(ctx)
+	if err != nil {
+		return decision, err
 	}
 	query := url.Values{"checkpoint": {q.checkpoint}, "wait": {q.patience.Round(time.Millisecond).String()}}
 	if q.after > 0 {
@@ -131,12 +147,12 @@ func (t *httpTransport) exchange(ctx context.Context, path string, message []byt
 	}
 	response, err := t.client.Do(request)
 	if err != nil {
-		return nil, refusedIfUntrusted(err)
+		return nil, refusedIfFinal(err)
 	}
 	defer response.Body.Close()
 	body := io.LimitReader(response.Body, maxAnswerBytes)
 	if response.StatusCode != http.StatusOK {
-		return nil, statusError(response, body)
+		return nil, t.statusError(response, body)
 	}
 	answer, err := io.ReadAll(body)
 	return answer, t.unreadable(err)
@@ -149,18 +165,21 @@ func (t *httpTransport) unreadable(err error) error {
 	return nil
 }
 
-func statusError(response *http.Response, body io.Reader) error {
+func (t *httpTransport) statusError(response *http.Response, body io.Reader) error {
 	var fault struct {
 		Error string `json:"error"`
 	}
 	status := response.StatusCode
-	err := fmt.Errorf("%s answered %d %s", response.Request.URL.Host, status, http.StatusText(status))
+	err := fmt.Errorf("%s answered %d %s", t.base, status, http.StatusText(status))
 	if json.UnmarshalRead(body, &fault) == nil && fault.Error != "" {
 		err = fmt.Errorf("%w: %.500q", err, fault.Error)
 	}
 	if status >= http.StatusInternalServerError || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout {
 		seconds, _ := strconv.ParseUint(response.Header.Get("Retry-After"), 10, 16)
 		return pushBack{err, time.Duration(seconds) * time.Second}
+	}
+	if status != http.StatusUnauthorized && status != http.StatusForbidden {
+		err = fmt.Errorf("%w; is that the URL which `hbledger serve` prints?", err)
 	}
 	return fmt.Errorf("%w: %w", ErrRefused, err)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"strings"
 	"time"
 
@@ -43,10 +44,8 @@ func (t *natsTransport) line(ctx context.Context) (*natsLine, error) {
 		return t.current, nil
 	}
 	var err error
-	if t.current, err = t.dial(ctx); errors.Is(err, nats.ErrAuthorization) || errors.Is(err, nats.ErrSecureConnWanted) {
-		return nil, fmt.Errorf("%w: connect to %s: %w", ErrRefused, t.options.Server, err)
-	} else if err != nil {
-		return nil, refusedIfUntrusted(fmt.Errorf("connect to %s: %w", t.options.Server, err))
+	if t.current, err = t.dial(ctx); err != nil {
+		return nil, refusedIfFinal(fmt.Errorf("connect to %s: %w", t.options.Server, err))
 	}
 	return t.current, nil
 }
@@ -71,7 +70,11 @@ func (t *natsTransport) dial(ctx context.Context) (*natsLine, error) {
 		settings = append(settings, nats.Token(t.options.Token))
 	}
 	var err error
-	if l.conn, err = nats.Connect(t.options.Server, settings...); err != nil {
+	if l.conn, err = nats.Connect(t.options.Server, settings...); errors.Is(err, nats.ErrAuthorization) {
+		return nil, fmt.Errorf("the token is wrong or revoked: %w", err)
+	} else if len(handshake.stops) > 0 && errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, fmt.Errorf("no NATS server greets there (the service's HTTP port takes http://): %w", err)
+	} else if err != nil {
 		return nil, err
 	}
 	if l.sender = (events.Sender{Name: t.name, Role: events.Runtime}); t.name == "" {
@@ -117,9 +120,13 @@ func (l *natsLine) whoAmI(ctx context.Context) (string, error) {
 	if err := l.request(ctx, &nats.Msg{Subject: "$SYS.REQ.USER.INFO"}, &info); err != nil {
 		return "", fmt.Errorf("ask the broker whose token this is (or put the name in the URL, as nats://NAME@HOST): %w", err)
 	}
-	name, found := strings.CutPrefix(info.Data.Account, "HBLEDGER_runtime_")
-	if !found {
+	account, ours := strings.CutPrefix(info.Data.Account, "HBLEDGER_")
+	role, name, named := strings.Cut(account, "_")
+	switch {
+	case !ours || !named:
 		return "", fmt.Errorf("%w: the token opens the account %q, which is not known to be a runtime's; if it is, put its name in the URL, as nats://NAME@HOST", ErrRefused, info.Data.Account)
+	case events.Role(role) != events.Runtime:
+		return "", notARuntime(events.Sender{Name: name, Role: events.Role(role)})
 	}
 	return name, nil
 }

@@ -2,13 +2,11 @@ package sdk
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"runtime"
 	"strings"
 )
 
@@ -26,12 +24,13 @@ type Options struct {
 	Server string
 	// Token is what `hbledger identity add NAME --role runtime` printed. The default is $HBLEDGER_TOKEN.
 	Token string
-	// TLS sets the authorities to trust, or a client certificate. Nil means the system's authorities.
+	// TLS sets the authorities to trust, or a client certificate. Nil means the authorities in the PEM file
+	// $HBLEDGER_CA, or else the system's.
 	TLS *tls.Config
 
 	// Spool is the folder that keeps events until their receipts. One client at a time may use it, and always as the
 	// same runtime. The default is $HBLEDGER_SPOOL, or else a folder in the user's state directory that is named
-	// after this program and its token.
+	// after this program and its token, and of which each process that runs at the same time gets its own.
 	Spool string
 	// SpoolBytes limits the events that await receipts. The default is 256 MiB.
 	SpoolBytes int64
@@ -47,7 +46,7 @@ type Options struct {
 	OnError func(error)
 }
 
-// complete fills in the defaults and checks the result.
+// complete fills in the defaults, but for the spool's, and checks the result.
 func (o *Options) complete() (err error) {
 	o.Server = strings.TrimSpace(cmp.Or(o.Server, os.Getenv("HBLEDGER_SERVER"), "http://127.0.0.1:7480"))
 	o.Token = strings.TrimSpace(cmp.Or(o.Token, os.Getenv("HBLEDGER_TOKEN")))
@@ -55,6 +54,12 @@ func (o *Options) complete() (err error) {
 	o.Source = cmp.Or(o.Source, "sdk")
 	if o.OnError == nil {
 		o.OnError = func(error) {}
+	}
+	secure := strings.HasPrefix(o.Server, "https://") || strings.HasPrefix(o.Server, "tls://")
+	if file := os.Getenv("HBLEDGER_CA"); file != "" && secure && o.TLS == nil {
+		if o.TLS, err = trustOnly(file); err != nil {
+			return err
+		}
 	}
 	switch {
 	case o.Token == "":
@@ -70,32 +75,19 @@ func (o *Options) complete() (err error) {
 	case o.InMemory:
 		return nil
 	}
-	if o.Spool = cmp.Or(o.Spool, os.Getenv("HBLEDGER_SPOOL")); o.Spool == "" {
-		o.Spool, err = defaultSpool(o.Token)
-	}
-	return err
+	o.Spool = cmp.Or(o.Spool, os.Getenv("HBLEDGER_SPOOL"))
+	return nil
 }
 
-// defaultSpool depends on the token, so that one runtime's events are never sent as another's.
-func defaultSpool(token string) (string, error) {
-	state, err := stateDir()
+// trustOnly returns a configuration that trusts the authorities in a PEM file.
+func trustOnly(file string) (*tls.Config, error) {
+	content, err := os.ReadFile(file)
 	if err != nil {
-		return "", fmt.Errorf("find a folder for the spool (or set HBLEDGER_SPOOL): %w", err)
+		return nil, fmt.Errorf("HBLEDGER_CA: %w", err)
 	}
-	digest := sha256.Sum256([]byte(token))
-	return filepath.Join(state, "hbledger-spool", fmt.Sprintf("%s-%x", filepath.Base(os.Args[0]), digest[:4])), nil
-}
-
-func stateDir() (string, error) {
-	if dir := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(dir) {
-		return dir, nil
+	authorities := x509.NewCertPool()
+	if !authorities.AppendCertsFromPEM(content) {
+		return nil, fmt.Errorf("HBLEDGER_CA: %s holds no certificate in PEM", file)
 	}
-	switch runtime.GOOS {
-	case "windows":
-		return os.UserCacheDir() // LocalAppData, which does not roam
-	case "darwin":
-		return os.UserConfigDir()
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state"), err
+	return &tls.Config{RootCAs: authorities}, nil
 }

@@ -252,16 +252,6 @@ func TestOpenExplainsWhatIsWrong(t *testing.T) {
 	}
 }
 
-func TestEachTokenHasItsOwnDefaultSpool(t *testing.T) {
-	state := t.TempDir()
-	t.Setenv("XDG_STATE_HOME", state)
-	a, errA := defaultSpool("token-a")
-	b, errB := defaultSpool("token-b")
-	if must(t, errors.Join(errA, errB)); a == b || !strings.HasPrefix(a, state) || strings.Contains(a, "token-a") {
-		t.Errorf("got %s and %s", a, b)
-	}
-}
-
 func TestImportsNeitherPebbleNorTheNATSServer(t *testing.T) {
 	output, err := exec.Command("go", "list", "-deps", ".").Output()
 	must(t, err)

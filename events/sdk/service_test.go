@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -98,9 +99,55 @@ func TestRejectionsReachTheCallerOnce(t *testing.T) {
 }
 
 func TestAWrongTokenIsReportedAndLosesNothing(t *testing.T) {
+	var approver struct{ Token string }
+	name := "a_" + rand.Text()
+	must(t, shared.run(&approver, "identity", "add", name, "--role", "approver"))
 	overEachTransport(t, func(t *testing.T, options Options, _ string) {
 		options.Token = "mistyped"
-		expectRefusal(t, options)
+		expectRefusal(t, options, "wrong or revoked")
+		options.Token = approver.Token
+		expectRefusal(t, options, "that of the approver "+name)
+	})
+}
+
+func TestAWrongURLIsReportedAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	web, broker := strings.TrimPrefix(shared.urls["http"], "http"), strings.TrimPrefix(shared.urls["nats"], "nats")
+	failed := make(chan error, 1)
+	mixedUp := open(t, Options{Server: "nats" + web, Token: shared.token, OnError: func(err error) {
+		select {
+		case failed <- err:
+		default:
+		}
+	}})
+	must(t, resume(t, mixedUp, "r").Finish())
+	for server, saying := range map[string]string{
+		"http" + web + "/v1/events": "/v1/events answered 404",
+		"https" + web:               "HTTP response to HTTPS client",
+		"http" + broker:             "that is a NATS port",
+		"https" + broker:            "that is a NATS port",
+	} {
+		expectRefusal(t, Options{Server: server, Token: shared.token}, saying)
+	}
+	if err := <-failed; !strings.Contains(err.Error(), "HTTP port takes http://") {
+		t.Errorf("NATS on the HTTP port: %v", err)
+	}
+}
+
+func TestARestartedProgramLearnsWhetherItHadAsked(t *testing.T) {
+	overEachTransport(t, func(t *testing.T, options Options, subject string) {
+		first := open(t, options)
+		run, err := first.Start(subject, events.RunStarted{})
+		must(t, err)
+		must(t, errors.Join(run.Request(events.CheckpointRequested{Name: "asked", Reason: "r"}), first.Close(soon(t))))
+		must(t, shared.run(new(any), "decide", "rt/"+subject, "asked", "approve"))
+		run = resume(t, open(t, options), subject)
+		if decision, err := run.Wait(soon(t), "asked"); err != nil || decision.Action != events.Approve {
+			t.Errorf("got %+v, %v", decision, err)
+		}
+		if _, err := run.Wait(soon(t), "not yet"); !errors.Is(err, ErrNotRequested) {
+			t.Errorf("got %v", err)
+		}
 	})
 }
 

@@ -3,9 +3,7 @@ package sdk
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
-	"fmt"
 	"net/url"
 	"strings"
 	"time"
@@ -66,12 +64,4 @@ func newTransport(options Options) (transport, error) {
 	}
 	options.Server = strings.Join(servers, ",")
 	return newNATSTransport(name, options), nil
-}
-
-// refusedIfUntrusted marks an error that comes from the server's certificate.
-func refusedIfUntrusted(err error) error {
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		return fmt.Errorf("%w: %w", ErrRefused, err)
-	}
-	return err
 }
