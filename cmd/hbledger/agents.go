@@ -1,75 +1,66 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"net/http"
-	"net/url"
 	"os"
+	"os/exec"
+	"path/filepath"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
-	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/events/transcript"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/settings"
+	"github.com/huoban-ledger/hbledger/events/claudecode"
+	"github.com/huoban-ledger/hbledger/events/codex"
 )
 
-// spool returns the hooks' spool for the ledger that the flags name.
-func (a *app) spool() (hookspool.Spool, error) {
-	dir, err := a.dir()
-	return hookspool.For(dir, a.serverURL()), err
+// agent says where a coding agent keeps its hooks and transcripts, and which events tell of its calls.
+type agent struct {
+	name, program string
+	// folder is below the home folder or a project, and folderVariable can move the former.
+	folder, folderVariable string
+	// transcripts is below that folder.
+	transcripts           string
+	userFile, projectFile string
+	afterCall, afterTurn  []string
+	// next is what the user must do for new hooks to run.
+	next string
 }
 
-// runtimeClient calls a ledger as a runtime: the token's own, or for an admin the runtime "local".
-type runtimeClient struct {
-	*client.Client
-	runtime events.Sender
-	query   url.Values
-}
+var agents = []agent{{
+	name: claudecode.Runtime, program: "claude", folder: ".claude", folderVariable: "CLAUDE_CONFIG_DIR",
+	transcripts: "projects", userFile: "settings.json", projectFile: "settings.local.json",
+	afterCall: []string{"PostToolUse", "PostToolUseFailure", "PermissionDenied"}, afterTurn: []string{"Stop", "SessionEnd"},
+	next: "Claude Code runs these hooks from its next session on.",
+}, {
+	name: codex.Runtime, program: "codex", folder: ".codex", folderVariable: "CODEX_HOME",
+	transcripts: "sessions", userFile: "hooks.json", projectFile: "hooks.json",
+	afterCall: []string{"PostToolUse"}, afterTurn: []string{"Stop", "SubagentStop"},
+	next: "Codex skips a new or changed hook until you trust it: type /hooks in Codex.",
+}}
 
-func asRuntime(ctx context.Context, c *client.Client) (runtimeClient, error) {
-	r := runtimeClient{Client: c}
-	err := c.Get(ctx, client.Path(nil, "whoami"), &r.runtime)
-	if r.runtime.Role == events.Admin {
-		r.runtime, r.query = identity.Local, url.Values{"as": {identity.Local.Name}}
+func (g agent) userFolder() (string, error) {
+	if folder := os.Getenv(g.folderVariable); folder != "" {
+		return folder, nil
 	}
-	return r, err
+	home, err := os.UserHomeDir()
+	return filepath.Join(home, g.folder), err
 }
 
-func (r runtimeClient) submit(ctx context.Context, message []byte) ([]events.Receipt, error) {
-	var answer events.Receipts
-	err := r.Call(ctx, http.MethodPost, client.Path(r.query, "events"), message, &answer)
-	return answer.Receipts, err
+func (g agent) absent() bool {
+	folder, _ := g.userFolder()
+	_, noFolder := os.Stat(folder)
+	_, noProgram := exec.LookPath(g.program)
+	return noFolder != nil && noProgram != nil
 }
 
-// drainTo returns the ledger behind a client, for a spool to drain to.
-func (a *app) drainTo(ctx context.Context, r runtimeClient) hookspool.Ledger {
-	return hookspool.Ledger{
-		Recorded: func(s *transcript.Session) (recorded hookspool.Recorded, err error) {
-			err = r.Get(ctx, client.Path(url.Values{"subject": {s.ID}, "source": {s.Runtime}}, "calls"), &recorded)
-			return recorded, err
-		},
-		Submit: func(message []byte) error {
-			_, err := r.submit(ctx, message)
-			return err
-		},
-		Damaged: func(path string) { a.status.Note("A hook's call cannot be read, and is set aside as %s.", path) },
+// hooks returns the hooks that run command, to which flags are added.
+func (g agent) hooks(command string, enforce bool) (hooks []settings.Hook) {
+	if enforce {
+		// A missing or killed binary would otherwise let the call proceed.
+		hooks = append(hooks, settings.Hook{Event: "PreToolUse", Matcher: "*", Command: command + " --enforce || exit 2"})
 	}
-}
-
-// checkRuntime fails unless the session may record runs.
-func checkRuntime(ctx context.Context, s session) error {
-	r, err := asRuntime(ctx, s.Client)
-	if err == nil && r.runtime.Role != events.Runtime {
-		err = fmt.Errorf("%s has the role %s; hooks need a runtime's token", r.runtime.Name, r.runtime.Role)
+	for _, event := range g.afterCall {
+		hooks = append(hooks, settings.Hook{Event: event, Matcher: "*", Command: command})
 	}
-	return err
-}
-
-// serverURL is empty if the command is for a data directory.
-func (a *app) serverURL() string {
-	if a.data == "" && a.server == "" {
-		return os.Getenv("HBLEDGER_SERVER")
+	for _, event := range g.afterTurn {
+		hooks = append(hooks, settings.Hook{Event: event, Command: command})
 	}
-	return a.server
+	return hooks
 }

@@ -21,9 +21,8 @@ import (
 const failNever = "never"
 
 type auditFlags struct {
-	files                   inputFlags
-	rules, failOn, baseline string
-	low                     bool
+	declare, rules, failOn, baseline string
+	low                              bool
 }
 
 func (a *app) auditCommand() *cobra.Command {
@@ -41,7 +40,7 @@ The exit status is 1 if there is a finding at or above --fail-on, and with --bas
   hbledger audit runs/ --baseline accepted.jsonl -o sarif`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.audit(cmd.Context(), args, flags) },
 	}
-	flags.files.register(cmd)
+	declareFlag(cmd, &flags.declare)
 	cmd.Flags().StringVar(&flags.rules, "rules", "", "a `file` of the operator's rules to judge by")
 	cmd.Flags().StringVar(&flags.failOn, "fail-on", string(projections.Medium), "the least `severity` that fails: low, medium, high, critical, or never")
 	cmd.Flags().StringVar(&flags.baseline, "baseline", "", "the output of an earlier audit, as a `file` of json, jsonl, sarif or ocsf: its findings do not fail")
@@ -68,7 +67,7 @@ func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err 
 	if err != nil {
 		return err
 	}
-	in, err := a.openInput(paths, flags.files)
+	in, err := a.openInput(paths, flags.declare)
 	if err != nil {
 		return err
 	}
@@ -124,8 +123,8 @@ func (a *app) judge(ctx context.Context, s session, in *input.Input, rules recor
 			return "", 0, err
 		}
 	}
-	result, err := a.ingest(ctx, s, in)
-	if err != nil {
+	var result ingested
+	if err := a.ingest(ctx, s.lend, in, &result); err != nil {
 		return "", 0, err
 	}
 	var first api.List[projections.Summary]

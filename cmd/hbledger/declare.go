@@ -55,6 +55,9 @@ From a SKILL.md it is an untrusted Adapter that declares what the skill's allowe
 	filter := newFilter(cmd, "runtime", "since", "until")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx := cmd.Context()
+		if len(args) > 0 && filter.given() && (skillFiles(args) != nil || !slices.ContainsFunc(args, looksLikeFile)) {
+			return usageError(cmd, errors.New("name runs or skills, or select runs with flags, but not both"))
+		}
 		if skills := skillFiles(args); len(skills) == len(args) && len(args) > 0 {
 			return a.declareSkills(skills)
 		} else if len(skills) > 0 {
@@ -63,12 +66,12 @@ From a SKILL.md it is an untrusted Adapter that declares what the skill's allowe
 		if !slices.ContainsFunc(args, looksLikeFile) {
 			return a.connect(ctx, reads, func(s session) error { return a.declareRuns(ctx, s, args, filter.query(false)) })
 		}
-		in, err := a.openInput(args, inputFlags{})
+		in, err := a.openInput(args, "")
 		if err != nil {
 			return err
 		}
 		return a.temporary(ctx, func(s session) error {
-			if _, err := a.ingest(ctx, s, in); err != nil {
+			if err := a.ingest(ctx, s.lend, in, new(ingested)); err != nil {
 				return err
 			}
 			return a.declareRuns(ctx, s, nil, filter.query(false))

@@ -7,6 +7,9 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,7 +59,7 @@ With --serve it adds a few more runs, and stays up to show them in the console. 
 					return a.print(result, func() {
 						a.printDemo(sent, &result)
 						a.out.Line("See it in the console:   hbledger demo --serve")
-						a.out.Line("Now try your own agents: hbledger audit ~/.claude/projects ~/.codex/sessions")
+						a.out.Line("Now try your own agents: hbledger audit %s", strings.Join(transcriptFolders(), " "))
 					})
 				case a.wantsText():
 					a.printDemo(sent, &result)
@@ -122,4 +125,26 @@ func (a *app) printDemo(sent int, result *demoResult) {
 	p.Heading("4. In a copy of the records, somebody changes %s to %s. hbledger verify", demoTarget, demoForgery)
 	report.Outcome(p, 2, result.Tampered)
 	p.Blank()
+}
+
+// transcriptFolders returns where the agents on this machine keep transcripts, or else where all would. `audit` stops at a
+// folder that is not there, and few people have every agent.
+func transcriptFolders() []string {
+	var all, present []string
+	for _, g := range agents {
+		shown := "~/" + g.folder + "/" + g.transcripts
+		if os.Getenv(g.folderVariable) != "" {
+			shown = `"$` + g.folderVariable + `"/` + g.transcripts
+		}
+		all = append(all, shown)
+		if folder, err := g.userFolder(); err == nil {
+			if _, err := os.Stat(filepath.Join(folder, g.transcripts)); err == nil {
+				present = append(present, shown)
+			}
+		}
+	}
+	if present == nil {
+		return all
+	}
+	return present
 }

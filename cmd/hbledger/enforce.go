@@ -152,7 +152,7 @@ func (a *app) checkInRun(ctx context.Context, r runtimeClient, entry hookspool.E
 		question := service.PolicyQuestion{Effect: effect, Run: r.runtime.Run(entry.Session.ID)}
 		return r.Call(ctx, http.MethodPost, client.Path(nil, "policy", "check"), question, &verdict)
 	}
-	if refusal, err := new(client.Error), check(); !errors.As(err, &refusal) || refusal.Status != http.StatusNotFound {
+	if err := check(); !refusedAs(err, http.StatusNotFound) {
 		return verdict, err
 	}
 	spool, err := a.spool()

@@ -2,13 +2,9 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"net/url"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -26,11 +22,6 @@ type written struct {
 	Bytes int64  `json:"bytes"`
 	// PredicateType is that of an attestation's statement.
 	PredicateType string `json:"predicateType,omitempty"`
-}
-
-func outFlag(cmd *cobra.Command, out *string) {
-	cmd.Flags().StringVar(out, "out", "", "the `file` to write; - is standard output")
-	cobra.CheckErr(cmd.MarkFlagRequired("out"))
 }
 
 func (a *app) exportCommand() *cobra.Command {
@@ -63,7 +54,7 @@ func (a *app) export(ctx context.Context, s session, name string, request api.Ex
 		return err
 	}
 	body, err := s.Open(ctx, http.MethodPost, client.Path(nil, "runs", result.Run, "export"), request)
-	if refused := new(client.Error); errors.As(err, &refused) && refused.Status == http.StatusConflict {
+	if refusedAs(err, http.StatusConflict) {
 		a.status.Note("FAILED: %v.", err)
 		return errCheckFailed
 	} else if err != nil {
@@ -128,31 +119,4 @@ func (a *app) attest(ctx context.Context, s session, name, kind, out string) (er
 		a.out.Line("Wrote the attestation of %s to %s. With the key that `hbledger key show` prints, cosign checks it:", result.Run, out)
 		a.out.Line("  cosign verify-blob-attestation --key ledger.pub --bundle %s --type %s --insecure-ignore-tlog %s", out, result.PredicateType, subject)
 	})
-}
-
-// writeOut replaces a file only once all of its new content has come, so that no half of it is taken for evidence.
-func (a *app) writeOut(path string, content io.Reader) (int64, error) {
-	if path == "-" {
-		return io.Copy(a.stdout, content)
-	}
-	if info, err := os.Lstat(path); err == nil && !info.Mode().IsRegular() { // a pipe, a device or a link must stay one
-		file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
-		if err != nil {
-			return 0, err
-		}
-		n, err := io.Copy(file, content)
-		return n, errors.Join(err, file.Close())
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return 0, fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
-	}
-	n, err := io.Copy(file, content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return 0, errors.Join(err, os.Remove(file.Name()))
-	}
-	return n, nil
 }

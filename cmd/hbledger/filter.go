@@ -15,7 +15,7 @@ type filterFlags struct {
 }
 
 var filterHelp = map[string]string{
-	"runtime":  "only the runs of the runtime with this `name`",
+	"runtime":  "only the runs that the runtime of this `name` sent, which begins their full names",
 	"phase":    "only runs in this `phase`: Running, Completed, Failed, Aborted, Lapsed or Erased",
 	"severity": "only with a finding of at least this `severity`: low, medium, high or critical",
 	"type":     "only with a finding of this `type`, such as PolicyViolated",
@@ -35,14 +35,28 @@ func newFilter(cmd *cobra.Command, names ...string) *filterFlags {
 	return f
 }
 
-// pageLines is how many rows a list shows as text, unless --limit says otherwise.
-const pageLines = 50
-
 // newPagedFilter also adds --limit and --after.
 func newPagedFilter(cmd *cobra.Command, names ...string) *filterFlags {
 	f := newFilter(cmd, append(names, "after")...)
 	cmd.Flags().UintVar(&f.limit, "limit", 0, "list at most this `number` (default: 50 as text, all in other formats)")
 	return f
+}
+
+// given reports whether any of the flags selects something.
+func (f *filterFlags) given() bool {
+	for _, value := range f.values {
+		if *value != "" {
+			return true
+		}
+	}
+	return len(f.labels) > 0
+}
+
+// explainNone is for a list that came out empty. A coding agent is a label, but is easily taken for the runtime.
+func (a *app) explainNone(query url.Values) {
+	if agent, isAgent := agentWords.find(query.Get("runtime")); isAgent {
+		a.out.Line("For the runs of transcripts and hooks, use --label runtime=%s: --runtime names who sent them.", agent)
+	}
 }
 
 // query returns the flags as a query. With paged set, a list without --limit ends after a page.
@@ -57,10 +71,4 @@ func (f *filterFlags) query(paged bool) url.Values {
 		query.Set("limit", strconv.Itoa(pageLines))
 	}
 	return query
-}
-
-func (a *app) printNext(cursor string) {
-	if cursor != "" {
-		a.out.Line("There are more: add --after %s", cursor)
-	}
 }

@@ -38,11 +38,18 @@ func (a *app) findingsCommand() *cobra.Command {
 			return a.relay(ctx, s.Client, client.Path(query, "findings"))
 		}
 		listLow := low || query.Get("severity") == string(projections.Low) || query.Get("type") != ""
-		var page api.List[store.Finding]
-		if err := s.Get(ctx, client.Path(query, "findings"), &page); err != nil {
+		page, erased, err := readPage(ctx, s, "findings", query, func(f store.Finding) bool { return f.State == projections.StateErased })
+		if err != nil {
 			return err
 		}
-		if hidden := report.Findings(a.out, page.Items, listLow, page.Next != ""); hidden == 0 {
+		hidden := report.Findings(a.out, page.Items, listLow, page.Next != "")
+		if len(page.Items) == 0 {
+			a.explainNone(query)
+		}
+		if erased > 0 {
+			a.out.Line("Not shown: %s of erased runs; see --state erased.", report.Count(erased, "finding"))
+		}
+		if hidden == 0 {
 			a.printNext(page.Next)
 		}
 		return nil

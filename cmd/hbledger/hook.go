@@ -95,6 +95,12 @@ func (a *app) hook(ctx context.Context, flags hookFlags) (refuses bool, err erro
 	return false, errors.Join(declareErr, a.record(ctx, entry))
 }
 
+// spool returns the hooks' spool for the ledger that the flags name.
+func (a *app) spool() (hookspool.Spool, error) {
+	dir, err := a.dir()
+	return hookspool.For(dir, a.serverURL()), err
+}
+
 // record puts an entry in the spool, from where the directory's service or its next command takes it.
 func (a *app) record(ctx context.Context, entry hookspool.Entry) error {
 	spool, err := a.spool()

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"iter"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/input"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
 	"github.com/huoban-ledger/hbledger/events"
@@ -18,7 +18,7 @@ import (
 )
 
 func (a *app) ingestCommand() *cobra.Command {
-	var files inputFlags
+	var declare string
 	var finished bool
 	cmd := &cobra.Command{
 		Use: "ingest FILE...", GroupID: groupRecord, Args: arguments(1, many),
@@ -30,7 +30,7 @@ The exit status is 1 if an event was rejected; it is kept all the same, as a rej
   hbledger ingest ~/.claude/projects ~/.codex/sessions
   my-runtime --print-events | hbledger ingest -`,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			in, err := a.openInput(args, files)
+			in, err := a.openInput(args, declare)
 			if err != nil {
 				return err
 			}
@@ -45,21 +45,18 @@ The exit status is 1 if an event was rejected; it is kept all the same, as a rej
 			return err
 		},
 	}
-	files.register(cmd)
+	declareFlag(cmd, &declare)
 	cmd.Flags().BoolVar(&finished, "finished", false, "take transcripts as finished, even if they changed in the last hour")
 	return cmd
 }
 
-// inputFlags say how `ingest` and `audit` read their files.
-type inputFlags struct{ declare string }
-
-func (f *inputFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.declare, "declare", "", "a `file` that says what the runs of transcripts may do")
+func declareFlag(cmd *cobra.Command, file *string) {
+	cmd.Flags().StringVar(file, "declare", "", "a `file` that says what the runs of transcripts may do")
 }
 
 // openInput takes transcripts as finished: a temporary ledger has no later reading to wait for.
-func (a *app) openInput(paths []string, flags inputFlags) (*input.Input, error) {
-	declaration, err := readDeclaration(flags.declare)
+func (a *app) openInput(paths []string, declare string) (*input.Input, error) {
+	declaration, err := readDeclaration(declare)
 	if err != nil {
 		return nil, err
 	}
@@ -70,6 +67,7 @@ func (a *app) openInput(paths []string, flags inputFlags) (*input.Input, error) 
 	if declaration != nil && !in.HasTranscripts() {
 		a.status.Note("--declare has no effect here: it is for transcripts, and other runs declare for themselves.")
 	}
+	in.Runtime = identity.Local
 	in.Declaration, in.Finished, in.Note, in.Progress = declaration, true, a.status.Note, a.status.Progress
 	return in, nil
 }
@@ -105,72 +103,73 @@ func (r ingested) String() string {
 	return text
 }
 
-// ingestInput holds the ledger only while it has events to send, so that a slow pipe keeps no other command waiting.
+// ingestInput appends to the ledger that the flags name.
 func (a *app) ingestInput(ctx context.Context, in *input.Input) (result ingested, err error) {
-	connected := func(send func(session) error) error {
+	connect := func(use func(session) error) error {
 		return a.connect(ctx, creates, func(s session) error {
-			if err := send(s); err != nil {
+			if err := use(s); err != nil {
 				return fmt.Errorf("%w\nBefore that: %s. It is safe to ingest the same files again", err, result)
 			}
 			return nil
 		})
 	}
-	if in.HasTranscripts() {
-		err = connected(func(s session) (err error) {
-			result, err = a.ingestLacking(ctx, s, in)
-			return err
-		})
-		return result, err
+	if in.AsksLedger() {
+		err = connect(func(s session) error { return a.ingestLacking(ctx, s, in, &result) })
+	} else {
+		err = a.ingest(ctx, connect, in, &result)
 	}
-	next, stop := iter.Pull2(pack(in.Items()))
-	defer stop()
-	for m, readErr, more := next(); more; m, readErr, more = next() {
-		if len(m.origins) == 0 {
-			continue
-		}
-		untilPause := func(yield func(message, error) bool) {
-			for more && yield(m, readErr) && !m.last {
-				m, readErr, more = next()
-			}
-		}
-		if err = connected(func(s session) error { return a.send(ctx, s, untilPause, &result) }); err != nil {
-			break
-		}
-	}
-	a.noteUnlisted(result)
 	return result, err
 }
 
-// ingestLacking ingests into a ledger that may have parts of the transcripts' runs, from hooks or an earlier ingest.
-func (a *app) ingestLacking(ctx context.Context, s session, in *input.Input) (result ingested, err error) {
+// ingestLacking ingests into a ledger that may have parts of the runs, from hooks or an earlier ingest.
+func (a *app) ingestLacking(ctx context.Context, s session, in *input.Input, result *ingested) error {
 	r, err := asRuntime(ctx, s.Client)
 	if err != nil {
-		return result, err
+		return err
 	}
+	in.Runtime = r.runtime
+	in.HasOriginal = func(subject, source string) (bool, error) { return r.hasOtherwise(ctx, subject, source) }
 	ledger, had := a.drainTo(ctx, r), 0
 	in.Recorded = func(session *transcript.Session) (hookspool.Recorded, error) {
 		recorded, err := ledger.Recorded(session)
 		had += len(recorded.IDs)
 		return recorded, err
 	}
-	send := func() (err error) {
-		result, err = a.ingest(ctx, s, in)
+	send := func() error {
+		err := a.ingest(ctx, s.lend, in, result)
 		result.Duplicate += had
 		return err
 	}
 	if spool, noDir := a.spool(); noDir == nil && (a.serverURL() == "" || spool.Exists()) {
-		err = spool.Hold(ctx, ledger, send)
-	} else {
-		err = send() // no hook here reports to that server
+		return spool.Hold(ctx, ledger, send)
 	}
-	return result, err
+	return send() // no hook here reports to that server
 }
 
-// ingest sends the whole input in one session.
-func (a *app) ingest(ctx context.Context, s session, in *input.Input) (result ingested, err error) {
-	err = a.send(ctx, s, pack(in.Items()), &result)
-	a.noteUnlisted(result)
-	return result, err
+// ingest sends the whole input. It connects only while it has events to send, so that a slow pipe keeps no other command
+// waiting.
+func (a *app) ingest(ctx context.Context, connect func(use func(session) error) error, in *input.Input, result *ingested) error {
+	defer func() {
+		if a.status.Done(); result.Rejected > listedRejections {
+			a.status.Note("%s more were rejected.", report.Number(result.Rejected-listedRejections))
+		}
+	}()
+	next, stop := iter.Pull2(pack(in.Items()))
+	defer stop()
+	for m, readErr, more := next(); more; m, readErr, more = next() {
+		if m.isPause() {
+			continue
+		}
+		untilPause := func(yield func(message, error) bool) {
+			for more && !m.isPause() && yield(m, readErr) {
+				m, readErr, more = next()
+			}
+		}
+		if err := connect(func(s session) error { return a.send(ctx, s, untilPause, result) }); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // send sends messages in order. The next is read while the last one is committed.
@@ -184,9 +183,6 @@ func (a *app) send(ctx context.Context, s session, messages iter.Seq2[message, e
 		if err = sending.Wait(); err != nil || readErr != nil {
 			return cmp.Or(err, readErr)
 		}
-		if len(m.origins) == 0 {
-			continue
-		}
 		sending.Go(func() error {
 			receipts, err := r.submit(ctx, m.bytes)
 			a.count(result, m, receipts)
@@ -194,12 +190,6 @@ func (a *app) send(ctx context.Context, s session, messages iter.Seq2[message, e
 		})
 	}
 	return sending.Wait()
-}
-
-func (a *app) noteUnlisted(result ingested) {
-	if a.status.Done(); result.Rejected > listedRejections {
-		a.status.Note("%s more were rejected.", report.Number(result.Rejected-listedRejections))
-	}
 }
 
 func (a *app) count(result *ingested, m message, receipts []events.Receipt) {
@@ -220,51 +210,4 @@ func (a *app) count(result *ingested, m message, receipts []events.Receipt) {
 		}
 	}
 	a.status.Progress("Reading %s: %s", m.origins[0].File, result)
-}
-
-// message is events that are sent together, and where each was read.
-type message struct {
-	bytes   []byte
-	origins []events.Origin
-	// last says that the input pauses after it. Such a message may have no events.
-	last bool
-}
-
-// pack gathers items into arrays. One that is not JSON goes alone, so that it cannot swallow its neighbours. What was
-// read before an error is yielded before it.
-func pack(items iter.Seq2[input.Item, error]) iter.Seq2[message, error] {
-	const packBytes, packEvents = 512 << 10, 2048
-	return func(yield func(message, error) bool) {
-		var m message
-		flush := func(last bool) bool {
-			full := m
-			m = message{}
-			return len(full.origins) == 0 && !last || yield(message{append(full.bytes, ']'), full.origins, last}, nil)
-		}
-		for item, err := range items {
-			if err == nil && item.IsPause() {
-				if !flush(true) {
-					return
-				}
-				continue
-			}
-			origin := events.Origin{File: item.File, Line: item.Line}
-			isJSON := err == nil && jsontext.Value(item.Bytes).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-			if (!isJSON || len(m.bytes)+len(item.Bytes) > packBytes || len(m.origins) == packEvents) && !flush(false) {
-				return
-			}
-			if !isJSON {
-				if !yield(message{item.Bytes, []events.Origin{origin}, false}, err) {
-					return
-				}
-				continue
-			}
-			separator := byte(',')
-			if len(m.bytes) == 0 {
-				separator = '['
-			}
-			m.bytes, m.origins = append(append(m.bytes, separator), item.Bytes...), append(m.origins, origin)
-		}
-		flush(false)
-	}
 }

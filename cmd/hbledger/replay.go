@@ -35,6 +35,8 @@ the filters select. Nothing that is stored changes.`,
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if rules == "" && len(args) != 1 {
 			return usageError(cmd, errors.New("name one run, or give --rules to try them on several"))
+		} else if rules == "" && filter.given() {
+			return usageError(cmd, errors.New("--runtime, --phase, --since and --label select the runs that --rules is tried on"))
 		}
 		return nil
 	}
@@ -74,16 +76,19 @@ func (a *app) replay(ctx context.Context, s session, name, until string, low boo
 			return err
 		}
 	}
-	switch {
-	case end.Run == nil:
-		a.out.Line("The run had not begun by then.")
-	case until != "":
-		a.out.Blank()
+	if end.Run == nil {
+		a.out.Line("The run had not begun by then; `hbledger show` gives its positions and times.")
+		return nil
+	}
+	rows, err := s.rows(ctx, end.Run, low)
+	if err != nil {
+		return err
+	}
+	if a.out.Blank(); until == "" {
+		rows.Print(a.out, report.InFull)
+	} else {
 		a.out.Line("As it stood at position %d:", end.Run.Status.LastPosition)
-		report.Run(a.out, end.Run, report.NewRows(end.Run.Status.Findings, low))
-	default:
-		a.out.Blank()
-		report.NewRows(end.Run.Status.Findings, low).Print(a.out, report.InFull)
+		report.Run(a.out, end.Run, rows)
 	}
 	return nil
 }
@@ -97,13 +102,14 @@ func (a *app) whatIf(ctx context.Context, s session, file string, query url.Valu
 	if !a.wantsText() {
 		return a.relayCall(ctx, s.Client, http.MethodPost, path, rules)
 	}
-	changes := report.WhatIf{Printer: a.out, Low: low}
+	changes := report.WhatIf{Low: low}
 	for difference, err := range client.Items[service.Difference](ctx, s.Client, path, rules, nil) {
 		if err != nil {
 			return err
 		}
 		changes.Add(difference)
 	}
-	changes.End(file)
+	a.status.Done()
+	changes.Print(a.out, fileName(file))
 	return nil
 }

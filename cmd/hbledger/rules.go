@@ -3,33 +3,48 @@ package main
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"io/fs"
 	"net/http"
-	"os"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/internal/starter"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// readRules reads a rules file, or standard input for "-".
+// readRules reads a rules file, or standard input for "-". That may also be what `rules -o json` printed.
 func (a *app) readRules(path string) (rules record.Rules, err error) {
-	text := a.stdin
-	if path != "-" {
-		file, err := os.Open(path)
-		if err != nil {
-			return rules, fmt.Errorf("reading the rules: %w", err)
-		}
-		defer file.Close()
-		text = file
+	file, err := a.openFile(path)
+	if name, isStarter := starterWords.find(path); isStarter && errors.Is(err, fs.ErrNotExist) {
+		return rules, fmt.Errorf("there is no file %s; `hbledger rules %s > %[2]s.yaml` writes the starter set of that name", path, name)
+	} else if err != nil {
+		return rules, fmt.Errorf("reading the rules: %w", err)
 	}
-	if rules.Objects, err = projections.ReadRules(text); err != nil {
-		return rules, fmt.Errorf("%s: %w", path, err)
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(utf8text.Reader(file), huoban.MaxObjectFileBytes+1))
+	var printed struct {
+		Kind    jsontext.Value `json:"kind"`
+		Objects jsontext.Value `json:"objects"`
+	}
+	if json.Unmarshal(text, &printed) == nil && printed.Kind == nil && printed.Objects != nil {
+		text = printed.Objects
+	}
+	if err == nil {
+		rules.Objects, err = projections.ReadRules(bytes.NewReader(text))
+	}
+	if err != nil {
+		return rules, fmt.Errorf("%s: %w", fileName(path), err)
 	}
 	return rules, nil
 }
@@ -86,7 +101,7 @@ func (a *app) rulesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(objects, nil)
+			return a.print(record.Rules{Objects: objects}, nil)
 		},
 	}
 }

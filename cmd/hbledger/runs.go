@@ -25,11 +25,16 @@ func (a *app) runsCommand() *cobra.Command {
 			return a.relay(ctx, s.Client, client.Path(query, "runs"))
 		}
 		query.Set("view", api.ViewSummary)
-		var page api.List[projections.Summary]
-		if err := s.Get(ctx, client.Path(query, "runs"), &page); err != nil {
+		page, erased, err := readPage(ctx, s, "runs", query, func(run projections.Summary) bool { return run.Phase == projections.PhaseErased })
+		if err != nil {
 			return err
 		}
-		report.Runs(a.out, page.Items)
+		if report.Runs(a.out, page.Items); len(page.Items) == 0 {
+			a.explainNone(query)
+		}
+		if erased > 0 {
+			a.out.Line("Not shown: %s; see --phase Erased.", report.Count(erased, "erased run"))
+		}
 		a.printNext(page.Next)
 		return nil
 	})

@@ -21,6 +21,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/tlsconfig"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/projections/store"
 )
 
 // session is a command's way to a ledger. The routes are the same wherever the service runs.
@@ -116,14 +117,10 @@ func (a *app) dir() (datadir.Dir, error) {
 
 // remote returns the client of a service elsewhere, or nil if the command is for a data directory.
 func (a *app) remote() (*client.Client, error) {
-	server := a.server
-	switch {
-	case a.data != "" && server != "":
+	server := a.serverURL()
+	if a.data != "" && server != "" {
 		return nil, errors.New("give --data or --server, not both")
-	case a.data == "" && server == "":
-		server = os.Getenv("HBLEDGER_SERVER")
-	}
-	if server == "" {
+	} else if server == "" {
 		return nil, nil
 	}
 	if u, err := url.Parse(server); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
@@ -140,6 +137,14 @@ func (a *app) remote() (*client.Client, error) {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.TLSClientConfig = config
 	return client.New(server, token, transport), nil
+}
+
+// serverURL is empty if the command is for a data directory.
+func (a *app) serverURL() string {
+	if a.data == "" && a.server == "" {
+		return os.Getenv("HBLEDGER_SERVER")
+	}
+	return a.server
 }
 
 func (a *app) caFile() string { return cmp.Or(a.ca, os.Getenv("HBLEDGER_CA")) }
@@ -186,10 +191,21 @@ func (s session) personal() session {
 	return s
 }
 
+// lend connects to a session that is open already.
+func (s session) lend(use func(session) error) error { return use(s) }
+
 // resolve returns the full name of the run that a person means.
 func (s session) resolve(ctx context.Context, name string) (string, error) {
 	var resolved api.Resolved
 	err := s.Get(ctx, client.Path(url.Values{"name": {name}}, "resolve"), &resolved)
+	if refusedAs(err, http.StatusNotFound) {
+		var finding store.Finding
+		if _, noFile := os.Stat(name); noFile == nil {
+			return "", fmt.Errorf("%s is a file, and no run of the ledger; `hbledger audit` and `hbledger ingest` read transcripts, and `hbledger verify` reads evidence", name)
+		} else if name != "" && s.Get(ctx, client.Path(nil, "findings", name), &finding) == nil {
+			return "", fmt.Errorf("%s is a finding; its run is %s", name, finding.Run)
+		}
+	}
 	return resolved.Name, err
 }
 
@@ -201,4 +217,10 @@ func (s session) getSmall(ctx context.Context, route string) ([]byte, error) {
 	}
 	defer body.Close()
 	return io.ReadAll(io.LimitReader(body, 1<<20))
+}
+
+// refusedAs reports whether the service refused a call with this HTTP status.
+func refusedAs(err error, status int) bool {
+	refused, ok := errors.AsType[*client.Error](err)
+	return ok && refused.Status == status
 }

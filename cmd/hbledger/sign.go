@@ -117,7 +117,7 @@ func (a *app) signObjects(signer envelope.Signer, flags *signFlags) error {
 	defer in.Close()
 	objects, signed, err := objectsign.Sign(in, signer, flags.review)
 	if err != nil {
-		return fmt.Errorf("%s: %w", flags.file, err)
+		return fmt.Errorf("%s: %w", fileName(flags.file), err)
 	}
 	var text bytes.Buffer
 	if documents := bytes.NewReader(bytes.Join(objects, nil)); a.output == "json" {

@@ -45,9 +45,12 @@ and no data directory or network. The exit status is 1 if the check fails.`,
 			if err != nil {
 				return err
 			} else if len(args) > 0 {
-				return a.verifyBundle(cmd.Context(), args[0], against, flags.tiles)
+				return a.verifyBundle(cmd.Context(), args[0], against, flags.tiles, flags.low)
 			}
-			return a.verifyWhole(cmd.Context(), against, flags.deep)
+			if err = a.verifyWhole(cmd.Context(), against, flags.deep); errors.Is(err, datadir.ErrNoLedger) {
+				return fmt.Errorf("%w. To check a bundle, name it: `hbledger verify FILE --key ledger.pub`", err)
+			}
+			return err
 		},
 	}
 	cmd.Flags().StringVar(&flags.key, "key", "", "a PEM `file` with a public key that must be the ledger's")
@@ -56,6 +59,7 @@ and no data directory or network. The exit status is 1 if the check fails.`,
 	cmd.Flags().IntVar(&flags.quorum, "quorum", 0, "the `number` of witnesses that is enough (default all)")
 	cmd.Flags().StringVar(&flags.tiles, "tiles", "", "a `folder` that \"tiles\" wrote, whose leaves prove a bundle to be the whole run")
 	cmd.Flags().BoolVar(&flags.deep, "deep", false, "also rerun admission on every event, as is always done for a bundle")
+	lowFlag(cmd, &flags.low)
 	return cmd
 }
 
@@ -63,7 +67,7 @@ type verifyFlags struct {
 	key, head, tiles string
 	witnesses        []string
 	quorum           int
-	deep             bool
+	deep, low        bool
 }
 
 // read returns what to hold a bundle or a ledger against.
@@ -156,7 +160,7 @@ func (a *app) printCheck(result any, passed bool, text func()) error {
 
 func (s session) keptCosigned(ctx context.Context) ([]byte, error) {
 	head, err := s.getSmall(ctx, client.Path(nil, "head", "cosigned"))
-	if refused := new(client.Error); errors.As(err, &refused) && refused.Status == http.StatusNotFound {
+	if refusedAs(err, http.StatusNotFound) {
 		return nil, nil
 	}
 	return head, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"os"
 	"path/filepath"
@@ -22,7 +21,7 @@ type bundleResult struct {
 	Fault  *verify.Fault         `json:"fault,omitzero"`
 }
 
-func (a *app) verifyBundle(ctx context.Context, path string, against verify.BundleOptions, tilesDir string) (err error) {
+func (a *app) verifyBundle(ctx context.Context, path string, against verify.BundleOptions, tilesDir string, low bool) (err error) {
 	if tilesDir != "" {
 		if against.Leaves, err = a.leavesIn(ctx, tilesDir); err != nil {
 			return err
@@ -40,19 +39,11 @@ func (a *app) verifyBundle(ctx context.Context, path string, against verify.Bund
 	}
 	return a.printCheck(result, result.OK, func() {
 		if result.OK {
-			report.Bundle(a.out, result.Bundle)
+			report.Bundle(a.out, result.Bundle, low)
 		} else {
 			report.Failed(a.out, result.Fault.Cause, result.Fault.Error())
 		}
 	})
-}
-
-// openFile opens a file, or standard input for "-".
-func (a *app) openFile(path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(a.stdin), nil
-	}
-	return os.Open(path)
 }
 
 // leavesIn takes from the folder's head only how many leaves to read. They are held against the bundle's head.
@@ -73,22 +64,3 @@ func (a *app) leavesIn(ctx context.Context, dir string) (iter.Seq2[[]byte, error
 		}
 	}, err
 }
-
-// tracked returns a reader that shows its progress, and stops at an interrupt.
-func (a *app) tracked(ctx context.Context, in io.Reader, verb string) io.Reader {
-	done := 0
-	return readerFunc(func(b []byte) (int, error) {
-		if err := ctx.Err(); err != nil {
-			return 0, err
-		}
-		n, err := in.Read(b)
-		if done += n; done>>20 != (done-n)>>20 {
-			a.status.Progress("%s %s MiB", verb, report.Number(done>>20))
-		}
-		return n, err
-	})
-}
-
-type readerFunc func([]byte) (int, error)
-
-func (f readerFunc) Read(b []byte) (int, error) { return f(b) }

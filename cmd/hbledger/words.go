@@ -55,7 +55,7 @@ var flagWords = map[string]struct {
 }{
 	"--severity":    {words: severityWords},
 	"--fail-on":     {words: slices.Concat(severityWords, words{failNever})},
-	"--state":       {words: asWords(projections.StateOpen, projections.StateAcknowledged)},
+	"--state":       {words: asWords(projections.StateOpen, projections.StateAcknowledged, projections.StateErased)},
 	"--disposition": {words: words{"expected", "falseAlarm", "incident"}},
 	"--role":        {words: asWords(events.Runtime, events.Approver, events.Auditor, events.Admin)},
 	"--slot":        {words: projections.Slots()},

@@ -88,9 +88,12 @@ func (d Dir) Begun() bool { return d.has(creatingFile) || d.has(secretFile) || d
 // HasLedger reports whether the directory holds a ledger. The answer is certain only under the lock.
 func (d Dir) HasLedger() bool { return d.Begun() && !d.has(creatingFile) }
 
+// ErrNoLedger is the kind of [Dir.NoLedger].
+var ErrNoLedger = errors.New("there is no ledger")
+
 // NoLedger is the error for a directory that a reading command finds no ledger in.
 func (d Dir) NoLedger() error {
-	return fmt.Errorf("there is no ledger in %s; check --data, or start one with `hbledger ingest FILE` or `hbledger serve`", d)
+	return fmt.Errorf("%w in %s; check --data, or start one with `hbledger ingest FILE` or `hbledger serve`", ErrNoLedger, d)
 }
 
 // Prepare makes the directory, and refuses one that holds something other than a ledger.

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"io"
 	"regexp"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/events/claudecode"
 	"github.com/huoban-ledger/hbledger/events/codex"
+	"github.com/huoban-ledger/hbledger/internal/bundle"
 )
 
 type format int
@@ -37,6 +39,10 @@ func matches(pattern string, text []byte) bool { return regexp.MustCompile(patte
 
 // detect goes by telling keys and not by a parse, so that a file whose first event is faulty is still an event file.
 func detect(start []byte) (format, error) {
+	// A bundle holds events, and reading it as a file of them would put its other bytes in the ledger as rejected ones.
+	if bytes.HasPrefix(start, []byte(strings.TrimRight(bundle.Magic, "0123456789\n"))) {
+		return noFormat, errors.New("it is an evidence bundle; `hbledger verify FILE --key ledger.pub` checks it and shows its findings")
+	}
 	// Transcripts come first, because the calls in them may hold any key.
 	if format := transcriptFormat(start); format != noFormat {
 		return format, nil
@@ -45,7 +51,7 @@ func detect(start []byte) (format, error) {
 	case len(bytes.Trim(start, "[] \t\r\n")) == 0:
 		return noFormat, errEmpty
 	case bytes.HasPrefix(start, []byte("\x1f\x8b")), bytes.HasPrefix(start, []byte("PK\x03\x04")), bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")):
-		return noFormat, errors.New("the file is compressed; unpack it first")
+		return noFormat, errors.New("the file is compressed; unpack it first, or if it is a backup, see `hbledger restore --help`")
 	case matches(`"specversion"\s*:|"type"\s*:\s*"huoban\.`, start):
 		return eventsFormat, nil
 	case matches(`"parentUuid"\s*:|"type"\s*:\s*"(session_meta|response_item)"`, start):

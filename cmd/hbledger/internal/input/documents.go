@@ -3,7 +3,9 @@ package input
 import (
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
@@ -16,9 +18,14 @@ func (f objectFile) hasRun() bool {
 	return slices.ContainsFunc(f.objects, func(o huoban.Object) bool { return o.Kind == huoban.KindRun })
 }
 
+type documentEvent struct {
+	events.Event
+	file string
+}
+
 // runDocuments returns the events of the Run documents in files. The objects of a file without a Run stand beside
 // every Run.
-func runDocuments(files []objectFile) (items []Item, err error) {
+func runDocuments(files []objectFile) (all []documentEvent, err error) {
 	if len(files) > 0 && !slices.ContainsFunc(files, objectFile.hasRun) {
 		return nil, fmt.Errorf("%s holds Huoban objects, but no Run with status.observedSideEffects; if they are rules, use --rules or `hbledger apply -f`", files[0].name)
 	}
@@ -37,12 +44,39 @@ func runDocuments(files []objectFile) (items []Item, err error) {
 			return nil, fmt.Errorf("%s: %w", f.name, err)
 		}
 		for _, event := range made {
-			raw, err := event.MarshalJSON()
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", f.name, err)
-			}
-			items = append(items, Item{Bytes: raw, File: f.name})
+			all = append(all, documentEvent{event, f.name})
 		}
 	}
-	return items, nil
+	return all, nil
+}
+
+// documentItems yields the events of the Run documents. One that hbledger printed bears a full name, which stays as it
+// is if it is the sender's. Such a document is left out where its run is, since it would add each effect a second time.
+func (in *Input) documentItems(yield func(Item, error) bool) {
+	leftOut := false
+	for _, e := range in.documents {
+		var err error
+		subject, isOwn := strings.CutPrefix(e.Subject, in.Runtime.Run(""))
+		if isOwn = isOwn && subject != ""; isOwn {
+			e.Subject = subject
+		}
+		if e.Seq == 1 {
+			if leftOut = false; isOwn && in.HasOriginal != nil {
+				leftOut, err = in.HasOriginal(e.Subject, e.Source)
+			}
+			if leftOut {
+				in.note("%s: the ledger has the run %s itself, so this account of it is left out.", e.file, in.Runtime.Run(subject))
+			}
+		}
+		if leftOut {
+			continue
+		}
+		item := Item{File: e.file}
+		if err == nil {
+			item.Bytes, err = e.MarshalJSON()
+		}
+		if !yield(item, err) {
+			return
+		}
+	}
 }

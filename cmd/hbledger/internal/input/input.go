@@ -4,10 +4,14 @@ package input
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"iter"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/events"
@@ -27,7 +31,7 @@ type Item struct {
 // IsPause reports that the item is no event, and says only that a pipe has no more for now.
 func (i Item) IsPause() bool { return i.Bytes == nil }
 
-// Input is a set of files whose formats are known. Its fields say how transcripts are read, and may be set until
+// Input is a set of files whose formats are known. Its fields say how they are read, and may be set until
 // [Input.Items] is called.
 type Input struct {
 	// Declaration is what the runs of transcripts declare. If it is nil, the default for a coding agent applies.
@@ -36,6 +40,10 @@ type Input struct {
 	Finished bool
 	// Recorded, if set, asks the ledger what a session's run has, so that only the rest is yielded.
 	Recorded func(*transcript.Session) (hookspool.Recorded, error)
+	// Runtime is who sends the events.
+	Runtime events.Sender
+	// HasOriginal, if set, asks whether the ledger has the run that a Run document was printed from.
+	HasOriginal func(subject, source string) (bool, error)
 	// Note, if set, hears of what was damaged, skipped or left for later.
 	Note func(format string, args ...any)
 	// Progress, if set, hears of each transcript as its reading begins.
@@ -45,7 +53,7 @@ type Input struct {
 	eventFiles  []*file
 	transcripts []*transcriptFile
 	objects     []objectFile
-	documents   []Item
+	documents   []documentEvent
 	skipped     []error
 	// seen holds the absolute paths of the transcripts, and beside the subagents' files of each folder by session.
 	seen   map[string]bool
@@ -112,6 +120,11 @@ func (in *Input) add(f *file, format format, text *bufio.Reader) (err error) {
 // HasTranscripts reports whether any of the files is a coding agent's transcript.
 func (in *Input) HasTranscripts() bool { return len(in.transcripts) > 0 }
 
+// AsksLedger reports whether the events depend on what the ledger has.
+func (in *Input) AsksLedger() bool {
+	return in.HasTranscripts() || slices.ContainsFunc(in.documents, func(e documentEvent) bool { return strings.Contains(e.Subject, "/") })
+}
+
 func (in *Input) note(format string, args ...any) {
 	if in.Note != nil {
 		in.Note(format, args...)
@@ -122,15 +135,15 @@ func (in *Input) note(format string, args ...any) {
 func (in *Input) Items() iter.Seq2[Item, error] {
 	return func(yield func(Item, error) bool) {
 		for _, why := range in.skipped {
-			in.note("skipped %v", why)
+			in.note("Skipped %v", why)
 		}
 		for item, err := range in.transcriptItems {
 			if !yield(item, err) || err != nil {
 				return
 			}
 		}
-		for _, item := range in.documents {
-			if !yield(item, nil) {
+		for item, err := range in.documentItems {
+			if !yield(item, err) || err != nil {
 				return
 			}
 		}
@@ -175,7 +188,9 @@ func newFile(path string, stdin io.Reader, stop <-chan struct{}) (*file, error) 
 		return piped("standard input", stdin), nil
 	}
 	info, err := os.Stat(path)
-	if err != nil || info.Mode().IsRegular() {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no file or folder %s", path)
+	} else if err != nil || info.Mode().IsRegular() {
 		return &file{name: path}, err
 	}
 	source, err := os.Open(path)

@@ -117,7 +117,7 @@ func (in *Input) transcriptItems(yield func(Item, error) bool) {
 			}
 		}
 		if sessions[i] = nil; recorded.Erased {
-			in.note("the run %s is erased, so nothing is added to it", recorded.Run)
+			in.note("The run %s is erased, so nothing is added to it.", recorded.Run)
 			continue
 		}
 		if len(recorded.IDs) > 0 && in.Declaration != nil {
@@ -136,10 +136,10 @@ func (in *Input) transcriptItems(yield func(Item, error) bool) {
 		}
 	}
 	if declaredBefore > 0 {
-		in.note("a run keeps the declaration that it began with, so --declare is not applied to the %d that the ledger had already", declaredBefore)
+		in.note("A run keeps the declaration that it began with, so --declare is not applied to the %d that the ledger had already.", declaredBefore)
 	}
 	if waiting > 0 {
-		in.note("calls without a result yet: %d. They wait for the next ingest; if the agent has ended, --finished records them now", waiting)
+		in.note("Calls without a result yet: %d. They wait for the next ingest; if the agent has ended, --finished records them now.", waiting)
 	}
 	if err != nil {
 		yield(Item{}, err)

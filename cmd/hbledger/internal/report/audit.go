@@ -45,7 +45,6 @@ func (a *Audit) Add(run *projections.Document, rows Rows) {
 
 // Print writes the report.
 func (a *Audit) Print(p *Printer) {
-	const fewRows = 4
 	detail := Briefly
 	if a.rows <= fewRows {
 		detail = InFull
@@ -72,5 +71,8 @@ func (a *Audit) Print(p *Printer) {
 	if a.defaulted > 0 {
 		p.Wrapped(0, "The default declaration was used for %s: all is declared except installs, messages, secrets, spending, "+
 			"permission changes, and writes or deletes outside the workspace. --declare FILE replaces it.", Count(a.defaulted, "run"))
+	}
+	if detail == Briefly {
+		p.Wrapped(0, "Nothing was kept. To look into a run, `hbledger ingest` the same files, then `show` or `replay` it.")
 	}
 }

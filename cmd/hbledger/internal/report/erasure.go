@@ -21,7 +21,11 @@ func PlannedErasure(p *Printer, e service.Erasure) {
 		p.Wrapped(2, "It would go from the ledger and the stream. Their hashes and times would stay, and the reason.")
 	} else {
 		p.Wrapped(2, "The run is %s. Its content would go from the ledger, the stream, the projections, the kept alerts and the hooks' spool, and its later events would be recorded without content.", e.Phase)
-		p.Wrapped(2, "What would stay: its name, the reason, each record's hash and time, and the type, severity and count of its %s.", Count(len(e.Findings), "finding"))
+		findings := ""
+		if len(e.Findings) > 0 {
+			findings = "and the type, severity and count of its " + Count(len(e.Findings), "finding")
+		}
+		p.Wrapped(2, "What would stay: %s.", list("its name, the reason, each record's hash and time", findings))
 	}
 	beyondErasure(p, e)
 	if hold := e.Hold; hold != nil {

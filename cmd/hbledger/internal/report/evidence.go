@@ -40,7 +40,7 @@ func Signed(p *Printer, audit *projections.Audit, digest string, s projections.S
 }
 
 // Bundle writes the verdict on a bundle that passed.
-func Bundle(p *Printer, v *verify.BundleVerdict) {
+func Bundle(p *Printer, v *verify.BundleVerdict, low bool) {
 	status := &v.Run.Status
 	p.Heading("OK: the evidence of %s holds under the given key.", v.Run.Metadata.Name)
 	p.Line("  %s, %s in the ledger %s", status.Phase, Count(status.Records, "record"), v.Origin)
@@ -50,7 +50,7 @@ func Bundle(p *Printer, v *verify.BundleVerdict) {
 		p.Wrapped(2, "Its content was erased on %s: %s", Time(status.Erasure.Time), status.Erasure.Reason)
 	}
 	p.Section(title)
-	NewRows(status.Findings, true).Print(p, InFull)
+	NewRows(status.Findings, low).Print(p, InFull)
 	Signatures(p, status)
 	for _, part := range []struct {
 		title     string

@@ -2,6 +2,8 @@ package report
 
 import (
 	"cmp"
+	"math"
+	"slices"
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -17,27 +19,36 @@ func Runs(p *Printer, runs []projections.Summary) {
 	rows := [][]string{{"WORST", "RUN", "PHASE", "LAST EVENT", "EFFECTS", "FINDINGS"}}
 	for _, run := range runs {
 		f := run.Findings
-		findings := list(counted(f.Critical, "critical"), counted(f.High, "high"), counted(f.Medium, "medium"), counted(f.Low, "low"),
-			counted(f.Total-f.Open, "acknowledged"))
+		findings := list(counted(f.Critical, "critical"), counted(f.High, "high"), counted(f.Medium, "medium"), counted(f.Low, "low"))
+		if run.Phase != projections.PhaseErased {
+			findings = list(findings, counted(f.Total-f.Open, "acknowledged"))
+		}
 		rows = append(rows, []string{cmp.Or(string(run.Severity), "clean"), run.Name, run.Phase, Time(run.LastTime), Number(run.Effects), findings})
 	}
-	p.Table(0, rows)
+	unclipped := *p // a count that is cut would mislead
+	unclipped.Width = math.MaxInt32
+	unclipped.Table(0, rows)
 }
 
 // Findings writes a page of findings that are sorted worst first, and returns how many low ones it only counted. more
 // says that the list goes on.
 func Findings(p *Printer, findings []store.Finding, low, more bool) (hidden int) {
-	for _, f := range findings {
-		if f.Severity == projections.Low && !low {
-			hidden++
+	listed := findings
+	if !low {
+		listed = slices.DeleteFunc(slices.Clone(findings), func(f store.Finding) bool { return f.Severity == projections.Low })
+	}
+	briefly := len(listed) > fewRows && slices.ContainsFunc(listed, func(f store.Finding) bool { return f.Run != listed[0].Run })
+	for _, f := range listed {
+		if briefly {
+			p.Marked(f.Severity, "%s in %s %s", briefTitle(f.Finding), f.Run, idTag(f.Finding))
+			printTargets(p, []projections.Finding{f.Finding}, Briefly)
 			continue
 		}
-		p.Marked(f.Severity, "%s in %s [%s]", title(f.Finding), f.Run, list(f.ID, acknowledged(f.Finding)))
-		if f.Message != "" {
+		if p.Marked(f.Severity, "%s in %s %s", title(f.Finding), f.Run, idTag(f.Finding)); f.Message != "" {
 			p.Wrapped(rowIndent, "%s", f.Message)
 		}
 	}
-	switch {
+	switch hidden = len(findings) - len(listed); {
 	case len(findings) == 0:
 		p.Line("No findings.")
 	case hidden > 0 && more:
@@ -45,7 +56,15 @@ func Findings(p *Printer, findings []store.Finding, low, more bool) (hidden int)
 	case hidden > 0:
 		p.Line("Not shown: %s; --low lists %s.", Count(hidden, "low finding"), them(hidden))
 	}
+	if briefly {
+		p.Line("`hbledger findings RUN` explains those of one run.")
+	}
 	return hidden
+}
+
+// briefTitle names a finding as its row in a run's report does.
+func briefTitle(f projections.Finding) string {
+	return cmp.Or(string(f.SideEffect), string(f.Type)) + ": " + (&row{findings: []projections.Finding{f}}).reasons()
 }
 
 func title(f projections.Finding) string {

@@ -14,10 +14,15 @@ import (
 type Replay struct {
 	*Printer
 	day string
+	// explained says that the reader has been told what an effect without a verdict is.
+	explained bool
 }
 
 // storyIndent is where a record's text begins: past its position and time.
 const storyIndent = 18
+
+// usualVerdict is that of nearly every effect of a coding agent, and is said once.
+const usualVerdict = "declared by the run; allowed by the default"
 
 // Tell writes one record and what it did. It fails once nobody reads.
 func (r *Replay) Tell(m service.Moment) error {
@@ -28,7 +33,13 @@ func (r *Replay) Tell(m service.Moment) error {
 	}
 	r.Line("%7d  %8s %s", m.Position, clock, Clip(happened(m), r.Width-storyIndent))
 	if m.Effect != nil && !m.Effect.Verdict.Blocked {
-		r.Wrapped(storyIndent+2, "%s", judged(m.Effect.Verdict, true))
+		switch verdict := judged(m.Effect.Verdict, true); {
+		case verdict != usualVerdict || len(m.Findings) > 0:
+			r.Wrapped(storyIndent+2, "%s", verdict)
+		case !r.explained:
+			r.explained = true
+			r.Wrapped(storyIndent+2, "%s, like every effect below that has no verdict under it", verdict)
+		}
 	}
 	for _, f := range m.Findings {
 		r.Table(storyIndent+2, [][]string{{string(f.Severity), fmt.Sprintf("%s/%s (%s)", f.Type, f.Reason, f.Change)}})

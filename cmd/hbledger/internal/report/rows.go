@@ -69,6 +69,9 @@ func (r Rows) Illustrate(effect projections.Entry) {
 	}
 }
 
+// fewRows is how many rows a report on several runs explains in full. With more it is brief, so that it fits a screen.
+const fewRows = 4
+
 // Detail is how much of a row is printed.
 type Detail int
 
@@ -106,14 +109,8 @@ func (r Rows) printRows(p *Printer, detail Detail) {
 	for _, row := range r.rows {
 		title := row.name + ": " + row.reasons()
 		p.Marked(row.findings[0].Severity, "%s%s", title, row.origin())
-		row.printTargets(p, detail)
-		if detail == Briefly {
-			continue
-		}
-		if isErased(row.findings[0]) {
-			if detail == WithIDs {
-				row.printIDs(p)
-			}
+		printTargets(p, row.findings, detail)
+		if detail == Briefly || isErased(row.findings[0]) {
 			continue
 		}
 		for _, f := range row.findings {
@@ -129,18 +126,13 @@ func (r Rows) printRows(p *Printer, detail Detail) {
 	}
 }
 
-func (row *row) printIDs(p *Printer) {
-	var ids []string
-	for _, f := range row.findings {
-		ids = append(ids, idTag(f))
-	}
-	p.Wrapped(rowIndent, "%s", strings.Join(ids, " "))
-}
+func idTag(f projections.Finding) string { return "[" + list(f.ID, settled(f)) + "]" }
 
-func idTag(f projections.Finding) string { return "[" + list(f.ID, acknowledged(f)) + "]" }
-
-func acknowledged(f projections.Finding) string {
-	if f.State != projections.StateAcknowledged || f.Acknowledgement == nil {
+// settled says why a finding is not open.
+func settled(f projections.Finding) string {
+	if f.State == projections.StateErased {
+		return "erased"
+	} else if f.State != projections.StateAcknowledged || f.Acknowledgement == nil {
 		return ""
 	}
 	return strings.TrimSpace("acknowledged by " + f.Acknowledgement.By + " " + tagged("as", f.Acknowledgement.Disposition))
@@ -173,10 +165,10 @@ func (row *row) origin() string {
 	return ", at " + origin[strings.LastIndexAny(origin, `/\`)+1:]
 }
 
-func (row *row) printTargets(p *Printer, detail Detail) {
+func printTargets(p *Printer, findings []projections.Finding, detail Detail) {
 	var targets []string
 	more := false
-	for _, f := range row.findings {
+	for _, f := range findings {
 		more = more || f.MoreTargets
 		for _, target := range f.Targets {
 			if !slices.Contains(targets, target) {

@@ -74,7 +74,7 @@ func Tallies(p *Printer, tallies []projections.Tally) {
 		}
 		declared := "no"
 		if t.Declared {
-			declared = cmp.Or(Clip(list(t.Targets...), 40), "yes")
+			declared = cmp.Or(firstGlobs(t.Targets), "yes")
 		}
 		observed := Number(t.Observed)
 		if of := list(counted(t.Undeclared, "undeclared"), counted(t.Approved, "approved")); of != "" {
@@ -88,6 +88,20 @@ func Tallies(p *Printer, tallies []projections.Tally) {
 	if len(unused) > 0 {
 		p.Wrapped(2, "Declared and not observed: %s", list(unused...))
 	}
+}
+
+// firstGlobs lists as many whole globs as fit a column, and counts the rest.
+func firstGlobs(globs []string) string {
+	const room = 40
+	shown := min(len(globs), room)
+	for shown > 1 && width(list(globs[:shown]...)) > room {
+		shown--
+	}
+	text := Clip(list(globs[:shown]...), room)
+	if shown < len(globs) {
+		text += " and " + Number(len(globs)-shown) + " more"
+	}
+	return text
 }
 
 // decider names the sender of a decision, and whom it says that it speaks for.

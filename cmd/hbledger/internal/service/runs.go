@@ -68,7 +68,7 @@ func (r Reader) Resolve(name string) (string, error) {
 		{name, true, r.sees},
 		{afterRuntime, true, func(run string) bool { return r.sees(run) && strings.HasPrefix(run, name) }},
 	} {
-		const shown = 5
+		const shown = 3
 		matches, err := r.service.Projections.Match(try.subject, try.prefix, shown, try.keep)
 		switch {
 		case err != nil:
@@ -76,7 +76,7 @@ func (r Reader) Resolve(name string) (string, error) {
 		case len(matches) == 1:
 			return matches[0], nil
 		case len(matches) > 1:
-			return "", invalid("%q names more than one run, such as %q; give more of the name", name, matches)
+			return "", invalid("%q names more than one run, such as %s; give more of the name", name, strings.Join(matches, ", "))
 		}
 	}
 	return "", missing
