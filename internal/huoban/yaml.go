@@ -14,9 +14,18 @@ import (
 )
 
 func yamlDocuments(text []byte) ([]document, error) {
+	if len(text) > yamlPieceBytes {
+		if documents, ok := yamlInPieces(text, yamlPieceBytes); ok {
+			return documents, nil
+		}
+	}
+	return yamlWhole(text, nil)
+}
+
+func yamlWhole(text []byte, lists yamlLists) ([]document, error) {
 	var documents []document
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	converter := yamlConverter{budget: 8*len(text) + 1<<20}
+	converter := newYAMLConverter(text, lists)
 	for {
 		var root yaml.Node
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
@@ -31,7 +40,7 @@ func yamlDocuments(text []byte) ([]document, error) {
 		if err != nil {
 			return nil, err
 		}
-		documents = append(documents, document{value, yamlPlace{root.Content[0], root.Content[0].Line}})
+		documents = append(documents, document{value, yamlPlace{root.Content[0], root.Content[0].Line, lists}})
 	}
 }
 
@@ -70,6 +79,11 @@ func yamlFault(err error, text []byte) *Fault {
 type yamlConverter struct {
 	// budget is how much more may be written. Aliases of aliases would otherwise grow a small file without bound.
 	budget int
+	lists  yamlLists
+}
+
+func newYAMLConverter(text []byte, lists yamlLists) *yamlConverter {
+	return &yamlConverter{8*len(text) + 1<<20, lists}
 }
 
 func (c *yamlConverter) spend(node *yaml.Node, depth int) error {
@@ -87,6 +101,13 @@ func (c *yamlConverter) append(b []byte, node *yaml.Node, depth int) ([]byte, er
 	err := c.spend(node, depth)
 	if err != nil {
 		return nil, err
+	}
+	if list := c.lists.of(node); list != nil {
+		if list.used { // and now again, through an alias
+			c.budget -= len(list.json)
+		}
+		list.used = true
+		return append(b, list.json...), c.spend(node, depth)
 	}
 	switch node.Kind {
 	case yaml.SequenceNode:
@@ -188,18 +209,23 @@ func unalias(node *yaml.Node) *yaml.Node {
 type yamlPlace struct {
 	node  *yaml.Node
 	first int
+	lists yamlLists
 }
 
 func (p yamlPlace) line() int { return p.first }
 
 func (p yamlPlace) member(token string) place {
 	node := unalias(p.node)
-	if index, err := strconv.Atoi(token); err == nil && node.Kind == yaml.SequenceNode && 0 <= index && index < len(node.Content) {
-		return yamlPlace{node.Content[index], node.Content[index].Line}
+	index, err := strconv.Atoi(token)
+	if list := p.lists.of(node); list != nil && err == nil && 0 <= index && index < len(list.lines) {
+		return yamlPlace{new(yaml.Node), list.lines[index], nil}
+	}
+	if err == nil && node.Kind == yaml.SequenceNode && 0 <= index && index < len(node.Content) {
+		return yamlPlace{node.Content[index], node.Content[index].Line, p.lists}
 	}
 	for i := 0; node.Kind == yaml.MappingNode && i+1 < len(node.Content); i += 2 {
 		if node.Content[i].Value == token {
-			return yamlPlace{node.Content[i+1], node.Content[i].Line}
+			return yamlPlace{node.Content[i+1], node.Content[i].Line, p.lists}
 		}
 	}
 	return nil

@@ -1,0 +1,133 @@
+package huoban
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strconv"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// The YAML library builds a tree of some twenty times the text's size, and cannot stream. What makes a file long is a
+// Run's list of effects, so that is parsed a piece at a time, and a tag stands for it in the rest of the text.
+const (
+	yamlPieceBytes = 64 << 10
+	listTag        = "!hbledger-list"
+)
+
+var (
+	listKey  = regexp.MustCompile(`^ *(observed|blocked)SideEffects: *\r?\n$`)
+	listItem = regexp.MustCompile(`^ *-\s`)
+)
+
+// yamlList is a block sequence that was parsed apart. A fault in an item is blamed on the item's first line.
+type yamlList struct {
+	json  []byte
+	lines []int
+	used  bool
+}
+
+// yamlInPieces is not ok for any text that a piece cannot be sure of, a faulty one too. The caller then parses it whole.
+func yamlInPieces(text []byte, pieceBytes int) (_ []document, ok bool) {
+	if bytes.Contains(text, []byte(listTag)) || bytes.Contains(text, []byte("%TAG")) {
+		return nil, false
+	}
+	var rest []byte
+	lists := yamlLists{}
+	for at, number := 0, 1; at < len(text); {
+		line := firstLine(text[at:])
+		at, number = at+len(line), number+1
+		if !listKey.Match(line) || !listItem.Match(firstLine(text[at:])) || indentOf(text[at:]) < indentOf(line) {
+			rest = append(rest, line...)
+			continue
+		}
+		list, length, ok := readList(text[at:], number, pieceBytes)
+		if !ok {
+			return nil, false
+		}
+		name, lines := strconv.Itoa(len(lists)), bytes.Count(text[at:at+length], []byte("\n"))
+		lists[name] = list
+		rest = fmt.Appendf(rest, "%s %s %q%s", bytes.TrimRight(line, " \r\n"), listTag, name, bytes.Repeat([]byte("\n"), 1+lines))
+		at, number = at+length, number+lines
+	}
+	documents, err := yamlWhole(rest, lists)
+	for _, list := range lists {
+		if !list.used { // it only looked like a list, within a scalar
+			return nil, false
+		}
+	}
+	return documents, err == nil
+}
+
+// readList reads the block sequence that text begins with, at this line of its file, and returns its length in bytes.
+func readList(text []byte, number, pieceBytes int) (list *yamlList, length int, ok bool) {
+	list = &yamlList{json: []byte{'['}}
+	indent, start, startNumber := indentOf(text), 0, number
+	for line := range bytes.Lines(text) {
+		content := bytes.TrimSpace(line)
+		isItem := indentOf(line) == indent && listItem.Match(line)
+		if !isItem && indentOf(line) <= indent && len(content) > 0 && content[0] != '#' {
+			break
+		}
+		if isItem && length-start >= pieceBytes {
+			if !list.add(text[start:length], startNumber) {
+				return nil, 0, false
+			}
+			start, startNumber = length, number
+		}
+		length, number = length+len(line), number+1
+	}
+	ok = list.add(text[start:length], startNumber)
+	list.json = append(list.json, ']')
+	return list, length, ok
+}
+
+// add parses whole items, which begin at this line of their file.
+func (l *yamlList) add(piece []byte, number int) bool {
+	const depth = 4 // of an item, in a Run's status
+	var root yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(piece))
+	if decoder.Decode(&root) != nil || !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF) || hasAnchor(&root) {
+		return false
+	}
+	converter := newYAMLConverter(piece, nil)
+	for _, item := range root.Content[0].Content {
+		if len(l.lines) > 0 {
+			l.json = append(l.json, ',')
+		}
+		var err error
+		if l.json, err = converter.append(l.json, item, depth); err != nil {
+			return false
+		}
+		l.lines = append(l.lines, number+item.Line-1)
+	}
+	return true
+}
+
+func hasAnchor(node *yaml.Node) bool {
+	return node.Anchor != "" || slices.ContainsFunc(node.Content, hasAnchor)
+}
+
+func firstLine(text []byte) []byte {
+	if end := bytes.IndexByte(text, '\n'); end >= 0 {
+		return text[:end+1]
+	}
+	return text
+}
+
+func indentOf(line []byte) int { return len(line) - len(bytes.TrimLeft(line, " ")) }
+
+// yamlLists are a file's lists, by the value that follows their tag.
+type yamlLists map[string]*yamlList
+
+// of returns the list that a node stands for, or nil.
+func (lists yamlLists) of(node *yaml.Node) *yamlList {
+	if node.Tag != listTag {
+		return nil
+	}
+	return lists[node.Value]
+}
