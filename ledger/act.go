@@ -35,7 +35,7 @@ func (s *sequencer) takeAct(m *Message) ([]events.Receipt, error) {
 	if act.Epoch != nil {
 		s.next.Cursor.Epoch = act.Epoch.Number
 	}
-	r := s.newRecord(record.KindSystem, m, 0, m.Data)
+	r := s.fill(new(record.Record), record.KindSystem, m, 0, m.Data)
 	r.Run, r.Act = act.Run, act
 	if err := errors.Join(s.claim(c, id), s.add(c, r)); err != nil {
 		return nil, err

@@ -19,6 +19,8 @@ type Message struct {
 	// Act says that Data is an act of the operator, not events.
 	Act  bool
 	Data []byte
+
+	prepared []candidate
 }
 
 // Cursor names the last message that a ledger has taken.

@@ -9,12 +9,8 @@ import (
 // storedLevel is the lowest level of the tree that is stored. Nodes below it are recomputed from a chunk or two.
 const storedLevel = 6
 
-func (s *sequencer) newRecord(kind record.Kind, m *Message, element int, raw []byte) *record.Record {
-	if len(s.spare) == 0 {
-		s.spare = make([]record.Record, min(len(s.result.Records)+1, chunkRecords))
-	}
-	r := &s.spare[0]
-	s.spare = s.spare[1:]
+// fill gives r what the stream says of it.
+func (s *sequencer) fill(r *record.Record, kind record.Kind, m *Message, element int, raw []byte) *record.Record {
 	r.Kind, r.Received = kind, m.Received
 	r.Body = record.Body{Sender: m.Sender, Epoch: s.next.Cursor.Epoch, Sequence: m.Sequence, Element: uint64(element), Bytes: raw}
 	return r
@@ -69,5 +65,7 @@ func (s *sequencer) finish() error {
 			return err
 		}
 	}
-	return errors.Join(s.writeChunk(), s.next.save(s.batch))
+	err := errors.Join(s.writeChunk(), s.next.save(s.batch))
+	s.scratch.batchBytes = s.batch.Len()
+	return err
 }

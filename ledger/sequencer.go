@@ -18,21 +18,23 @@ type sequencer struct {
 	batch  *pebble.Batch // indexed, so that a duplicate is found within the commit too
 	next   *state
 	stored reader
-	spare  []record.Record
 	// late is the sequence of the last message with content that was erased already, or 0.
 	late uint64
 }
 
 // scratch is memory that one commit leaves for the next.
 type scratch struct {
-	chunk    chunkWriter
-	body     []byte
-	salt     record.Salt
-	elements [][]byte
+	chunk chunkWriter
+	body  []byte
+	salt  record.Salt
+	// batchBytes is the size of the last batch, which the next begins with so as not to grow by copying.
+	batchBytes int
 }
 
+const maxGuessedBytes = 2 << 20
+
 func (l *Ledger) newSequencer() *sequencer {
-	return &sequencer{Ledger: l, batch: l.db.NewIndexedBatch(), next: l.committed.Load().clone(), stored: reader{ledger: l}}
+	return &sequencer{Ledger: l, batch: l.db.NewIndexedBatchWithSize(min(l.scratch.batchBytes*9/8, maxGuessedBytes)), next: l.committed.Load().clone(), stored: reader{ledger: l}}
 }
 
 func (s *sequencer) close() {
@@ -94,57 +96,59 @@ func (s *sequencer) checkNext(m *Message) error {
 	return nil
 }
 
-func (s *sequencer) takeEvents(m *Message) ([]events.Receipt, error) {
-	elements := s.scratch.elements[:0]
-	defer func() {
-		clear(elements)
-		s.scratch.elements = elements
-	}()
-	for raw := range events.Split(m.Data) {
-		if elements = append(elements, raw); len(elements) > events.MaxMessageEvents {
-			var whole record.Admission
-			whole.Reject(events.CodeTooManyEvents, fmt.Sprintf("a message may hold at most %d events", events.MaxMessageEvents))
-			receipt, err := s.reject(m, 0, m.Data, whole)
-			return []events.Receipt{receipt}, err
+func (s *sequencer) takeEvents(m *Message) (receipts []events.Receipt, err error) {
+	if m.prepared != nil {
+		receipts = make([]events.Receipt, len(m.prepared))
+		for i := 0; i < len(receipts) && err == nil; i++ {
+			receipts[i], err = s.takeEvent(m, i, &m.prepared[i])
 		}
+		return receipts, err
 	}
-	receipts := make([]events.Receipt, len(elements))
-	for i, raw := range elements {
-		var err error
-		if receipts[i], err = s.takeEvent(m, i, raw); err != nil {
-			return nil, err
-		}
+	elements, ok := split(m.Data)
+	if !ok {
+		var whole record.Admission
+		whole.Reject(events.CodeTooManyEvents, fmt.Sprintf("a message may hold at most %d events", events.MaxMessageEvents))
+		receipt, err := s.reject(m, 0, m.Data, whole)
+		return []events.Receipt{receipt}, err
 	}
-	return receipts, nil
+	receipts = make([]events.Receipt, len(elements))
+	for i := 0; i < len(receipts) && err == nil; i++ {
+		e := new(candidate)
+		e.admit(m.Sender, elements[i])
+		receipts[i], err = s.takeEvent(m, i, e)
+	}
+	return receipts, err
 }
 
-func (s *sequencer) takeEvent(m *Message, element int, raw []byte) (events.Receipt, error) {
-	admission := record.Admit(m.Sender, raw)
-	c, err := s.chainFor(m.Sender, raw, &admission)
+func (s *sequencer) takeEvent(m *Message, element int, e *candidate) (events.Receipt, error) {
+	c, err := s.chainFor(m.Sender, e)
 	if err != nil {
 		return events.Receipt{}, err
 	}
-	if admission.Rejection != nil {
-		return s.reject(m, element, raw, admission)
+	if c == nil || e.rejection != nil {
+		admission := e.admission()
+		if c == nil {
+			admission.RejectUnknownRun()
+		}
+		return s.reject(m, element, e.Bytes, admission)
 	}
-	id, err := s.identify(c, m.Sender, admission.Run, &admission.Event)
+	id, err := s.identify(c, m.Sender, e.Run, &e.Event)
 	if err != nil {
 		return events.Receipt{}, err
 	}
-	receipt := events.Receipt{ID: admission.Event.ID, Position: id.position, Status: events.Duplicate}
+	receipt := events.Receipt{ID: e.Event.ID, Position: id.position, Status: events.Duplicate}
 	switch {
 	case !id.held:
 		receipt.Position, receipt.Status = s.next.Tree.Size, events.Appended
 		if err = s.claim(c, id); err == nil {
-			r := s.newRecord(record.KindEvent, m, element, raw)
-			r.Run, r.Event = admission.Run, admission.Event
-			err = s.add(c, r)
+			err = s.add(c, s.fill(&e.Record, record.KindEvent, m, element, e.Bytes))
 		}
 	case c.erasedAt == 0:
 		var first []byte
-		if first, err = s.bytesAt(id.position); err == nil && !bytes.Equal(first, raw) {
+		if first, err = s.bytesAt(id.position); err == nil && !bytes.Equal(first, e.Bytes) {
+			admission := e.admission()
 			admission.Reject(events.CodeConflicting, fmt.Sprintf("other bytes came first with this subject, source and seq (or id), at position %d", id.position))
-			return s.reject(m, element, raw, admission)
+			return s.reject(m, element, e.Bytes, admission)
 		}
 	}
 	if c.erasedAt != 0 {
@@ -154,20 +158,20 @@ func (s *sequencer) takeEvent(m *Message, element int, raw []byte) (events.Recei
 	return receipt, err
 }
 
-// chainFor returns the chain of the event's run. Only a runtime may begin one: anyone else could fix a future run's
-// rules, or raise findings in it.
-func (s *sequencer) chainFor(sender events.Sender, raw []byte, admission *record.Admission) (*chain, error) {
-	if admission.Run == "" {
+// chainFor returns the chain of the event's run, or nil if it joins none. Only a runtime may begin one: anyone else
+// could fix a future run's rules, or raise findings in it.
+func (s *sequencer) chainFor(sender events.Sender, e *candidate) (*chain, error) {
+	if e.Run == "" {
 		return nil, nil
 	}
-	c, err := s.chain(record.RunKey(admission.Run))
+	c, err := s.chain(e.RunKey)
 	if err != nil || sender.Role == events.Runtime {
 		return c, err
 	}
 	// Bytes that came before their run keep their first receipt.
-	earlier, err := s.identifyBytes("stray", sender, raw)
+	earlier, err := s.identifyBytes("stray", sender, e.Bytes)
 	if c.count == 0 || earlier.held {
-		admission.RejectUnknownRun()
+		return nil, err
 	}
 	return c, err
 }
@@ -184,7 +188,7 @@ func (s *sequencer) reject(m *Message, element int, raw []byte, admission record
 	id, err := s.identifyBytes(what, m.Sender, raw)
 	if err == nil && !id.held {
 		id.position = s.next.Tree.Size
-		r := s.newRecord(record.KindRejected, m, element, raw)
+		r := s.fill(new(record.Record), record.KindRejected, m, element, raw)
 		r.Code, r.Run, r.Event = admission.Rejection.Code, admission.Run, admission.Event
 		err = errors.Join(s.claim(c, id), s.add(c, r))
 	} else if id.held && admission.Run == "" {

@@ -75,6 +75,14 @@ func (s settings) wants(part string) bool {
 	return s.only == "" || slices.Contains(strings.Split(s.only, ","), part)
 }
 
+// encodedEvents is how many events are encoded beforehand. Parts that send by the SDK need only a sample, for its size.
+func (s settings) encodedEvents() int {
+	if s.wants("http") || s.wants("extras") {
+		return s.events
+	}
+	return min(s.events, lanes*runLength)
+}
+
 func run(s settings) (err error) {
 	if s.dir, err = os.MkdirTemp(s.dir, "hbledger-benchmark"); err != nil {
 		return err
@@ -87,7 +95,7 @@ func run(s settings) (err error) {
 		}
 	}
 	b := &bench{settings: s, figures: map[string]samples{memoryLimit: {512 << 20}}, peerBatch: map[bool]int{}}
-	if b.encoded, err = encodeEvents(s.events, true); err != nil {
+	if b.encoded, err = encodeEvents(s.encodedEvents(), true); err != nil {
 		return err
 	}
 	if s.wants("peer") || s.wants("plain-peer") {
@@ -111,7 +119,7 @@ func run(s settings) (err error) {
 		}
 	}
 	fmt.Printf("%s. Events of %d bytes; %d rounds; fsync delayed by %s. Tessera's batches: %d, and %d without deduplication.\n\n",
-		describeMachine(), len(b.encoded.bytes)/s.events, s.rounds, s.fsyncDelay, b.peerBatch[true], b.peerBatch[false])
+		describeMachine(), len(b.encoded.bytes)/b.encoded.count(), s.rounds, s.fsyncDelay, b.peerBatch[true], b.peerBatch[false])
 	printTable(os.Stdout, rows(size(s.events), size(s.events*s.growth)), b.figures)
 	return nil
 }

@@ -189,6 +189,7 @@ func (q *queue) put(ctx context.Context, m broker.Message) error {
 	if err := q.room.Acquire(ctx, int64(len(m.Data))); err != nil {
 		return err
 	}
+	m.Prepare() // while the commit before it waits for the disk
 	select {
 	case q.messages <- m:
 		return nil

@@ -1,0 +1,54 @@
+package ledger
+
+import (
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// minPreparedBytes is less than any valid event has. Shorter ones are admitted in their turn, so that a message of
+// very many does not wait in a queue at a hundred times its size.
+const minPreparedBytes = 64
+
+// candidate is an event with all that its bytes and its sender decide, on its way to becoming a record.
+type candidate struct {
+	record.Record
+	rejection *events.Error
+}
+
+// Prepare does the part of [Ledger.Append]'s work that needs no history, so that another goroutine can do it
+// meanwhile. It is optional, and changes no result. A prepared message must not be changed, or appended twice.
+func (m *Message) Prepare() {
+	if m.Act {
+		return
+	}
+	if elements, ok := split(m.Data); ok && len(elements)*minPreparedBytes <= len(m.Data) {
+		m.prepared = make([]candidate, len(elements))
+		for i, raw := range elements {
+			m.prepared[i].admit(m.Sender, raw)
+		}
+	}
+}
+
+// split cuts a message into its events, unless it has too many.
+func split(message []byte) (elements [][]byte, ok bool) {
+	const usualBytes = 256
+	elements = make([][]byte, 0, 1+len(message)/usualBytes)
+	for raw := range events.Split(message) {
+		if elements = append(elements, raw); len(elements) > events.MaxMessageEvents {
+			return nil, false
+		}
+	}
+	return elements, true
+}
+
+func (c *candidate) admit(sender events.Sender, raw []byte) {
+	admission := record.Admit(sender, raw)
+	c.Bytes, c.Event, c.Run, c.rejection = raw, admission.Event, admission.Run, admission.Rejection
+	if c.Run != "" {
+		c.RunKey = record.RunKey(c.Run)
+	}
+}
+
+func (c *candidate) admission() record.Admission {
+	return record.Admission{Event: c.Event, Run: c.Run, Rejection: c.rejection}
+}
