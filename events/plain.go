@@ -2,7 +2,10 @@ package events
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -83,6 +86,7 @@ func (r *plainReader) effectMember(key []byte, e *Effect) (member uint) {
 type plainReader struct {
 	rest     []byte
 	declined bool
+	kept     strings.Builder
 }
 
 // take takes one byte of punctuation, and the space that some encoders put after it.
@@ -134,30 +138,48 @@ func (r *plainReader) simpleString() ([]byte, bool) {
 	if len(r.rest) == 0 || r.rest[0] != '"' {
 		return nil, false
 	}
-	for i, c := range r.rest[1:] {
-		if !simple[c] {
-			if c != '"' {
-				break
-			}
-			text := r.rest[1 : i+1]
-			r.rest = r.rest[i+2:]
-			return text, true
-		}
+	end := 1 + simpleLength(r.rest[1:])
+	if end == len(r.rest) || r.rest[end] != '"' {
+		return nil, false
 	}
-	return nil, false
+	text := r.rest[1:end]
+	r.rest = r.rest[end+1:]
+	return text, true
 }
 
-var simple = func() (simple [256]bool) {
-	for c := ' '; c <= '~'; c++ {
-		simple[c] = c != '"' && c != '\\'
+// simpleLength returns how many bytes at the start of b are printable ASCII, but no quote or backslash.
+func simpleLength(b []byte) (n int) {
+	const ones = 0x0101010101010101
+	for ; n+8 <= len(b); n += 8 {
+		// Each term sets the top bit of the first byte that is of its kind.
+		x := binary.LittleEndian.Uint64(b[n:])
+		quote, backslash, control, high := (x^'"'*ones)-ones, (x^'\\'*ones)-ones, x-' '*ones, (x+ones)|x
+		if other := (quote | backslash | control | high) & (0x80 * ones); other != 0 {
+			return n + bits.TrailingZeros64(other)/8
+		}
 	}
-	return simple
-}()
+	for n < len(b) && ' ' <= b[n] && b[n] <= '~' && b[n] != '"' && b[n] != '\\' {
+		n++
+	}
+	return n
+}
+
+// keep copies text. An event's short texts share one allocation, which is small since keeping one of them keeps it all.
+func (r *plainReader) keep(text []byte) string {
+	const shared = 192
+	start := r.kept.Len()
+	if start+len(text) > shared {
+		return string(text)
+	}
+	r.kept.Grow(shared - start)
+	r.kept.Write(text)
+	return r.kept.String()[start:]
+}
 
 // text takes any valid string.
 func (r *plainReader) text() string {
 	if text, ok := r.simpleString(); ok {
-		return string(text)
+		return r.keep(text)
 	}
 	end := 0
 	if bytes.HasPrefix(r.rest, []byte(`"`)) {

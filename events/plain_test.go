@@ -3,6 +3,7 @@ package events
 import (
 	"bytes"
 	"reflect"
+	"strings"
 	"testing"
 )
 
@@ -60,5 +61,22 @@ func BenchmarkParse(b *testing.B) {
 				}
 			}
 		})
+	}
+}
+
+func TestSimpleLengthStopsAtEveryOtherByteInEveryPlace(t *testing.T) {
+	for c := range 256 {
+		simple := ' ' <= c && c <= '~' && c != '"' && c != '\\'
+		for _, filler := range []string{" ", "!", "#", "]", "~"} {
+			for place := range 19 {
+				text, want := []byte(strings.Repeat(filler, 19)), place
+				if text[place] = byte(c); simple {
+					want = len(text)
+				}
+				if got := simpleLength(text); got != want {
+					t.Fatalf("%q: got %d, want %d", text, got, want)
+				}
+			}
+		}
 	}
 }

@@ -140,8 +140,10 @@ func valueMayFollow(before []byte) bool {
 // ends it as broken.
 func skipString(data []byte, start int) (int, scanState) {
 	for i := start + 1; i < len(data); i++ {
+		if i += simpleLength(data[i:]); i == len(data) {
+			break
+		}
 		switch c := data[i]; {
-		case c > '"' && c != '\\':
 		case c == '"':
 			return i + 1, balanced
 		case c == '\n':
