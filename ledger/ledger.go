@@ -16,6 +16,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/sigstore/sigstore/pkg/signature"
 
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -55,6 +56,7 @@ type Ledger struct {
 	db      *pebble.DB
 	options Options
 	secret  *secret
+	mover   *mover
 
 	// committed is replaced, never changed, after each commit.
 	committed atomic.Pointer[state]
@@ -89,7 +91,7 @@ func open(options Options, create bool) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{options: options, secret: secret, chains: chains{held: map[record.Hash]*chain{}}}
+	l := &Ledger{options: options, secret: secret, mover: newMover(), chains: chains{held: map[record.Hash]*chain{}}}
 	// Opening a store for writing replaces its log with what could be read of it, and so would destroy the evidence
 	// of a cut or damaged tail. So it is first examined as it lies.
 	if !create && !options.ReadOnly {
@@ -114,11 +116,12 @@ func open(options Options, create bool) (*Ledger, error) {
 	if l.failed != nil {
 		return nil, errors.Join(l.failed, l.Close())
 	}
+	l.mover.start(l.db)
 	return l, nil
 }
 
 func (l *Ledger) load(options Options, create bool) (err error) {
-	if l.db, err = openStore(options, create); err != nil {
+	if l.db, err = openStore(options, create, l.mover.flushed); err != nil {
 		return err
 	}
 	s, err := loadState(l.db)
@@ -149,7 +152,14 @@ func refusal(cause error) error {
 }
 
 // Close closes the ledger. No other call may be under way or follow.
-func (l *Ledger) Close() error { return errors.Join(l.closeChains(), l.head.close(), l.db.Close()) }
+func (l *Ledger) Close() error {
+	l.mover.stop()
+	err := errors.Join(l.closeChains(), l.head.close())
+	if err == nil && l.failed == nil && !l.options.ReadOnly {
+		pebbledb.ShortenLog(l.db)
+	}
+	return errors.Join(err, l.db.Close())
+}
 
 // Size returns the number of committed records.
 func (l *Ledger) Size() uint64 { return l.committed.Load().Tree.Size }

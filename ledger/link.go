@@ -6,8 +6,8 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// storedLevel is the lowest level of the tree that is stored. Nodes below it are recomputed from a chunk or two.
-const storedLevel = 6
+// storedLevel is the lowest level of the tree that is stored. Nodes below it are recomputed from a few chunks.
+const storedLevel = 8
 
 // fill gives r what the stream says of it.
 func (s *sequencer) fill(r *record.Record, kind record.Kind, m *Message, element int, raw []byte) *record.Record {

@@ -12,25 +12,8 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-const (
-	// segmentRecords is how many positions a table of chunks may span: some 15 MB. A table that held an old chunk,
-	// rewritten, beside a new one would overlap all between them, and compacting it would rewrite the whole ledger.
-	segmentRecords = 1 << 16
-	// scrubBytes ends a batch of rewritten chunks, which ingest has to wait for.
-	scrubBytes = 1 << 20
-)
-
-// tableSpans tells Pebble where a table that starts at a key must end: before the chunks, or with their segment.
-func tableSpans(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
-	first := key(prefixChunk, nil, 0)
-	switch {
-	case len(start) == 0 || start[0] < prefixChunk:
-		end = first[:1]
-	case len(start) == len(first) && start[0] == prefixChunk:
-		end = key(prefixChunk, nil, (lastNumber(start)/segmentRecords+1)*segmentRecords)
-	}
-	return pebble.SpanPolicy{}, end, nil
-}
+// scrubBytes ends a batch of rewritten chunks, which ingest has to wait for.
+const scrubBytes = 1 << 20
 
 // Scrub removes the bodies that these erasures account for from the chunks, the logs and the live tables. Appends and
 // reads go on meanwhile, but no other Scrub may. After a crash at any point the ledger verifies, and Scrub can be

@@ -1,19 +1,17 @@
 package ledger
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
 	"strings"
 	"syscall"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -46,13 +44,8 @@ func numbered(prefix byte, name []byte) *pebble.IterOptions {
 }
 
 func get(db pebble.Reader, key []byte) (value []byte, found bool, err error) {
-	value, closer, err := db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, false, nil
-	} else if err != nil {
-		return nil, false, storeError(err)
-	}
-	return bytes.Clone(value), true, closer.Close()
+	value, found, err = pebbledb.Get(db, key)
+	return value, found, storeError(err)
 }
 
 func getPosition(db pebble.Reader, key []byte) (position uint64, found bool, err error) {
@@ -92,31 +85,24 @@ func storeError(err error) error {
 	return err
 }
 
-func openStore(options Options, create bool) (*pebble.DB, error) {
-	settings := &pebble.Options{
-		FS:               manifestFirst{options.FS},
-		ReadOnly:         options.ReadOnly,
-		ErrorIfExists:    create,
-		ErrorIfNotExists: !create,
-		// Pinned, so that an upgrade of Pebble changes no file. From this version on, damage inside the synced part
-		// of the log is told from a torn tail.
-		FormatMajorVersion: pebble.FormatTableFormatV6,
-		Logger:             storeLogger{options.Logger},
+func openStore(options Options, create bool, flushed func(pebble.FlushInfo)) (*pebble.DB, error) {
+	settings := pebbledb.Options(manifestFirst{options.FS}, options.Logger, "ledger store")
+	settings.ReadOnly, settings.ErrorIfExists, settings.ErrorIfNotExists = options.ReadOnly, create, !create
+	settings.EventListener = &pebble.EventListener{
+		FlushEnd: flushed,
 		// The default ends the process; the read that met the damage gets an error in any case.
-		EventListener: &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) {
+		DataCorruption: func(info pebble.DataCorruptionInfo) {
 			if options.Damaged != nil {
 				options.Damaged(refusal(fmt.Errorf("%s: %w", info.Path, info.Details)))
 			}
-		}},
-		// Pebble takes its memtables out of the cache's budget.
-		CacheSize:             64 << 20,
-		MemTableSize:          16 << 20,
-		L0StopWritesThreshold: 36,
+		},
 	}
+	// Pebble takes its memtables out of the cache's budget.
+	settings.CacheSize = 64 << 20
+	// These serve to find deletions, of which there are next to none, and would open every table at each start.
+	settings.DisableTableStats = true
 	settings.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone }) // chunks come compressed
-	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
-	settings.TargetFileSizes[0] = 8 << 20
-	// Chunks get files of their own, which never overlap, so compactions move them and do not rewrite them.
+	settings.TargetFileSizes[0] = 16 << 20
 	settings.Experimental.SpanPolicyFunc = tableSpans
 	db, err := pebble.Open(options.FS.PathJoin(options.Dir, "store"), settings)
 	switch {
@@ -159,28 +145,13 @@ func syncDir(files vfs.FS, path string) error {
 	return errors.Join(dir.Sync(), dir.Close())
 }
 
-type storeLogger struct{ *slog.Logger }
-
-func (storeLogger) Infof(string, ...any) {}
-
-func (l storeLogger) Errorf(format string, args ...any) {
-	l.Error("ledger store", "error", fmt.Sprintf(format, args...))
-}
-
-// Fatalf must not return: if it did, Pebble would report a failed commit as a success.
-func (storeLogger) Fatalf(format string, args ...any) {
-	panic(storeFailure{fmt.Errorf(format, args...)})
-}
-
-type storeFailure struct{ error }
-
 // commit makes the batch durable. After an error it may or may not be.
 func commit(batch *pebble.Batch) (err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
-		case storeFailure:
-			err = cause.error
+		case pebbledb.Failure:
+			err = cause
 		default:
 			panic(cause)
 		}

@@ -28,6 +28,7 @@ type cache struct {
 
 type heldRun struct {
 	key     record.Hash
+	home    home
 	rules   record.Hash
 	run     *projections.Run
 	weight  int
@@ -57,7 +58,7 @@ func (s *Store) hold(r *record.Record) (held *heldRun, err error) {
 		return held, nil
 	}
 	if r.Index == 0 {
-		held = &heldRun{key: r.RunKey, rules: r.RunPrevious}
+		held = &heldRun{key: r.RunKey, home: homeAt(r.Position), rules: r.RunPrevious}
 		held.run, err = s.NewRun(held.rules)
 	} else if held, err = s.load(r.RunKey); err == nil && held == nil {
 		err = errors.New("the projections lack a run that the ledger has; run `hbledger rebuild`")
@@ -74,11 +75,15 @@ func (s *Store) hold(r *record.Record) (held *heldRun, err error) {
 
 // load returns nil for a run that is not in the database.
 func (s *Store) load(runKey record.Hash) (*heldRun, error) {
-	value, err := get(s.db, key(prefixState, runKey[:]))
+	rows, err := get(s.db, key(prefixRun, runKey[:]))
+	if rows == nil {
+		return nil, err
+	}
+	value, err := get(s.db, home(rows).row(rowState))
 	if len(value) < len(record.Hash{}) {
 		return nil, err
 	}
-	held := &heldRun{key: runKey, rules: record.Hash(value), stored: true}
+	held := &heldRun{key: runKey, home: rows, rules: record.Hash(value), stored: true}
 	rules, err := s.Rules(held.rules)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"crypto/sha256"
 	"encoding/binary"
 	"maps"
 	"slices"
@@ -10,30 +9,8 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
-
-// The store's keys. They hold digests and numbers only, because Pebble's manifest keeps keys after their deletion.
-const (
-	prefixProgress   = 'a' // → progress
-	prefixCheckpoint = 'c' // digest of run and name → Checkpoint, while it is pending
-	prefixFinding    = 'f' // digest of id → Finding
-	prefixPosting    = 'i' // digest of a term, place → the key of a row
-	prefixManifest   = 'm' // run key → manifest
-	prefixName       = 'n' // digest of the start of a subject, start of the run key → full name
-	prefixSummary    = 'r' // run key → Summary
-	prefixState      = 's' // run key → the hash of its rules, and its state
-)
-
-func key(prefix byte, parts ...[]byte) []byte {
-	return slices.Concat(append([][]byte{{prefix}}, parts...)...)
-}
-
-func digest(text string) []byte {
-	sum := sha256.Sum256([]byte(text))
-	return sum[:12]
-}
 
 // Finding is a finding with the full name of its run.
 type Finding struct {
@@ -50,7 +27,7 @@ type Checkpoint struct {
 
 // A term is one thing that rows can be filtered by, such as "runtime=ci". Its postings list its rows by place, and
 // all rows of a kind have their places in one order, so that any terms can be intersected without reading a row.
-func postings(row byte, term string) []byte { return key(prefixPosting, digest(string(row)+term)) }
+func postings(kind byte, term string) []byte { return key(prefixPosting, digest(string(kind)+term)) }
 
 // place sorts the worst row first, and among equals the one seen last.
 func place(severity projections.Severity, last time.Time, position uint64) []byte {
@@ -72,6 +49,7 @@ func nameKey(subject string, length int) []byte {
 type entry struct{ key, value []byte }
 
 type entries struct {
+	home home
 	list []entry
 	err  error
 }
@@ -83,17 +61,18 @@ func (e *entries) add(rowKey []byte, row any, place []byte, terms []string) {
 	}
 	e.list = append(e.list, entry{rowKey, value})
 	for _, term := range terms {
-		e.list = append(e.list, entry{append(postings(rowKey[0], term), place...), rowKey})
+		e.list = append(e.list, entry{append(postings(rowKey[len(e.home)], term), place...), rowKey})
 	}
 }
 
 // derive returns the rows and index entries of a run.
-func derive(runKey record.Hash, run *projections.Run) ([]entry, error) {
+func derive(held *heldRun) ([]entry, error) {
+	runKey, run := held.key, held.run
 	summary := run.Summary()
 	if summary.Name == "" { // its records so far are erased, and the erasure that names it is yet to be folded
 		return nil, nil
 	}
-	e := entries{list: sealEntries(runKey, summary.Name, run)}
+	e := entries{home: held.home, list: sealEntries(runKey, summary.Name, run)}
 	for _, length := range nameLengths {
 		if length <= len(summary.Subject) {
 			e.list = append(e.list, entry{append(nameKey(summary.Subject, length), runKey[:12]...), []byte(summary.Name)})
@@ -101,17 +80,19 @@ func derive(runKey record.Hash, run *projections.Run) ([]entry, error) {
 	}
 	common := Filter{Runtime: summary.Runtime, Phase: summary.Phase, Labels: summary.Labels}.terms()
 	common = slices.Clip(append(common, termAll))
-	e.add(key(prefixSummary, runKey[:]), summary, place(summary.Severity, summary.LastTime, summary.FirstPosition), append(common, runTerms(summary)...))
+	e.add(e.home.row(rowSummary), summary, place(summary.Severity, summary.LastTime, summary.FirstPosition), append(common, runTerms(summary)...))
 
 	for _, f := range run.Findings() {
 		id := digest(f.ID)
 		terms := append(common, Filter{Run: summary.Name, Type: f.Type, State: f.State}.terms()...)
-		e.add(key(prefixFinding, id), Finding{summary.Name, f}, append(place(f.Severity, f.LastTime, f.FirstPosition), id...), terms)
+		row := e.home.row(rowFinding, id...)
+		e.list = append(e.list, entry{key(prefixFinding, id), row})
+		e.add(row, Finding{summary.Name, f}, append(place(f.Severity, f.LastTime, f.FirstPosition), id...), terms)
 	}
 	for _, c := range run.Checkpoints() {
 		if c.Waits() { // the one that has waited longest comes first
 			terms := append(common, Filter{Run: summary.Name, Open: summary.Open || summary.Phase == projections.PhaseLapsed}.terms()...)
-			e.add(key(prefixCheckpoint, digest(string(runKey[:])+c.Name)), Checkpoint{summary.Name, summary.Phase, c}, place("", time.Time{}, ^c.Position), terms)
+			e.add(e.home.row(rowCheckpoint, digest(c.Name)...), Checkpoint{summary.Name, summary.Phase, c}, place("", time.Time{}, ^c.Position), terms)
 		}
 	}
 	return e.list, e.err

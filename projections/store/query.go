@@ -47,18 +47,18 @@ var ErrCursor = errors.New("the cursor is not one that a page gave")
 
 // Runs yields the runs that match, the worst first and then the latest.
 func (s *Store) Runs(f Filter) iter.Seq2[Row[projections.Summary], error] {
-	return query(s, prefixSummary, f, func(r *projections.Summary) time.Time { return r.FirstTime })
+	return query(s, rowSummary, f, func(r *projections.Summary) time.Time { return r.FirstTime })
 }
 
 // Findings yields the findings that match, the worst first and then the latest.
 func (s *Store) Findings(f Filter) iter.Seq2[Row[Finding], error] {
-	return query(s, prefixFinding, f, func(r *Finding) time.Time { return r.FirstTime })
+	return query(s, rowFinding, f, func(r *Finding) time.Time { return r.FirstTime })
 }
 
 // Checkpoints yields the pending checkpoints that match, the oldest first.
 func (s *Store) Checkpoints(f Filter) iter.Seq2[Row[Checkpoint], error] {
 	f.Since = time.Time{}
-	return query(s, prefixCheckpoint, f, func(r *Checkpoint) time.Time { return r.Time })
+	return query(s, rowCheckpoint, f, func(r *Checkpoint) time.Time { return r.Time })
 }
 
 // Finding returns the finding with this id.
@@ -69,6 +69,9 @@ func (s *Store) Finding(id string) (finding Finding, found bool, err error) {
 	}
 	defer snapshot.Close()
 	value, err := get(snapshot, key(prefixFinding, digest(id)))
+	if value != nil {
+		value, err = get(snapshot, value)
+	}
 	if value == nil {
 		return Finding{}, false, err
 	}

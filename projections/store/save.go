@@ -48,15 +48,18 @@ func (s *Store) saveRun(batch *pebble.Batch, held *heldRun) error {
 	if err != nil {
 		return err
 	}
-	entries, err := derive(held.key, held.run)
+	entries, err := derive(held)
 	if err != nil {
 		return err
 	}
 	var before manifest
 	if held.stored {
-		if before, err = s.loadManifest(held); err != nil {
-			return err
-		}
+		before, err = s.loadManifest(held)
+	} else {
+		err = batch.Set(key(prefixRun, held.key[:]), held.home, nil)
+	}
+	if err != nil {
+		return err
 	}
 	var after []byte
 	for _, e := range entries {
@@ -71,8 +74,8 @@ func (s *Store) saveRun(batch *pebble.Batch, held *heldRun) error {
 		err = errors.Join(err, batch.Delete([]byte(stale), nil))
 	}
 	return errors.Join(err,
-		batch.Set(key(prefixManifest, held.key[:]), after, nil),
-		batch.Set(key(prefixState, held.key[:]), slices.Concat(held.rules[:], state), nil))
+		batch.Set(held.home.row(rowManifest), after, nil),
+		batch.Set(held.home.row(rowState), slices.Concat(held.rules[:], state), nil))
 }
 
 // manifest lists the keys that were derived from a run, each with a checksum of its value.
@@ -86,7 +89,7 @@ func checksumOf(value []byte) checksum {
 }
 
 func (s *Store) loadManifest(held *heldRun) (manifest, error) {
-	value, err := get(s.db, key(prefixManifest, held.key[:]))
+	value, err := get(s.db, held.home.row(rowManifest))
 	keys := manifest{}
 	for len(value) > 0 {
 		end := 1 + int(value[0])

@@ -11,8 +11,6 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-const prefixUnsealed = 'u' // run key → full name, from a run's end until its seal
-
 func sealEntries(runKey record.Hash, name string, run *projections.Run) []entry {
 	if !run.Unsealed() {
 		return nil

@@ -6,7 +6,6 @@
 package store
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -16,10 +15,10 @@ import (
 	"sync/atomic"
 
 	"github.com/cockroachdb/pebble/v2"
-	"github.com/cockroachdb/pebble/v2/bloom"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	lru "github.com/hashicorp/golang-lru/v2"
 
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -92,15 +91,10 @@ func Open(l *ledger.Ledger, options Options) (*Store, error) {
 }
 
 func (s *Store) open() (err error) {
-	settings := &pebble.Options{
-		FS:                 s.options.FS,
-		FormatMajorVersion: pebble.FormatTableFormatV6,
-		Logger:             storeLogger{s.options.Logger},
-		EventListener:      &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) { s.damage.Store(&info.Details) }},
-		CacheSize:          32 << 20,
-		MemTableSize:       8 << 20,
-	}
-	settings.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	settings := pebbledb.Options(s.options.FS, s.options.Logger, "projection store")
+	settings.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) { s.damage.Store(&info.Details) }}
+	settings.CacheSize = 48 << 20 // with the memtables
+	settings.Experimental.SpanPolicyFunc = tableSpans
 	if s.db, err = pebble.Open(s.options.Dir, settings); err != nil {
 		return err
 	}
@@ -162,27 +156,15 @@ func (s *Store) Close() error {
 	if s.Damage() != nil {
 		return errors.Join(s.db.Close(), s.options.FS.RemoveAll(s.options.Dir))
 	}
-	return errors.Join(s.save(), s.db.Close())
+	err := s.save()
+	if err == nil {
+		pebbledb.ShortenLog(s.db)
+	}
+	return errors.Join(err, s.db.Close())
 }
 
 // get returns nil for a key that is not there.
 func get(db pebble.Reader, key []byte) ([]byte, error) {
-	value, closer, err := db.Get(key)
-	if errors.Is(err, pebble.ErrNotFound) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	return bytes.Clone(value), closer.Close()
+	value, _, err := pebbledb.Get(db, key)
+	return value, err
 }
-
-type storeLogger struct{ *slog.Logger }
-
-func (storeLogger) Infof(string, ...any) {}
-
-func (l storeLogger) Errorf(format string, args ...any) {
-	l.Error("projection store", "error", fmt.Sprintf(format, args...))
-}
-
-// Fatalf must not return: Pebble would go on as if the write had worked.
-func (storeLogger) Fatalf(format string, args ...any) { panic(fmt.Errorf(format, args...)) }

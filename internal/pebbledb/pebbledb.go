@@ -1,0 +1,77 @@
+// Package pebbledb is what the ledger's store and the projections' store both do with Pebble.
+package pebbledb
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"log/slog"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
+	"github.com/cockroachdb/pebble/v2/vfs"
+)
+
+// Options returns the settings that the stores share. name is the store's in the log.
+func Options(files vfs.FS, log *slog.Logger, name string) *pebble.Options {
+	options := &pebble.Options{
+		FS: files,
+		// Pinned, so that an upgrade of Pebble changes no file. From this version on, damage inside the synced part
+		// of the log is told from a torn tail.
+		FormatMajorVersion: pebble.FormatTableFormatV6,
+		Logger:             logger{log, name},
+		MemTableSize:       16 << 20,
+		// Index keys are digests, so each compaction rewrites all of a level's. This gathers eight flushes for one,
+		// where the default of two made ingest slow down as the index grew.
+		L0CompactionThreshold: 16,
+		L0StopWritesThreshold: 36,
+	}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	return options
+}
+
+// Get returns a copy of a key's value.
+func Get(db pebble.Reader, key []byte) (value []byte, found bool, err error) {
+	value, closer, err := db.Get(key)
+	if errors.Is(err, pebble.ErrNotFound) {
+		return nil, false, nil
+	} else if err != nil {
+		return nil, false, err
+	}
+	return bytes.Clone(value), true, closer.Close()
+}
+
+// ShortenLog spares the next start the replay of a long log, if the disk lets it.
+func ShortenLog(db *pebble.DB) {
+	const (
+		longLog  = 256 << 10
+		patience = 2 * time.Second // Pebble retries a flush that fails for ever
+	)
+	if db.Metrics().WAL.Size < longLog {
+		return
+	}
+	if flushed, err := db.AsyncFlush(); err == nil {
+		select {
+		case <-flushed:
+		case <-time.After(patience):
+		}
+	}
+}
+
+// Failure is what a store panics with when it cannot go on.
+type Failure struct{ error }
+
+type logger struct {
+	*slog.Logger
+	name string
+}
+
+func (logger) Infof(string, ...any) {}
+
+func (l logger) Errorf(format string, args ...any) {
+	l.Error(l.name, "error", fmt.Sprintf(format, args...))
+}
+
+// Fatalf must not return: if it did, Pebble would report a failed commit as a success.
+func (logger) Fatalf(format string, args ...any) { panic(Failure{fmt.Errorf(format, args...)}) }

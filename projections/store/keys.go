@@ -1,0 +1,56 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"slices"
+
+	"github.com/cockroachdb/pebble/v2"
+)
+
+// The store's keys. They hold digests and numbers only, because Pebble's manifest keeps keys after their deletion.
+const (
+	prefixProgress = 'a' // → progress
+	prefixFinding  = 'f' // digest of id → the key of its row
+	prefixPosting  = 'i' // digest of a term, place → the key of a row
+	prefixRun      = 'k' // run key → the run's home
+	prefixName     = 'n' // digest of the start of a subject, start of the run key → full name
+	prefixUnsealed = 'u' // run key → full name, from a run's end until its seal
+	prefixHome     = 'z' // the run's first position, a kind of row, for some kinds a digest → the row
+)
+
+// The kinds of row.
+const (
+	rowCheckpoint = 'c' // digest of name → Checkpoint, while it is pending
+	rowFinding    = 'f' // digest of id → Finding
+	rowManifest   = 'm'
+	rowSummary    = 'r'
+	rowState      = 's' // the hash of the run's rules, and its state
+)
+
+// A home is what the keys of a run's rows begin with. Rows are most of the store, and lie in the order in which their
+// runs began, so that compactions leave those of old runs alone.
+type home []byte
+
+func homeAt(firstPosition uint64) home {
+	return binary.BigEndian.AppendUint64([]byte{prefixHome}, firstPosition)
+}
+
+func (h home) row(kind byte, digest ...byte) []byte { return slices.Concat(h, []byte{kind}, digest) }
+
+// tableSpans keeps rows and indexes in separate tables.
+func tableSpans(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
+	if len(start) == 0 || start[0] < prefixHome {
+		end = []byte{prefixHome}
+	}
+	return pebble.SpanPolicy{}, end, nil
+}
+
+func key(prefix byte, parts ...[]byte) []byte {
+	return slices.Concat(append([][]byte{{prefix}}, parts...)...)
+}
+
+func digest(text string) []byte {
+	sum := sha256.Sum256([]byte(text))
+	return sum[:12]
+}
