@@ -99,8 +99,6 @@ func openStore(options Options, create bool, flushed func(pebble.FlushInfo)) (*p
 	}
 	// Pebble takes its memtables out of the cache's budget.
 	settings.CacheSize = 64 << 20
-	// These serve to find deletions, of which there are next to none, and would open every table at each start.
-	settings.DisableTableStats = true
 	settings.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone }) // chunks come compressed
 	settings.TargetFileSizes[0] = 16 << 20
 	settings.Experimental.SpanPolicyFunc = tableSpans

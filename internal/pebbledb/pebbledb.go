@@ -26,6 +26,8 @@ func Options(files vfs.FS, log *slog.Logger, name string) *pebble.Options {
 		// where the default of two made ingest slow down as the index grew.
 		L0CompactionThreshold: 16,
 		L0StopWritesThreshold: 36,
+		// They would open every table at each start, and have an index rewritten after each flush that deletes from it.
+		DisableTableStats: true,
 	}
 	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 	return options
