@@ -50,8 +50,13 @@ With --serve it adds a few more runs, and stays up to show them in the console. 
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			ctx := cmd.Context()
 			stayUp = stayUp || cmd.Flags().Changed("http")
-			return a.temporary(ctx, func(s session) error {
-				sent, result, err := demo(ctx, s)
+			// The ledger is an ordinary one, so that it seals its runs.
+			return a.inTemporaryDir(ctx, service.Options{}, func(s session) error {
+				signers, err := trustDemoSigners(ctx, s)
+				if err != nil {
+					return err
+				}
+				sent, result, err := demo(ctx, s, signers)
 				switch {
 				case err != nil:
 					return err
@@ -64,7 +69,7 @@ With --serve it adds a few more runs, and stays up to show them in the console. 
 				case a.wantsText():
 					a.printDemo(sent, &result)
 				}
-				return a.serveDemo(ctx, s.service, address)
+				return a.serveDemo(ctx, s, signers, address)
 			})
 		},
 	}
@@ -73,9 +78,12 @@ With --serve it adds a few more runs, and stays up to show them in the console. 
 	return cmd
 }
 
-func demo(ctx context.Context, s session) (sent int, result demoResult, err error) {
+func demo(ctx context.Context, s session, signers demoSigners) (sent int, result demoResult, err error) {
 	agent := events.Sender{Name: "docs-agent", Role: events.Runtime}
 	receipts, err := s.service.Submit(ctx, agent, demoEvents)
+	if err == nil {
+		err = signers.sign(ctx, s, agent.Run("update-docs"))
+	}
 	if err != nil {
 		return 0, result, err
 	}

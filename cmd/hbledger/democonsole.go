@@ -37,13 +37,14 @@ type demoRun struct {
 type demoEvent map[string]any
 
 // serveDemo keeps the demo's ledger up with its console, until ctx ends.
-func (a *app) serveDemo(ctx context.Context, s *service.Service, address string) error {
+func (a *app) serveDemo(ctx context.Context, session session, signers demoSigners, address string) error {
+	s := session.service
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return fmt.Errorf("%w; choose another address with --http", err)
 	}
 	defer listener.Close()
-	logger := slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	logger := slog.New(&warnings{status: a.status})
 	ready := serving{HTTP: "http://" + listener.Addr().String()}
 	pages, err := publicURLs(nil).console(s, ready.HTTP, logger)
 	if err != nil {
@@ -58,13 +59,22 @@ func (a *app) serveDemo(ctx context.Context, s *service.Service, address string)
 		if err := run.send(ctx, s, run.Events, 0, time.Now().Add(-time.Duration(run.MinutesAgo)*time.Minute), 7*time.Second); err != nil {
 			return err
 		}
-		if run.Awaits != "" {
-			go func() {
-				if err := run.goOn(ctx, s); err != nil && ctx.Err() == nil {
-					failed <- err
-				}
-			}()
+		sign := func() error { return signers.sign(ctx, session, run.sender().Run(run.Subject)) }
+		if run.Awaits == "" {
+			if err := sign(); err != nil {
+				return err
+			}
+			continue
 		}
+		go func() {
+			err := run.goOn(ctx, s)
+			if err == nil {
+				err = sign()
+			}
+			if err != nil && ctx.Err() == nil {
+				failed <- err
+			}
+		}()
 	}
 	defer serveHTTP(listener, pages.Handler(), logger, failed)()
 	ready.Console = pages.Link(identity.Operator, "").URL

@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
 )
 
@@ -47,18 +48,15 @@ func (a *app) writeOut(path string, content io.Reader) (int64, error) {
 		n, err := io.Copy(file, content)
 		return n, errors.Join(err, file.Close())
 	}
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return 0, fmt.Errorf("writing %s: %w", path, errors.Unwrap(err))
+	var n int64
+	err := datadir.WriteWith(path, func(file *os.File) (err error) {
+		n, err = io.Copy(file, content)
+		return err
+	})
+	if failed, ok := errors.AsType[*fs.PathError](err); ok { // which names a temporary file
+		return 0, fmt.Errorf("writing %s: %w", path, failed.Err)
 	}
-	n, err := io.Copy(file, content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return 0, errors.Join(err, os.Remove(file.Name()))
-	}
-	return n, nil
+	return n, err
 }
 
 // tracked returns a reader that shows its progress, and stops at an interrupt.

@@ -172,14 +172,19 @@ func (a *app) inProcess(ctx context.Context, options service.Options, use func(s
 	return use(session{client.New("http://in-process", token, transport), s})
 }
 
-// temporary runs the pipeline on a ledger that is removed afterwards.
-func (a *app) temporary(ctx context.Context, use func(session) error) (err error) {
+// temporary runs the pipeline on a ledger that is removed afterwards, and so seals nothing and raises no alert.
+func (a *app) temporary(ctx context.Context, use func(session) error) error {
+	return a.inTemporaryDir(ctx, service.Options{Temporary: true}, use)
+}
+
+func (a *app) inTemporaryDir(ctx context.Context, options service.Options, use func(session) error) (err error) {
 	dir, err := os.MkdirTemp("", "hbledger-")
 	if err != nil {
 		return fmt.Errorf("making a temporary ledger: %w", err)
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	return a.inProcess(ctx, service.Options{Dir: datadir.Dir(dir), Create: true, Temporary: true}, use)
+	options.Dir, options.Create = datadir.Dir(dir), true
+	return a.inProcess(ctx, options, use)
 }
 
 // personal returns the session of whoever HBLEDGER_TOKEN names, so that a decision or an acknowledgement made on a data

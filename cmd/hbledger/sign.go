@@ -85,28 +85,44 @@ func (a *app) signRun(ctx context.Context, s session, name string, signer envelo
 	if err != nil {
 		return err
 	}
-	statement, err := s.getSmall(ctx, client.Path(url.Values{"type": {service.AuditStatement}}, "runs", name, "statement"))
+	filled, err := s.fillSlot(ctx, name, flags.slot, signer, flags.statement)
 	if err != nil {
 		return err
+	}
+	return a.print(filled.signature, func() { report.Signed(a.out, &filled.audit, filled.digest, filled.signature) })
+}
+
+// filledSlot is a statement that was signed, and its slot as that then stands.
+type filledSlot struct {
+	audit     projections.Audit
+	digest    string
+	signature projections.Signature
+}
+
+// fillSlot signs a run's audit statement. If onlyDigest is set, the statement must have it.
+func (s session) fillSlot(ctx context.Context, name, slot string, signer envelope.Signer, onlyDigest string) (filled filledSlot, err error) {
+	statement, err := s.getSmall(ctx, client.Path(url.Values{"type": {service.AuditStatement}}, "runs", name, "statement"))
+	if err != nil {
+		return filled, err
 	}
 	// The key must not sign whatever a service hands it, such as provenance for some artifact.
 	audit, err := projections.ParseAudit(statement)
 	if err != nil || audit.Run != name || !bytes.Equal(statement, audit.Statement()) {
-		return fmt.Errorf("the service did not send an audit statement about %q, so nothing was signed", name)
+		return filled, fmt.Errorf("the service did not send an audit statement about %q, so nothing was signed", name)
 	}
 	digest := fmt.Sprintf("%x", sha256.Sum256(statement))
-	if flags.statement != "" && digest != strings.ToLower(strings.TrimPrefix(flags.statement, "sha256:")) {
-		return fmt.Errorf("the run's statement is now sha256:%s, not the one given, so nothing was signed; review the run again", digest)
+	if onlyDigest != "" && digest != strings.ToLower(strings.TrimPrefix(onlyDigest, "sha256:")) {
+		return filled, fmt.Errorf("the run's statement is now sha256:%s, not the one given, so nothing was signed; review the run again", digest)
 	}
-	attached := events.SignatureAttached{Slot: flags.slot, Records: audit.Records}
+	attached := events.SignatureAttached{Slot: slot, Records: audit.Records}
 	if attached.Bundle, err = signer.Bundle(statement); err != nil {
-		return err
+		return filled, err
 	}
 	var signature projections.Signature
 	if err := s.Call(ctx, http.MethodPost, client.Path(nil, "runs", name, "signatures"), &attached, &signature); err != nil {
-		return err
+		return filled, err
 	}
-	return a.print(signature, func() { report.Signed(a.out, &audit, digest, signature) })
+	return filledSlot{audit, digest, signature}, nil
 }
 
 func (a *app) signObjects(signer envelope.Signer, flags *signFlags) error {

@@ -55,7 +55,9 @@ func flagError(cmd *cobra.Command, err error) error {
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		cause := invalid.Unwrap()
-		if _, notNumber := errors.AsType[*strconv.NumError](cause); notNumber && invalid.GetFlag().NoOptDefVal == "" {
+		if number, ok := errors.AsType[*strconv.NumError](cause); ok && number.Func == "ParseBool" {
+			cause = errors.New("want true, false or no value")
+		} else if ok {
 			cause = errors.New("want a whole number")
 		}
 		err = fmt.Errorf("--%s %q: %w", invalid.GetFlag().Name, invalid.GetValue(), cause)
@@ -69,10 +71,14 @@ func checkFlags(cmd *cobra.Command) (err error) {
 		if flag.Annotations[cobra.BashCompOneRequiredFlag] != nil && !flag.Changed {
 			err = fmt.Errorf("--%s is missing; usage: %s", flag.Name, cmd.UseLine())
 		}
+		for _, group := range flag.Annotations["cobra_annotation_mutually_exclusive"] {
+			for other := range strings.FieldsSeq(group) {
+				if flag.Changed && other > flag.Name && cmd.Flags().Changed(other) {
+					err = fmt.Errorf("give --%s or --%s, not both", flag.Name, other)
+				}
+			}
+		}
 	})
-	if err == nil {
-		err = cmd.ValidateFlagGroups()
-	}
 	if err != nil {
 		return usageError(cmd, err)
 	}

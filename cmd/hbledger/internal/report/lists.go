@@ -40,8 +40,8 @@ func Findings(p *Printer, findings []store.Finding, low, more bool) (hidden int)
 	briefly := len(listed) > fewRows && slices.ContainsFunc(listed, func(f store.Finding) bool { return f.Run != listed[0].Run })
 	for _, f := range listed {
 		if briefly {
-			p.Marked(f.Severity, "%s in %s %s", briefTitle(f.Finding), f.Run, idTag(f.Finding))
-			printTargets(p, []projections.Finding{f.Finding}, Briefly)
+			p.Marked(f.Severity, "%s in %s", briefTitle(f.Finding), f.Run)
+			printTargets(p, idTag(f.Finding)+" ", []projections.Finding{f.Finding}, Briefly)
 			continue
 		}
 		if p.Marked(f.Severity, "%s in %s %s", title(f.Finding), f.Run, idTag(f.Finding)); f.Message != "" {

@@ -109,7 +109,7 @@ func (r Rows) printRows(p *Printer, detail Detail) {
 	for _, row := range r.rows {
 		title := row.name + ": " + row.reasons()
 		p.Marked(row.findings[0].Severity, "%s%s", title, row.origin())
-		printTargets(p, row.findings, detail)
+		printTargets(p, "", row.findings, detail)
 		if detail == Briefly || isErased(row.findings[0]) {
 			continue
 		}
@@ -165,7 +165,8 @@ func (row *row) origin() string {
 	return ", at " + origin[strings.LastIndexAny(origin, `/\`)+1:]
 }
 
-func printTargets(p *Printer, findings []projections.Finding, detail Detail) {
+// printTargets writes the findings' targets, with lead before the first.
+func printTargets(p *Printer, lead string, findings []projections.Finding, detail Detail) {
 	var targets []string
 	more := false
 	for _, f := range findings {
@@ -187,6 +188,10 @@ func printTargets(p *Printer, findings []projections.Finding, detail Detail) {
 		} else if i == shown-1 && len(targets) > shown {
 			after = "  and " + Number(len(targets)-shown) + " more"
 		}
-		p.Line("%*s%s%s", rowIndent, "", Clip(target, max(p.Width-rowIndent-width(after), 32)), after)
+		p.Line("%*s%s%s%s", rowIndent, "", lead, Clip(target, max(p.Width-rowIndent-width(lead+after), 32)), after)
+		lead = ""
+	}
+	if lead != "" {
+		p.Line("%*s%s", rowIndent, "", strings.TrimSpace(lead))
 	}
 }

@@ -119,7 +119,7 @@ func (w *WhatIf) printRuns(p *Printer) {
 				continue
 			}
 			p.Marked(c.Severity, "%s: %s", c.what, list(briefTitle(c.Finding), tagged("stage", c.Stage), tagged("by", c.Rule)))
-			printTargets(p, []projections.Finding{c.Finding}, Briefly)
+			printTargets(p, noTarget(c.Finding), []projections.Finding{c.Finding}, Briefly)
 		}
 	}
 }
@@ -132,6 +132,14 @@ func (w *WhatIf) printSums(p *Printer) {
 		if len(s.Targets) > 0 {
 			example += ": " + Clip(s.Targets[0], max(p.Width-rowIndent-width(example)-2, 32))
 		}
-		p.Line("%*s%s", rowIndent, "", example)
+		p.Line("%*s%s", rowIndent, "", list(example, noTarget(s.Finding)))
 	}
+}
+
+// noTarget explains why a rule on a few targets may have fired on an effect that shows none.
+func noTarget(f projections.Finding) string {
+	if len(f.Targets) > 0 || f.SideEffect == "" || f.Type != projections.PolicyViolated {
+		return ""
+	}
+	return "with no known target, which matches any that a rule denies"
 }
