@@ -13,29 +13,29 @@ import (
 	"strings"
 )
 
-// Mask stands where a secret was. It is the same for every secret, so it leaves nothing to test a guess against.
-const Mask = "[REDACTED]"
+// maskText stands where a secret was. It is the same for every secret, so it leaves nothing to test a guess against.
+const maskText = "[REDACTED]"
 
 // maxRounds bounds how often a mask may uncover another secret, as when it takes a stray quote with it.
 const maxRounds = 6
 
-// Text returns s with the secrets in it masked. Masking its result changes nothing.
+// Text returns s with "[REDACTED]" for each secret. Masking its result changes nothing.
 func Text(s string) string {
 	for range maxRounds {
-		masked := replace(s, secretsIn(s), Mask)
+		masked := replace(s, secretsIn(s), maskText)
 		if masked == s {
 			return s
 		}
 		s = masked
 	}
-	return Mask
+	return maskText
 }
 
 // Value is [Text] for a value that is stored under a name, such as a label. If the name says that the value is a
 // secret, all of it is masked.
 func Value(name, value string) string {
 	if secretName(name) && !harmless(value, false) {
-		return Mask
+		return maskText
 	}
 	return Text(value)
 }

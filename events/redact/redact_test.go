@@ -101,7 +101,7 @@ var places = []string{
 func TestSecretsInTheirPlaces(t *testing.T) {
 	for _, place := range places {
 		for _, secret := range []string{"hunter2", "correcthorse", "Zq8_x-T.4+w!", "wJal/rXUtn+FEMI7K9="} {
-			text, want := strings.ReplaceAll(place, "§", secret), strings.ReplaceAll(place, "§", Mask)
+			text, want := strings.ReplaceAll(place, "§", secret), strings.ReplaceAll(place, "§", maskText)
 			if strings.Contains(place, "nats://") && strings.Contains(secret, "/") {
 				continue // that is a host and a path
 			}
@@ -139,7 +139,7 @@ func TestAwkwardSecrets(t *testing.T) {
 		{`{"k":"` + begin + "§" + end + `"}`, `\n` + body + `\n`},
 		{"echo '" + begin + "§", "\n" + body},
 	} {
-		text, want := strings.ReplaceAll(c.place, "§", c.secret), strings.ReplaceAll(c.place, "§", Mask)
+		text, want := strings.ReplaceAll(c.place, "§", c.secret), strings.ReplaceAll(c.place, "§", maskText)
 		if got := Text(text); got != want {
 			t.Errorf("Text(%s)\n got %s\nwant %s", text, got, want)
 		}
@@ -153,7 +153,7 @@ func TestTokensAreKnownByTheirShapes(t *testing.T) {
 	}
 	for _, token := range tokens {
 		for _, place := range []string{"§", "run § now", "/tmp/§/x", `a\n§`, "q=%22§", "it was §.", "tool -t§"} {
-			if got, want := Text(strings.ReplaceAll(place, "§", token)), strings.ReplaceAll(place, "§", Mask); got != want {
+			if got, want := Text(strings.ReplaceAll(place, "§", token)), strings.ReplaceAll(place, "§", maskText); got != want {
 				t.Errorf("%s in %s: got %s", token, place, got)
 			}
 		}
@@ -201,7 +201,7 @@ func TestOrdinaryTextStays(t *testing.T) {
 }
 
 func TestValue(t *testing.T) {
-	for _, c := range [][3]string{{"db-password", "hunter2", Mask}, {"team", "docs", "docs"}, {"token", "$T", "$T"}, {"url", "a://b:c@d", "a://b:" + Mask + "@d"}} {
+	for _, c := range [][3]string{{"db-password", "hunter2", maskText}, {"team", "docs", "docs"}, {"token", "$T", "$T"}, {"url", "a://b:c@d", "a://b:" + maskText + "@d"}} {
 		if got := Value(c[0], c[1]); got != c[2] {
 			t.Errorf("Value(%q, %q) = %q", c[0], c[1], got)
 		}
@@ -225,7 +225,7 @@ func TestCommandDropsHereDocuments(t *testing.T) {
 		"@'\n§\n'@ | Set-Content x",
 	} {
 		for _, body := range []string{"one line", "  first\n\n\tEOF is $HOME (really)\nlast", "$X", "\nafter a blank"} {
-			text, want := strings.ReplaceAll(place, "§", body), strings.ReplaceAll(place, "§", Omitted)
+			text, want := strings.ReplaceAll(place, "§", body), strings.ReplaceAll(place, "§", omittedText)
 			if got := Command(text); got != want {
 				t.Errorf("Command(%q)\n got %q\nwant %q", text, got, want)
 			}

@@ -20,7 +20,7 @@ func TestCommandDropsTextThatIsPrintedIntoAFile(t *testing.T) {
 		`ssh host "bash -lc 'echo § > f'"`,
 	} {
 		for _, content := range []string{"hunter2", "two words é"} {
-			text, want := strings.ReplaceAll(place, "§", content), strings.ReplaceAll(place, "§", Omitted)
+			text, want := strings.ReplaceAll(place, "§", content), strings.ReplaceAll(place, "§", omittedText)
 			if got := Command(text); got != want || Command(got) != got {
 				t.Errorf("Command(%s)\n got %s\nwant %s", text, got, want)
 			}

@@ -64,7 +64,7 @@ func (f *finder) userInfo(start, end int, userIsToken bool) int {
 	if hasPassword {
 		f.maskValue(start+len(user)+1, start+at)
 	}
-	placeholder := password == "" || password == "x" || password == "x-oauth-basic" || password == Mask
+	placeholder := password == "" || password == "x" || password == "x-oauth-basic" || password == maskText
 	if placeholder && (len(user) >= minTokenBytes || userIsToken && !hasPassword) {
 		f.maskValue(start, start+len(user))
 	}

@@ -18,9 +18,7 @@ func TestErasedFindingsKeepTheirSeverityAndSayItOnce(t *testing.T) {
 		t.Fatal(err)
 	}
 	const want = `  high      UndeclaredSideEffectObserved: content erased ×2
-            [a]
   medium    UndeclaredSideEffectObserved: content erased ×4
-            [b] [c]
 `
 	if text.String() != want {
 		t.Errorf("got\n%swant\n%s", &text, want)

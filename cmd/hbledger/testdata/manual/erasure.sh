@@ -1,9 +1,3 @@
 seed
 echo '{"specversion": "1.0", "key": "of no run"}' | hbledger ingest - || [ $? = 1 ]
 exits 2 'erase release-7$' # it only says what would go
-
-before() {
-  case $1 in
-  *'hold place'*) export HBLEDGER_DATA=$HOME/unerased && seed ;;
-  esac
-}
