@@ -15,24 +15,6 @@ import (
 	"github.com/huoban-ledger/hbledger/projections/store"
 )
 
-var alertRoutes = []route{
-	{"GET /v1/alerts", auditors, getAlerts},
-	{"GET /v1/alerts/stream", auditors, getAlertStream},
-
-	{"GET /v1/webhooks", operators, getWebhooks},
-	{"POST /v1/webhooks", operators, postWebhook},
-	{"DELETE /v1/webhooks/{name}", operators, deleteWebhook},
-	{"POST /v1/webhooks/{name}/resume", operators, postWebhookResume},
-	{"POST /v1/webhooks/{name}/test", operators, postWebhookTest},
-
-	{"GET /metrics", auditors, getMetrics},
-}
-
-func getMetrics(c *call) error {
-	c.service.Metrics(c.ctx).ServeHTTP(c.w, c.r)
-	return nil
-}
-
 // alertRange is the alerts that a request asks for: those after one cursor that match. end is the newest one's.
 type alertRange struct {
 	feed       alerts.Feed
@@ -42,7 +24,7 @@ type alertRange struct {
 
 // alertRange reads severity, type, run, and after or else last.
 func (c *call) alertRange() (r alertRange, err error) {
-	r.filter = alerts.Filter{Severity: projections.Severity(c.query.Get("severity")), Run: c.query.Get("run")}
+	r.filter = alerts.Filter{Severity: projections.Severity(c.query.Get("severity"))}
 	for _, types := range c.query["type"] {
 		for name := range strings.SplitSeq(types, ",") {
 			r.filter.Types = append(r.filter.Types, projections.FindingType(name))
@@ -52,6 +34,7 @@ func (c *call) alertRange() (r alertRange, err error) {
 		return r, refuse(http.StatusBadRequest, "%w", err)
 	}
 	var last uint64
+	parameter(c, &err, "run", &r.filter.Run, parseRun)
 	parameter(c, &err, "after", &r.after, parseCount)
 	if parameter(c, &err, "last", &last, parseCount); err != nil {
 		return r, err

@@ -41,14 +41,48 @@ func Handler(s *service.Service, options Options) *http.ServeMux {
 	for _, route := range a.routes {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { a.serve(route, w, r) })
 	}
+	mux.HandleFunc(otherRoutes, func(w http.ResponseWriter, r *http.Request) {
+		a.serve(route{otherRoutes, anyone, func(c *call) error { return c.noSuchRoute(mux) }}, w, r)
+	})
 	return mux
+}
+
+const otherRoutes = "/v1/"
+
+// noSuchRoute does what mux would, but in JSON, as for every other failure.
+func (c *call) noSuchRoute(mux *http.ServeMux) error {
+	var allowed []string
+	for _, method := range []string{http.MethodGet, http.MethodPost, http.MethodPut, http.MethodDelete} {
+		if _, pattern := mux.Handler(&http.Request{Method: method, URL: c.r.URL}); pattern != otherRoutes {
+			allowed = append(allowed, method)
+		}
+	}
+	if len(allowed) == 0 {
+		return refuse(http.StatusNotFound, "this release has no such route (/v1/openapi.json lists them); a slash in a run's name is written %%2F")
+	}
+	c.w.Header().Set("Allow", strings.Join(allowed, ", "))
+	return refuse(http.StatusMethodNotAllowed, "this route takes only %s", strings.Join(allowed, " and "))
+}
+
+// reading hands a route the runs that its sender may see, once they show all that was sent before.
+func reading(handle func(*call, service.Reader) error) func(*call) error {
+	return func(c *call) error {
+		reader, err := c.service.ReadSealed(c.ctx, c.sender)
+		if err != nil {
+			return err
+		}
+		return handle(c, reader)
+	}
 }
 
 func (a *api) serve(route route, w http.ResponseWriter, r *http.Request) {
 	setStrictHeaders(w.Header())
 	r.Body = http.MaxBytesReader(w, r.Body, events.MaxMessageBytes)
-	c := &call{service: a.service, api: a, w: w, r: r, ctx: r.Context(), query: r.URL.Query()}
+	c := &call{service: a.service, api: a, w: w, r: r, ctx: r.Context()}
 	err := a.authorize(c, route.roles)
+	if err == nil {
+		err = c.readQuery(route.pattern)
+	}
 	if err == nil {
 		err = route.handle(c)
 	}

@@ -75,6 +75,14 @@ func (c *call) answer(value any) error {
 	return c.answerBytes("application/json", append(data, '\n'))
 }
 
+// reply answers with the result of a call to the service, unless that failed.
+func (c *call) reply(value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.answer(value)
+}
+
 func (c *call) answerBytes(contentType string, data []byte) error {
 	c.w.Header().Set("Content-Type", contentType)
 	c.w.Header().Set("Content-Length", strconv.Itoa(len(data)))
@@ -122,20 +130,12 @@ func (c *call) decode(into any) error {
 	return nil
 }
 
-// parameter reads an optional query parameter into its place. Errors gather in failed.
-func parameter[T any](c *call, failed *error, name string, into *T, parse func(string) (T, error)) {
-	if text := c.query.Get(name); text != "" {
-		var err error
-		if *into, err = parse(text); err != nil && *failed == nil {
-			*failed = refuse(http.StatusBadRequest, "%s: %w", name, err)
-		}
+// decodeOptional is for a body that may be left out.
+func (c *call) decodeOptional(into any) error {
+	if c.r.ContentLength == 0 {
+		return nil
 	}
+	return c.decode(into)
 }
 
-func parseCount(text string) (uint64, error) {
-	n, err := strconv.ParseUint(text, 10, 62)
-	if err != nil {
-		return 0, errors.New("want a whole number from 0")
-	}
-	return n, nil
-}
+const plainText = "text/plain; charset=utf-8"

@@ -7,10 +7,6 @@ import (
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-var callRoutes = []route{
-	{pattern: "GET /v1/calls", roles: []events.Role{events.Runtime, events.Admin}, handle: getCalls},
-}
-
 // getCalls tells an adapter what a run has from its source. An admin asks for the runtime that it may send as.
 func getCalls(c *call) error {
 	subject, source := c.query.Get("subject"), c.query.Get("source")
@@ -21,9 +17,5 @@ func getCalls(c *call) error {
 	if runtime.Role == events.Admin {
 		runtime = identity.Local
 	}
-	recorded, err := c.service.Recorded(c.ctx, runtime.Run(subject), source)
-	if err != nil {
-		return err
-	}
-	return c.answer(recorded)
+	return c.reply(c.service.Recorded(c.ctx, runtime.Run(subject), source))
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections/store"
 )
@@ -13,14 +14,10 @@ import (
 const longestWait = 50 * time.Second
 
 // getCheckpoints lists what waits. With all=true it adds pending checkpoints that expired, or whose run has ended.
-func getCheckpoints(c *call) error {
+func getCheckpoints(c *call, reader service.Reader) error {
 	filter, err := c.filter()
 	var all bool
 	if parameter(c, &err, "all", &all, strconv.ParseBool); err != nil {
-		return err
-	}
-	reader, err := c.reader()
-	if err != nil {
 		return err
 	}
 	filter.Open = !all
@@ -45,11 +42,7 @@ func getDecision(c *call) (err error) {
 	if name == "" {
 		return refuse(http.StatusBadRequest, "name the checkpoint with ?checkpoint=NAME")
 	}
-	decision, err := c.service.AwaitDecision(c.ctx, c.sender, c.r.PathValue("run"), name, after, min(wait, longestWait))
-	if err != nil {
-		return err
-	}
-	return c.answer(decision)
+	return c.reply(c.service.AwaitDecision(c.ctx, c.sender, c.r.PathValue("run"), name, after, min(wait, longestWait)))
 }
 
 func postDecision(c *call) error {
@@ -57,9 +50,5 @@ func postDecision(c *call) error {
 	if err := c.decode(&decision); err != nil {
 		return err
 	}
-	checkpoint, err := c.service.Decide(c.ctx, c.sender, c.r.PathValue("run"), decision)
-	if err != nil {
-		return err
-	}
-	return c.answer(checkpoint)
+	return c.reply(c.service.Decide(c.ctx, c.sender, c.r.PathValue("run"), decision))
 }

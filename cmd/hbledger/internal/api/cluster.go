@@ -6,13 +6,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/cluster"
 )
 
-var clusterRoutes = []route{
-	{"GET /v1/cluster/accounts", operators, getAccounts},
-	{"GET /v1/cluster/replicas", auditors, getReplicas},
-	{"PUT /v1/cluster/replicas/{name}", operators, putReplica},
-	{"DELETE /v1/cluster/replicas/{name}", operators, deleteReplica},
-}
-
 func getAccounts(c *call) error {
 	return c.stream(plainText, func(w io.Writer) error { return c.service.WriteAccounts(c.ctx, w) })
 }

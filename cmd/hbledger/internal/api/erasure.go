@@ -7,18 +7,6 @@ import (
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-// Strays have routes of their own, so that no empty name can mean them by mistake.
-var erasureRoutes = []route{
-	{"GET /v1/runs/{run}/erasure", operators, getErasure},
-	{"POST /v1/runs/{run}/erasure", operators, postErasure},
-	{"GET /v1/strays/erasure", operators, getErasure},
-	{"POST /v1/strays/erasure", operators, postErasure},
-
-	{"GET /v1/holds", auditors, getHolds},
-	{"POST /v1/holds", operators, postHold},
-	{"POST /v1/holds/release", operators, postRelease},
-}
-
 // NewErasure asks for an erasure.
 type NewErasure struct {
 	Reason string `json:"reason"`
@@ -32,11 +20,7 @@ type HoldChange struct {
 }
 
 func getErasure(c *call) error {
-	erasure, err := c.service.PlanErasure(c.ctx, c.r.PathValue("run"))
-	if err != nil {
-		return err
-	}
-	return c.answer(erasure)
+	return c.reply(c.service.PlanErasure(c.ctx, c.r.PathValue("run")))
 }
 
 func postErasure(c *call) error {
@@ -44,11 +28,7 @@ func postErasure(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	erasure, err := c.service.Erase(c.ctx, c.sender, c.r.PathValue("run"), request.Reason)
-	if err != nil {
-		return err
-	}
-	return c.answer(erasure)
+	return c.reply(c.service.Erase(c.ctx, c.sender, c.r.PathValue("run"), request.Reason))
 }
 
 func getHolds(c *call) error {
@@ -67,9 +47,5 @@ func changeHold(c *call, change func(ctx context.Context, sender events.Sender, 
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	hold, err := change(c.ctx, c.sender, request.Run, request.Reason)
-	if err != nil {
-		return err
-	}
-	return c.answer(hold)
+	return c.reply(change(c.ctx, c.sender, request.Run, request.Reason))
 }

@@ -8,14 +8,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
 )
 
-var operationRoutes = []route{
-	{"GET /v1/status", auditors, getStatus},
-	{"GET /v1/backup", operators, getBackup},
-	{"POST /v1/epoch", operators, postEpoch},
-}
-
-func getStatus(c *call) error { return c.answer(c.service.Status(c.ctx)) }
-
 // getBackup gives signing keys only to whoever holds the data directory, and so could read them there.
 func getBackup(c *call) error {
 	var failed error
@@ -39,9 +31,20 @@ func postEpoch(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	epoch, err := c.service.PublishEpoch(c.ctx, request.Heads)
-	if err != nil {
+	return c.reply(c.service.PublishEpoch(c.ctx, request.Heads))
+}
+
+// Rebuilt is the answer to a rebuild.
+type Rebuilt struct {
+	Records uint64 `json:"records"`
+}
+
+func postRebuild(c *call) error {
+	if err := c.service.Committed(c.ctx); err != nil {
 		return err
 	}
-	return c.answer(epoch)
+	if err := c.service.Rebuild(c.ctx); err != nil {
+		return err
+	}
+	return c.answer(Rebuilt{c.service.Projections.Cursor()})
 }

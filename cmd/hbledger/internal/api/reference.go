@@ -32,7 +32,7 @@ var reference = map[string]operation{
 		[]param{needed(query("subject", "The runtime's name for the run.", textSchema)), needed(query("source", "The events' source.", textSchema))},
 		nil, hookspool.Recorded{}},
 
-	"GET /v1/runs": {"listRuns", "Runs, the worst first and then the latest", slices.Concat([]param{viewParam(ViewRun)}, filterParams, pageParams),
+	"GET /v1/runs": {"listRuns", "Runs, the worst first and then the latest", slices.Concat([]param{viewParam(ViewRun), runParam}, filterParams, pageParams),
 		nil, either{List[projections.Document]{}, List[projections.Summary]{}}},
 	"GET /v1/resolve": {"resolveRun", "The full name of the run that a person means",
 		[]param{needed(query("name", "A full name, a subject, or the start of either.", textSchema))}, nil, Resolved{}},
@@ -107,7 +107,7 @@ var reference = map[string]operation{
 
 	"GET /v1/identities":           {"listIdentities", "Senders, revoked ones too", nil, nil, List[identity.Identity]{}},
 	"POST /v1/identities":          {"addIdentity", "Add a sender; its token is shown this once", nil, events.Sender{}, Issued{}},
-	"DELETE /v1/identities/{name}": {"revokeIdentity", "Revoke a sender's token", nil, nil, identity.Identity{}},
+	"DELETE /v1/identities/{name}": {"revokeIdentity", "Revoke a sender's token", nil, nil, Revoked{}},
 
 	"GET /v1/status":   {"getStatus", "The state of the ledger, its stream and its disk", nil, nil, service.Status{}},
 	"GET /v1/progress": {"getProgress", "How far the projections have followed the ledger", nil, nil, Progress{}},

@@ -1,8 +1,6 @@
 package api
 
 import (
-	"slices"
-
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -18,37 +16,38 @@ var (
 	anyone []events.Role
 	// senders includes runtimes, which see only their own runs.
 	senders   = []events.Role{events.Runtime, events.Approver, events.Auditor, events.Admin}
+	recorders = []events.Role{events.Runtime, events.Admin}
 	deciders  = []events.Role{events.Runtime, events.Approver, events.Admin}
 	auditors  = []events.Role{events.Auditor, events.Admin}
 	operators = []events.Role{events.Admin}
 )
 
-var routes = slices.Concat(coreRoutes, callRoutes, evidenceRoutes, transparencyRoutes, operationRoutes, erasureRoutes, alertRoutes, clusterRoutes)
-
-var coreRoutes = []route{
+var routes = []route{
 	{"GET /healthz", anyone, getHealth},
 	{"GET /readyz", anyone, getReady},
+	{"GET /metrics", auditors, getMetrics},
 	{"GET /v1/openapi.json", senders, getOpenAPI},
 
 	{"POST /v1/events", senders, postEvents},
+	{"GET /v1/calls", recorders, getCalls},
 	{"GET /v1/whoami", senders, getWhoami},
 	{"POST /v1/console/links", senders, postSignInLink},
 
-	{"GET /v1/runs", senders, getRuns},
-	{"GET /v1/resolve", senders, getResolve},
-	{"GET /v1/runs/{run}", senders, getRun},
-	{"GET /v1/runs/{run}/replay", senders, getReplay},
+	{"GET /v1/runs", senders, reading(getRuns)},
+	{"GET /v1/resolve", senders, reading(getResolve)},
+	{"GET /v1/runs/{run}", senders, reading(getRun)},
+	{"GET /v1/runs/{run}/replay", senders, reading(getReplay)},
 	{"GET /v1/runs/{run}/decision", senders, getDecision},
 	{"POST /v1/runs/{run}/decision", deciders, postDecision},
-	{"GET /v1/checkpoints", senders, getCheckpoints},
-	{"GET /v1/findings", senders, getFindings},
-	{"GET /v1/findings/{id}", senders, getFinding},
+	{"GET /v1/checkpoints", senders, reading(getCheckpoints)},
+	{"GET /v1/findings", senders, reading(getFindings)},
+	{"GET /v1/findings/{id}", senders, reading(getFinding)},
 	{"POST /v1/findings/{id}/acknowledgement", auditors, postAcknowledgement},
 
 	{"GET /v1/rules", senders, getRules},
 	{"PUT /v1/rules", operators, putRules},
-	{"POST /v1/policy/check", senders, postPolicyCheck},
-	{"POST /v1/whatif", auditors, postWhatIf},
+	{"POST /v1/policy/check", senders, reading(postPolicyCheck)},
+	{"POST /v1/whatif", auditors, reading(postWhatIf)},
 
 	{"GET /v1/head", senders, getHead},
 	{"GET /v1/key", senders, getKey},
@@ -61,4 +60,50 @@ var coreRoutes = []route{
 	{"GET /v1/identities", operators, getIdentities},
 	{"POST /v1/identities", operators, postIdentity},
 	{"DELETE /v1/identities/{name}", operators, deleteIdentity},
+
+	{"GET /v1/runs/{run}/statement", senders, reading(getStatement)},
+	{"GET /v1/runs/{run}/attestation", senders, reading(getAttestation)},
+	{"POST /v1/runs/{run}/signatures", senders, postSignature},
+	{"POST /v1/runs/{run}/export", senders, reading(postExport)},
+
+	{"GET /v1/keys", senders, getKeys},
+	{"POST /v1/keys", operators, postRotation},
+
+	// Leaves tell when each run was active and how much it did, and a runtime may see only its own runs.
+	{"GET /v1/log/checkpoint", auditors, getLogHead},
+	{"GET /v1/log/tile/{path...}", auditors, getTile},
+
+	{"GET /v1/head/cosigned", senders, getCosignedHead},
+	{"GET /v1/witnesses", auditors, getWitnesses},
+	{"POST /v1/witnesses", operators, postWitness},
+	{"DELETE /v1/witnesses/{name}", operators, deleteWitness},
+	{"POST /v1/witnesses/submit", operators, postSubmission},
+
+	{"GET /v1/alerts", auditors, getAlerts},
+	{"GET /v1/alerts/stream", auditors, getAlertStream},
+
+	{"GET /v1/webhooks", operators, getWebhooks},
+	{"POST /v1/webhooks", operators, postWebhook},
+	{"DELETE /v1/webhooks/{name}", operators, deleteWebhook},
+	{"POST /v1/webhooks/{name}/resume", operators, postWebhookResume},
+	{"POST /v1/webhooks/{name}/test", operators, postWebhookTest},
+
+	{"GET /v1/status", auditors, getStatus},
+	{"GET /v1/backup", operators, getBackup},
+	{"POST /v1/epoch", operators, postEpoch},
+
+	{"GET /v1/runs/{run}/erasure", operators, getErasure},
+	{"POST /v1/runs/{run}/erasure", operators, postErasure},
+	// Strays have routes of their own, so that no empty name can mean them by mistake.
+	{"GET /v1/strays/erasure", operators, getErasure},
+	{"POST /v1/strays/erasure", operators, postErasure},
+
+	{"GET /v1/holds", auditors, getHolds},
+	{"POST /v1/holds", operators, postHold},
+	{"POST /v1/holds/release", operators, postRelease},
+
+	{"GET /v1/cluster/accounts", operators, getAccounts},
+	{"GET /v1/cluster/replicas", auditors, getReplicas},
+	{"PUT /v1/cluster/replicas/{name}", operators, putReplica},
+	{"DELETE /v1/cluster/replicas/{name}", operators, deleteReplica},
 }

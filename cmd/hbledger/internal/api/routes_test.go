@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/console"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/servicetest"
@@ -69,6 +70,7 @@ var tries = []try{
 	{route: "GET /v1/runs", roles: everyRole},
 	{route: "GET /v1/runs?view=summary&runtime=bot&label=team=docs", roles: everyRole},
 	{route: "GET /v1/runs?severity=grave", roles: everyRole, status: http.StatusBadRequest},
+	{route: "GET /v1/alerts?run=private", roles: auditing, status: http.StatusBadRequest},
 	{route: "GET /v1/resolve?name=priv", roles: everyRole, outsider: http.StatusNotFound},
 	{route: "GET /v1/runs/{run}", roles: everyRole},
 	{route: "GET /v1/runs/{run}?view=summary", roles: everyRole},
@@ -207,6 +209,27 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 				t.Errorf("%s with %s shows another's run: %s", try.route, c.name, body)
 			}
 			operation.checkAnswer(t, status, contentType, body)
+		}
+	}
+}
+
+func TestAMistakenRequestIsExplained(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{Logger: slog.New(slog.DiscardHandler)})
+	server := httptest.NewServer(api.Handler(s.Service, api.Options{OperatorToken: "operator"}))
+	defer server.Close()
+	for route, want := range map[string]string{
+		"GET /v1/alerts?sevrity=high":       `400 {"error":"there is no parameter \"sevrity\"; this route has severity, run,`,
+		"GET /v1/whoami?name=x":             `400 {"error":"there is no parameter \"name\"; this route has none"}`,
+		"GET /v1/runs?severity=high;limit=": `400 {"error":"the query: `,
+		"GET /v1/runs/bot/private":          `404 {"error":"this release has no such route`,
+		"GET /v1/events":                    `405 {"error":"this route takes only POST"}`,
+		"DELETE /v1/runs/a%2Fb/decision":    `405 {"error":"this route takes only GET and POST"}`,
+		"GET /healthz?probe=1":              "200 ok",
+	} {
+		status, _, body := request(t, server.URL, route, "operator", "")
+		if got := fmt.Sprintf("%d %s", status, body); !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %s, want %s", route, got, want)
 		}
 	}
 }

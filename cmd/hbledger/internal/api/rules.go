@@ -12,11 +12,7 @@ func getRules(c *call) error {
 	if err := c.service.Committed(c.ctx); err != nil {
 		return err
 	}
-	rules, err := c.service.Rules()
-	if err != nil {
-		return err
-	}
-	return c.answer(rules)
+	return c.reply(c.service.Rules())
 }
 
 func (c *call) decodeRules() (rules record.Rules, err error) {
@@ -31,40 +27,24 @@ func putRules(c *call) error {
 	if err != nil {
 		return err
 	}
-	applied, err := c.service.ApplyRules(c.ctx, c.sender, rules.Objects)
-	if err != nil {
-		return err
-	}
-	return c.answer(applied)
+	return c.reply(c.service.ApplyRules(c.ctx, c.sender, rules.Objects))
 }
 
-func postPolicyCheck(c *call) error {
+func postPolicyCheck(c *call, reader service.Reader) error {
 	var question service.PolicyQuestion
 	if err := c.decode(&question); err != nil {
 		return err
 	}
-	reader, err := c.reader()
-	if err != nil {
-		return err
-	}
-	verdict, err := reader.CheckPolicy(question)
-	if err != nil {
-		return err
-	}
-	return c.answer(verdict)
+	return c.reply(reader.CheckPolicy(question))
 }
 
 // postWhatIf judges the runs that the query names with run, or else those that it selects, by the rules in the body.
-func postWhatIf(c *call) error {
+func postWhatIf(c *call, reader service.Reader) error {
 	given, err := c.decodeRules()
 	if err != nil {
 		return err
 	}
 	rules, err := service.CompileRules(given.Objects)
-	if err != nil {
-		return err
-	}
-	reader, err := c.reader()
 	if err != nil {
 		return err
 	}

@@ -56,10 +56,8 @@ func deleteWebhook(c *call) error {
 
 func postWebhookResume(c *call) error {
 	var start webhook.Start
-	if c.r.ContentLength != 0 {
-		if err := c.decode(&start); err != nil {
-			return err
-		}
+	if err := c.decodeOptional(&start); err != nil {
+		return err
 	}
 	return answerWebhooks(c, func(d *webhook.Dispatcher) (webhook.Status, error) {
 		return d.Resume(c.ctx, c.r.PathValue("name"), start)
