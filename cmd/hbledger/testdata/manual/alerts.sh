@@ -3,4 +3,3 @@ hbledger serve
 url=$(receiver)
 replace https://siem.example.com "$url"
 echo "$url/chat" >url.txt
-replace 'RUN --until POSITION' 'docs-42 --until 2'
