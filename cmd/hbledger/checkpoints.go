@@ -19,8 +19,9 @@ func (a *app) checkpointsCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: "checkpoints [RUN]", GroupID: groupRecord, Args: arguments(0, 1),
-		Short:   "List the checkpoints that wait for a decision, the oldest first",
-		Example: `  hbledger checkpoints --runtime ci-bot`,
+		Short: "List the checkpoints that wait for a decision, the oldest first",
+		Example: `  hbledger checkpoints
+  hbledger checkpoints --runtime ci-bot`,
 	}
 	filter := newPagedFilter(cmd, "runtime")
 	cmd.Flags().BoolVar(&all, "all", false, "also list undecided checkpoints that have expired, or whose run has ended")
@@ -59,6 +60,9 @@ The decision is made under the identity in HBLEDGER_TOKEN, or without one as the
 			var checkpoint projections.Checkpoint
 			if err := s.personal().Call(ctx, http.MethodPost, client.Path(nil, "runs", name, "decision"), decision, &checkpoint); err != nil {
 				return err
+			}
+			if by := checkpoint.Decision.Sender; by.Role == events.Runtime {
+				a.status.Note("HBLEDGER_TOKEN is that of the runtime %s, so this decision is not independent. Unset it, or use an approver's.", by.Name)
 			}
 			return a.print(checkpoint, func() {
 				a.out.Line("The checkpoint %s of %s is %s, by %s at position %d.", checkpoint.Name, name, checkpoint.Phase,

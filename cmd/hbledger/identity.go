@@ -19,8 +19,12 @@ func (a *app) identityCommand() *cobra.Command {
 		Use: "add NAME --role ROLE", Args: arguments(1, 1),
 		Short: "Add a sender, and print its token",
 		Long: `Adds a sender and prints its token, which is the NATS password and the HTTP bearer token.
-The ledger keeps only a hash of it, so it is shown this once.`,
-		Example: `  hbledger identity add my-runtime --role runtime`,
+The ledger keeps only a hash of it, so it is shown this once.
+
+A runtime records its own runs, an approver decides checkpoints, an auditor follows alerts and acknowledges findings,
+and an admin does what the last two do and runs the ledger.`,
+		Example: `  hbledger identity add my-runtime --role runtime
+  export HBLEDGER_TOKEN=$(hbledger identity add pager --role auditor -o json | jq -r .token)`,
 		RunE: a.connected(creates, func(ctx context.Context, s session, args []string) error {
 			var issued api.Issued
 			if err := s.Call(ctx, http.MethodPost, client.Path(nil, "identities"), events.Sender{Name: args[0], Role: events.Role(role)}, &issued); err != nil {

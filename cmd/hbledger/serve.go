@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,10 +18,11 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/events"
 )
 
 func (a *app) serveCommand() *cobra.Command {
-	options := service.Options{Serving: true}
+	options := service.Options{Serving: true, LapseAfter: 24 * time.Hour}
 	var reach network
 	cmd := &cobra.Command{
 		Use: "serve", GroupID: groupOperate, Args: arguments(0, 0),
@@ -52,11 +54,21 @@ With -o json it prints its addresses as one line once it is ready, and logs in J
 		},
 	}
 	reach.register(cmd)
-	cmd.Flags().DurationVar(&options.LapseAfter, "lapse-after", 24*time.Hour, "lapse a run that is silent this long; 0 never does")
+	cmd.Flags().Func("lapse-after", "lapse a run that is silent for this `period`, such as 30m or 7d; 0 never does (default 24h)", func(text string) error {
+		if d, err := time.ParseDuration(text); err == nil && d >= 0 { // unlike for a retention, 30m is not in doubt
+			options.LapseAfter = d
+			return nil
+		}
+		return (*period)(&options.LapseAfter).Set(text)
+	})
+	cmd.Flags().Func("alert-size", "keep this `size` of alerts, the newest (default 1GiB, or as last set)", func(text string) error {
+		size, err := parseSize(text, 1<<20)
+		options.Alerts.Bytes = int64(size)
+		return err
+	})
 	operationFlags(cmd, &options)
 	witnessFlags(cmd, &options)
 	retentionFlags(cmd, &options)
-	alertFlags(cmd, &options)
 	return cmd
 }
 
@@ -107,7 +119,7 @@ func (a *app) serve(ctx context.Context, lock *datadir.Lock, options service.Opt
 	failed := make(chan error, 2)
 	defer serveHTTP(public, pages.Handler(), options.Logger, failed)()
 	defer serveHTTP(private, api.Handler(s, api.Options{OperatorToken: local.Token, SignInLink: pages.Link, Logger: options.Logger}), options.Logger, failed)()
-	if err := errors.Join(lock.Announce(local), a.printServing(options.Dir, ready)); err != nil {
+	if err := errors.Join(lock.Announce(local), a.printServing(options.Dir, ready, s.Identities.List())); err != nil {
 		return err
 	}
 	select {
@@ -131,7 +143,7 @@ func serveHTTP(listener net.Listener, handler http.Handler, logger *slog.Logger,
 	}
 }
 
-func (a *app) printServing(dir datadir.Dir, ready serving) error {
+func (a *app) printServing(dir datadir.Dir, ready serving, senders []identity.Identity) error {
 	if !a.wantsText() {
 		data, err := report.Marshal(ready)
 		if err != nil {
@@ -145,6 +157,8 @@ func (a *app) printServing(dir datadir.Dir, ready serving) error {
 	if ready.Console != "" {
 		a.out.Line("  Console  %s", ready.Console)
 	}
-	a.out.Line("A runtime needs a token: hbledger identity add NAME --role runtime")
+	if !slices.ContainsFunc(senders, func(i identity.Identity) bool { return i.Role == events.Runtime && i.Revoked.IsZero() }) {
+		a.out.Line("A runtime needs a token: hbledger identity add NAME --role runtime")
+	}
 	return a.out.Flush()
 }

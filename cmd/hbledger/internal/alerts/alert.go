@@ -6,7 +6,6 @@
 package alerts
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"strconv"
@@ -17,7 +16,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/broker"
-	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -111,65 +109,6 @@ func (m Mark) String() string { return fmt.Sprintf("%d.%d", m.Position, m.Index)
 func parseMark(text string) (m Mark) {
 	_, _ = fmt.Sscanf(text, "%d.%d", &m.Position, &m.Index) // the zero mark repeats alerts, and loses none
 	return m
-}
-
-// derive appends the alerts that a record causes. It is called while the fold waits, so it leaves encoding for later.
-func derive(to []Alert, run *projections.Run, r *record.Record, step *projections.Step) []Alert {
-	start := len(to)
-	add := func(why Type, f projections.Finding) {
-		for _, told := range to[start:min(len(to), start+len(step.Findings))] {
-			if told.Data.Finding.ID == f.ID {
-				return
-			}
-		}
-		to = append(to, Alert{
-			// The leaf's hash makes the id differ between ledgers, and between forks of one.
-			ID:   fmt.Sprintf("%s-%d-%x", f.ID, r.Position, r.Hash[:4]),
-			Type: why, Time: time.Unix(0, r.Received).UTC(), Severity: f.Severity,
-			Data: Data{Run: r.Run, Position: r.Position, Finding: &f},
-			Mark: Mark{r.Position, uint64(len(to) - start + 1)},
-		})
-	}
-	for _, touch := range step.Findings {
-		switch f, _ := run.Finding(touch.ID); {
-		case touch.Change == projections.New:
-			add(New, f)
-		case touch.Change == projections.Reopened:
-			add(Reopened, f)
-		case touch.Change == projections.Repeated && f.State == projections.StateOpen && powerOfTen(f.Count):
-			add(Repeated, f)
-		}
-	}
-	if step.Ends {
-		for _, f := range run.Findings() {
-			if f.State == projections.StateOpen && f.LastPosition > max(step.Ended, f.FirstPosition) && !powerOfTen(f.Count) {
-				add(Repeated, f)
-			}
-		}
-	}
-	return to
-}
-
-func powerOfTen(n uint64) bool {
-	for n >= 10 && n%10 == 0 {
-		n /= 10
-	}
-	return n == 1
-}
-
-// faultPeriod is how long a fault that has been told is not told again.
-const faultPeriod = time.Hour
-
-func newFault(fault Fault, epoch uint64, now time.Time) Alert {
-	digest := sha256.Sum256(fmt.Appendf(nil, "hbledger fault v1\x00%s\x00%s\x00%d\x00%d", fault.Kind, fault.Message, epoch, now.Truncate(faultPeriod).Unix()))
-	return Alert{ID: fmt.Sprintf("fault-%x", digest[:10]), Type: Faulted, Time: now.UTC(), Severity: projections.Critical, Data: Data{Fault: &fault}}
-}
-
-// NewTest returns an alert that is about nothing, to try a way of delivery with.
-func NewTest(id, origin string) Alert {
-	alert := Alert{ID: id, Type: Test, Time: time.Now().UTC(), Severity: projections.Low}
-	alert.complete(origin)
-	return alert
 }
 
 // complete fills in what follows from the rest.

@@ -9,7 +9,10 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 )
 
+const cursorVersion = 1
+
 type savedCursor struct {
+	Version int `json:"version"`
 	// Stream is when the stream was created. One that is made anew is filled anew.
 	Stream  int64  `json:"stream"`
 	Records uint64 `json:"records"`
@@ -19,7 +22,7 @@ type savedCursor struct {
 func (p *Publisher) loadCursor() uint64 {
 	var saved savedCursor
 	content, err := os.ReadFile(p.CursorFile)
-	if err != nil || json.Unmarshal(content, &saved) != nil || saved.Stream != p.Stream.Created || saved.Records > p.Ledger.Size() {
+	if err != nil || json.Unmarshal(content, &saved) != nil || saved.Version != cursorVersion || saved.Stream != p.Stream.Created || saved.Records > p.Ledger.Size() {
 		return 0
 	}
 	return saved.Records
@@ -38,7 +41,7 @@ func (p *Publisher) keepCursor(ctx context.Context, saved uint64) {
 		if cursor == saved {
 			continue
 		}
-		content, err := json.Marshal(savedCursor{p.Stream.Created, cursor})
+		content, err := json.Marshal(savedCursor{cursorVersion, p.Stream.Created, cursor})
 		if err == nil {
 			err = datadir.WriteFile(p.CursorFile, content)
 		}

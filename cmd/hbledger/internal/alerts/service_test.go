@@ -138,7 +138,7 @@ func TestMetricsCountIngestAndAlerts(t *testing.T) {
 	must(t, err)
 	for _, want := range []string{
 		`hbledger_events_total{status="appended"} 3`, `hbledger_events_total{status="duplicate"} 1`, `hbledger_events_total{status="rejected"} 1`,
-		`hbledger_rejections_total{code="` + string(events.CodeMissingField) + `"} 1`, "hbledger_commit_seconds_count 2", "hbledger_records 4",
+		`hbledger_rejections_total{code="` + string(events.CodeMissingField) + `"} 1`, "hbledger_commit_duration_seconds_count 2", "hbledger_records 4",
 		`hbledger_alerts_total{severity="medium",type="UndeclaredSideEffectObserved"} 1`,
 		"hbledger_ingest_lag_messages 0", "hbledger_projection_lag_records 0", "hbledger_alert_lag_records 0",
 	} {

@@ -71,8 +71,8 @@ func TestOCSFHasWhatADetectionFindingRequires(t *testing.T) {
 	})
 	row.State, row.Acknowledgement = projections.StateAcknowledged, &projections.Acknowledgement{Disposition: "falseAlarm", Time: row.LastTime.Add(time.Second)}
 	wantFields(t, write(t, formats.OCSF, row), map[string]string{"type_uid": "200403", "status": "Suppressed", "time": "1782216001000"})
-	erased := formats.Row{Finding: store.Finding{Run: "bot/r", Finding: projections.Finding{ID: "1", Type: projections.PolicyViolated, Severity: projections.Low}}}
-	if document := write(t, formats.OCSF, erased); at(t, document, "time") == "0" || at(t, document, "severity_id") != "2" {
+	erased := formats.Row{Finding: store.Finding{Run: "bot/r", Finding: projections.Finding{ID: "1", Type: projections.PolicyViolated, Severity: projections.Low, State: projections.StateErased}}}
+	if document := write(t, formats.OCSF, erased); at(t, document, "time") == "0" || at(t, document, "severity_id") != "2" || at(t, document, "status") != "Archived" {
 		t.Errorf("an erased finding is %s", document)
 	}
 }

@@ -84,7 +84,7 @@ type resource struct {
 var (
 	activities = []string{1: "Create", 2: "Update", 3: "Close"}
 	severities = []string{0: "Unknown", 2: "Low", 3: "Medium", 4: "High", 5: "Critical"}
-	statuses   = []string{1: "New", 2: "In Progress", 3: "Suppressed", 4: "Resolved"}
+	statuses   = []string{1: "New", 2: "In Progress", 3: "Suppressed", 4: "Resolved", 5: "Archived"}
 )
 
 func newDetection(f Row, version string) detection {
@@ -101,6 +101,9 @@ func newDetection(f Row, version string) detection {
 			d.Time, position = max(d.Time, milliseconds(word.Time)), max(position, word.Position)
 			d.ActivityID, d.StatusID = acknowledgedAs(word.Disposition)
 		}
+	}
+	if f.State == projections.StateErased {
+		d.ActivityID, d.StatusID = 3, 5
 	}
 	if d.Time == 0 { // an erased finding has no times left, and OCSF requires one
 		d.Time = time.Now().UnixMilli()

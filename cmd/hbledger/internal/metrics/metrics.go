@@ -56,7 +56,7 @@ func New() *Metrics {
 	m.alerts = counters("hbledger_alerts_total", "Alerts that this service put into the stream.", "severity", "type")
 	m.faults = counters("hbledger_faults_total", "Faults of the ledger's own.", "kind")
 	m.attempted = counters("hbledger_webhook_attempts_total", "Attempts to deliver an alert.", "webhook", "result")
-	m.commitTime = times("hbledger_commit_seconds", "How long a commit takes, from chaining its records to the signed head.")
+	m.commitTime = times("hbledger_commit_duration_seconds", "How long a commit takes, from chaining its records to the signed head.")
 	m.alertDelay = times("hbledger_alert_delay_seconds", "From the broker's receipt of an event until its alert is durable.")
 	for _, status := range []events.Status{events.Appended, events.Duplicate, events.Rejected, events.Erased} {
 		m.events.WithLabelValues(string(status))
