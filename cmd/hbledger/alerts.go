@@ -13,10 +13,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
 )
 
-func (a *app) alertCommands() []*cobra.Command {
-	return []*cobra.Command{a.alertsCommand(), a.webhookCommand()}
-}
-
 // alertFilterFlags adds the flags that select alerts.
 func alertFilterFlags(cmd *cobra.Command, severity *string, types *[]string) {
 	cmd.Flags().StringVar(severity, "severity", "", "only alerts of at least this `severity`: low, medium, high or critical")

@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -74,16 +73,16 @@ Exit status: 0 fine; 1 a failed check or rejected input; 2 could not run.`,
 		&cobra.Group{ID: groupProve, Title: "Prove:"},
 		&cobra.Group{ID: groupOperate, Title: "Run a ledger:"},
 	)
-	root.AddCommand(slices.Concat([]*cobra.Command{
+	root.AddCommand(
 		a.demoCommand(), a.auditCommand(), a.runsCommand(), a.showCommand(), a.replayCommand(), a.findingsCommand(), a.ackCommand(),
-		a.consoleCommand(),
+		a.alertsCommand(), a.consoleCommand(),
 		a.ingestCommand(), a.checkpointsCommand(), a.decideCommand(), a.policyCommand(), a.declareCommand(), a.hookCommand(),
 		a.exportCommand(), a.verifyCommand(), a.headCommand(), a.keyCommand(), a.attestCommand(), a.signCommand(),
 		a.tilesCommand(), a.witnessCommand(),
-		a.initCommand(), a.serveCommand(), a.statusCommand(), a.identityCommand(), a.applyCommand(), a.rulesCommand(),
+		a.initCommand(), a.serveCommand(), a.statusCommand(), a.identityCommand(), a.applyCommand(), a.rulesCommand(), a.webhookCommand(),
 		a.backupCommand(), a.restoreCommand(), a.epochCommand(), a.rebuildCommand(), a.eraseCommand(), a.holdCommand(), a.clusterCommand(),
 		a.versionCommand(),
-	}, a.alertCommands())...)
+	)
 	a.prepare(root)
 	return root
 }
