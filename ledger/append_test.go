@@ -119,7 +119,13 @@ func TestBatchesAndRestartsChangeNothing(t *testing.T) {
 		for done := 0; done < len(stream.Messages); {
 			redelivered := rapid.IntRange(0, min(done, 2)).Draw(t, "redelivered")
 			next := min(done+rapid.IntRange(1, 6).Draw(t, "batch"), len(stream.Messages))
-			commit, err := l.Append(stream.Messages[done-redelivered : next])
+			messages := slices.Clone(stream.Messages[done-redelivered : next])
+			for i := range messages {
+				if rapid.Bool().Draw(t, "prepared") {
+					messages[i].Prepare()
+				}
+			}
+			commit, err := l.Append(messages)
 			lt.Must(t, err)
 			receipts, done = append(receipts, commit.Receipts[redelivered:]...), next
 			if rapid.IntRange(0, 3).Draw(t, "restart") == 0 {
