@@ -67,48 +67,6 @@ func (l *Ledger) eachChunk(from, to uint64, visit func(first uint64, value []byt
 	return storeError(chunks.Error())
 }
 
-// RunRecords yields the committed records of one chain, from its record index on. It ends after an error, and gives
-// one if a record does not follow the one before it or match its digest: what is shown of a run is what was hashed.
-// An erased run has no body but the erasure's, even before [Ledger.Scrub] has removed the others.
-func (l *Ledger) RunRecords(runKey record.Hash, index uint64) iter.Seq2[record.Raw, error] {
-	return func(yield func(record.Raw, error) bool) {
-		size, next, stored := l.Size(), index, reader{ledger: l}
-		defer stored.close()
-		var previous record.Hash
-		var failed error
-		erasedAt, err := l.erasedAt(runKey)
-		if err != nil {
-			yield(record.Raw{}, err)
-			return
-		}
-		err = l.runPositions(runKey, index, func(position uint64) bool {
-			if position >= size {
-				return false
-			}
-			var raw record.Raw
-			if raw, failed = stored.at(position); failed != nil {
-				return false
-			}
-			leaf, err := record.ParseLeaf(raw.Leaf)
-			if err != nil || leaf.RunKey != runKey || leaf.Index != next || next > index && leaf.RunPrevious != previous ||
-				raw.Body != nil && record.BodyDigest(raw.Salt, raw.Body) != leaf.BodyDigest {
-				failed = fmt.Errorf("%w: position %d does not continue its run; run `hbledger verify`", ErrDamaged, position)
-				return false
-			}
-			if next, previous = next+1, leaf.Hash(); position < erasedAt && erasedAt < size {
-				raw = record.Raw{Leaf: raw.Leaf}
-			}
-			return yield(raw, nil)
-		})
-		if failed != nil {
-			err = failed
-		}
-		if err != nil {
-			yield(record.Raw{}, err)
-		}
-	}
-}
-
 // At returns the record at a committed position.
 func (l *Ledger) At(position uint64) (record.Raw, error) {
 	if size := l.Size(); position >= size {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"runtime"
 	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // procField returns a field of a file in Linux's /proc.
@@ -46,4 +49,19 @@ func diskUse(dir string) (bytes float64, err error) {
 		return err
 	})
 	return bytes, err
+}
+
+// evict takes a folder's files out of the system's cache. Otherwise a small ledger would be read from memory, and a large
+// one from the disk.
+func evict(dir string) error {
+	return filepath.Walk(dir, func(path string, info fs.FileInfo, err error) error {
+		if err != nil || !info.Mode().IsRegular() {
+			return err
+		}
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		return errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close())
+	})
 }

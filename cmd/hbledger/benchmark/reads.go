@@ -11,10 +11,13 @@ import (
 var readNames = []string{"start-up", "show", "a proof", "an export", "a filtered list"}
 
 // timeReads starts the service on a ledger of count events, and returns the median time in seconds of each read. Each
-// sample is of another run, and they are spread over the whole history, so that no cache has them.
+// sample is of another run, and they are spread over the whole history.
 func (l *ledger) timeReads(count, round int) (map[string]float64, error) {
 	const each = 15
 	took := map[string]samples{}
+	if err := evict(l.dir); err != nil {
+		return nil, err
+	}
 	_, err := l.serve(func(s *service) error {
 		took["start-up"] = samples{s.startUp.Seconds()}
 		for i := range each {
