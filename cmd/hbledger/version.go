@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"runtime"
 	"runtime/debug"
@@ -10,6 +11,9 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
+
+// The linker sets these in a release archive. Other builds take them from what the go command records.
+var releasedVersion, releasedCommit string
 
 type build struct {
 	Version  string `json:"version"`
@@ -34,11 +38,16 @@ func version() build {
 			}
 		}
 	}
+	b.Version, b.Commit = cmp.Or(releasedVersion, b.Version), cmp.Or(releasedCommit, b.Commit)
 	return b
 }
 
 func (b build) String() string {
-	return fmt.Sprintf("%s (%s, %s; format %d, admission %d, logic %d)", b.Version, b.Go, b.Platform, b.Format, b.Admission, b.Logic)
+	commit := ""
+	if b.Commit != "" {
+		commit = fmt.Sprintf("commit %.12s, ", b.Commit)
+	}
+	return fmt.Sprintf("%s (%s%s, %s; format %d, admission %d, logic %d)", b.Version, commit, b.Go, b.Platform, b.Format, b.Admission, b.Logic)
 }
 
 func (a *app) versionCommand() *cobra.Command {

@@ -1,0 +1,44 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)`)
+
+// licences joins the licences and notices of the modules that are linked in, which ask to travel with the binary.
+func licences(env []string) (text []byte, err error) {
+	modules, listErr := output(env, "go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", product)
+	root, rootErr := output(env, "go", "env", "GOROOT")
+	if err := errors.Join(listErr, rootErr); err != nil {
+		return nil, err
+	}
+	slices.Sort(modules)
+	for _, module := range append(slices.Compact(modules), "The Go standard library\t"+root[0]) {
+		name, folder, _ := strings.Cut(module, "\t")
+		entries, err := os.ReadDir(folder)
+		if err != nil {
+			return nil, err
+		}
+		before := len(text)
+		for _, entry := range entries {
+			if licenceName.MatchString(entry.Name()) && !entry.IsDir() {
+				content, err := os.ReadFile(filepath.Join(folder, entry.Name()))
+				if err != nil {
+					return nil, err
+				}
+				text = fmt.Appendf(text, "===== %s: %s\n\n%s\n", name, entry.Name(), content)
+			}
+		}
+		if len(text) == before {
+			return nil, fmt.Errorf("%s has no licence in %s", name, folder)
+		}
+	}
+	return text, nil
+}
