@@ -12,13 +12,25 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/backup"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// frozen returns a backup of version 1, which no release may stop reading. Never write it anew.
+const firstRelease = "../../../../testdata/releases/v1.0.0/"
+
+// frozen returns a backup of version 1, which no release may stop reading.
 func frozen(t testing.TB) []byte {
-	content, err := os.ReadFile("../../../../testdata/backups/v1.zip")
+	content, err := os.ReadFile(firstRelease + "backup.zip")
 	lt.Must(t, err)
 	return content
+}
+
+// frozenHead returns the head that the frozen backup was taken at.
+func frozenHead(t testing.TB) record.Head {
+	signed, err := os.ReadFile(firstRelease + "last.head")
+	lt.Must(t, err)
+	head, err := record.ParseHead(signed)
+	lt.Must(t, err)
+	return head
 }
 
 func restore(t testing.TB, content []byte, known ...[]byte) (datadir.Dir, backup.Restored, error) {
@@ -61,7 +73,7 @@ func replacing(old, with string) func([]byte) []byte {
 
 func TestVersion1Restores(t *testing.T) {
 	dir, restored, err := restore(t, frozen(t))
-	if lt.Must(t, err); restored != (backup.Restored{Origin: "backup.example/v1", Records: 11}) || !dir.HasLedger() || !dir.Restored() {
+	if lt.Must(t, err); restored != (backup.Restored{Origin: "ledger.example/fixture", Records: frozenHead(t).Size}) || !dir.HasLedger() || !dir.Restored() {
 		t.Errorf("got %+v", restored)
 	}
 }
@@ -81,7 +93,7 @@ func TestABadBackupIsRefusedAndLeavesNothing(t *testing.T) {
 		"does not keep":          {content: rewritten(t, "backup.json", replacing(`"name": "secret"`, `"name": "keys/../other"`))},
 		"does not verify":        {content: rewritten(t, "files/secret", bytes.ToLower)},
 		"unexpected EOF":         {content: rewritten(t, "store", func(store []byte) []byte { return store[:len(store)-1] })},
-		"not those of the head":  {frozen(t), "backup.example/v1\n5\n" + otherRoot + "\n\n"},
+		"not those of the head":  {frozen(t), "ledger.example/fixture\n5\n" + otherRoot + "\n\n"},
 		`is of the ledger "else`: {frozen(t), "elsewhere\n500\n" + otherRoot + "\n\n"},
 	} {
 		var known [][]byte
@@ -102,7 +114,7 @@ func FuzzRestore(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, which uint8, entry []byte) {
 		dir, restored, err := restore(t, rewritten(t, entries[int(which)%len(entries)], func([]byte) []byte { return entry }))
-		if (err == nil) != dir.HasLedger() || err == nil && restored.Records < 11 {
+		if (err == nil) != dir.HasLedger() || err == nil && restored.Records < frozenHead(t).Size {
 			t.Errorf("got %+v, %v", restored, err)
 		}
 	})
