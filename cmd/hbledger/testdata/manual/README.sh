@@ -1,3 +1,4 @@
 mkdir testdata
 cp -r "$CHECKOUT/testdata/examples" testdata
 exits 1 'hbledger audit'
+transcripts
