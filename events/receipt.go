@@ -46,6 +46,7 @@ type Error struct {
 	Message string
 }
 
+// Error returns the message, whose wording may change.
 func (e *Error) Error() string { return e.Message }
 
 func missing(field string) *Error {

@@ -90,7 +90,7 @@ func (r *Run) approvalBy(c *checkpoint, at time.Time, independent bool) Approval
 		return ApprovalSkipped
 	case !c.approved():
 		return ApprovalRejected
-	case r.Exceeded != nil:
+	case r.state.Exceeded != nil:
 		return ApprovalNone
 	case c.expiredAt(at):
 		return ApprovalExpired

@@ -18,8 +18,8 @@ type Artifact struct {
 }
 
 func (r *Run) artifact(data *events.ArtifactProduced, step *Step) {
-	if len(r.Artifacts) == maxArtifacts {
-		r.MoreArtifacts++
+	if len(r.state.Artifacts) == maxArtifacts {
+		r.state.MoreArtifacts++
 		return
 	}
 	ref, isText := data.ContentRef.(string)
@@ -27,7 +27,7 @@ func (r *Run) artifact(data *events.ArtifactProduced, step *Step) {
 		encoded, _ := json.Marshal(data.ContentRef, json.Deterministic(true)) // it was read from JSON
 		ref = string(encoded)
 	}
-	r.Artifacts = append(r.Artifacts, Artifact{
+	r.state.Artifacts = append(r.state.Artifacts, Artifact{
 		clip(data.Name, maxTextBytes), clipName(data.Hash), clipName(data.Type), clipName(data.Stage), clip(ref, maxTextBytes), step.Position,
 	})
 }

@@ -182,10 +182,10 @@ func (r *Run) decide(data *events.CheckpointDecided, sender events.Sender, step 
 	}
 
 	final := c.Decision != nil && c.Decision.Action == events.Abort
-	if action == events.Abort && r.AbortedBy == "" {
-		r.AbortedBy = name
+	if action == events.Abort && r.state.AbortedBy == "" {
+		r.state.AbortedBy = name
 	}
-	if final || sender.Role == events.Runtime && c.byApprover() || action == events.Approve && r.Exceeded != nil {
+	if final || sender.Role == events.Runtime && c.byApprover() || action == events.Approve && r.state.Exceeded != nil {
 		return
 	}
 	if c.Decision == nil {

@@ -116,72 +116,16 @@ func (s *Step) Entry() Entry {
 	return entry
 }
 
-// Tally counts a run's effects of one type.
-type Tally struct {
-	Type events.SideEffect `json:"type"`
-	// Declared says that the run or one of its objects lists the type. If each that does gives globs, they are Targets.
-	Declared bool     `json:"declared"`
-	Targets  []string `json:"targets,omitempty"`
-	// Observed counts the effects that happened. Undeclared, Approved and Flagged count those of them that were not
-	// declared, that a checkpoint approved, and that raised any finding.
-	Observed   uint64 `json:"observed"`
-	Undeclared uint64 `json:"undeclared"`
-	Approved   uint64 `json:"approved"`
-	Flagged    uint64 `json:"flagged"`
-	Blocked    uint64 `json:"blocked"`
-}
-
-// count is what is kept of a [Tally].
-type count struct {
-	Index      int
-	Observed   uint64
-	Undeclared uint64
-	Approved   uint64
-	Flagged    uint64
-	Blocked    uint64
-}
-
-func (r *Run) countOf(index int) *count {
-	for i := range r.Tallies {
-		if r.Tallies[i].Index == index {
-			return &r.Tallies[i]
-		}
-	}
-	return nil
-}
-
-func (r *Run) tally(c *effectCase) {
-	n := r.countOf(c.index)
-	if n == nil {
-		r.Tallies = append(r.Tallies, count{Index: c.index})
-		n = &r.Tallies[len(r.Tallies)-1]
-	}
-	if c.Outcome == events.Blocked {
-		n.Blocked++
-		return
-	}
-	n.Observed++
-	if !c.declared {
-		n.Undeclared++
-	}
-	if c.approval == Approved {
-		n.Approved++
-	}
-	if c.breached > 0 {
-		n.Flagged++
-	}
-}
-
 // Document returns the run as a Huoban Run, without the two lists of effects.
 func (r *Run) Document() *Document {
 	s := r.Summary()
 	d := &Document{
 		APIVersion: huoban.APIVersion, Kind: string(huoban.KindRun), Metadata: Metadata{s.Name, s.Runtime, s.Subject, s.Labels},
 		Status: Status{
-			Phase: s.Phase, Severity: s.Severity, Records: s.Records - r.Seals.Count, FirstPosition: s.FirstPosition, LastPosition: s.LastPosition,
-			FirstTime: s.FirstTime, LastTime: s.LastTime, Rules: s.Rules, Erasure: r.Erasure,
+			Phase: s.Phase, Severity: s.Severity, Records: s.Records - r.state.Seals.Count, FirstPosition: s.FirstPosition, LastPosition: s.LastPosition,
+			FirstTime: s.FirstTime, LastTime: s.LastTime, Rules: s.Rules, Erasure: r.state.Erasure,
 			Conditions: r.conditions(), Findings: r.Findings(), Checkpoints: r.Checkpoints(),
-			Stages: slices.Clone(r.Stages), Artifacts: slices.Clone(r.Artifacts), MoreArtifacts: r.MoreArtifacts,
+			Stages: slices.Clone(r.state.Stages), Artifacts: slices.Clone(r.state.Artifacts), MoreArtifacts: r.state.MoreArtifacts,
 			Trust: []Trust{}, Sandbox: events.Sandbox{}, Provenance: r.describeStatements(), Signatures: r.Signatures(),
 		},
 	}
@@ -199,7 +143,7 @@ func (r *Run) Document() *Document {
 	if r.setup.declared != nil {
 		d.Spec.Declared = r.setup.declared.entries
 	}
-	if started := r.Started; started != nil {
+	if started := r.state.Started; started != nil {
 		d.Spec.Workspace, d.Spec.Home, d.Spec.Approvals = started.Workspace, started.Home, started.Approvals
 		d.Spec.Actor, d.Spec.Parent, d.Spec.Resumable = string(started.Actor), string(started.Parent), started.Resumable
 		if started.Sandbox != nil {
@@ -212,7 +156,7 @@ func (r *Run) Document() *Document {
 // objects returns the Skills and Adapters that are in run.started or that an effect has used.
 func (r *Run) objects() []*object {
 	objects := slices.Clone(r.setup.members)
-	for _, key := range r.Used {
+	for _, key := range r.state.Used {
 		if o := r.setup.object(key); o != nil && !o.inStart {
 			objects = append(objects, o)
 		}
@@ -220,39 +164,10 @@ func (r *Run) objects() []*object {
 	return objects
 }
 
-func (r *Run) tallies(objects []*object) []Tally {
-	declarations := []*declaration{r.setup.declared}
-	for _, o := range objects {
-		declarations = append(declarations, o.declared)
-	}
-	tallies := []Tally{}
-	for index, of := range vocabulary {
-		n := cmp.Or(r.countOf(index), &count{})
-		t := Tally{Type: of, Observed: n.Observed, Undeclared: n.Undeclared, Approved: n.Approved, Flagged: n.Flagged, Blocked: n.Blocked}
-		anyTarget := false
-		for _, d := range declarations {
-			if !d.lists(index) {
-				continue
-			}
-			t.Declared, anyTarget = true, anyTarget || d.anyTarget&(1<<index) != 0
-			for _, g := range d.globs[index] {
-				t.Targets = append(t.Targets, g.written)
-			}
-		}
-		if slices.Sort(t.Targets); anyTarget {
-			t.Targets = nil
-		}
-		if t.Targets = slices.Compact(t.Targets); t.Declared || t.Observed+t.Blocked > 0 {
-			tallies = append(tallies, t)
-		}
-	}
-	return tallies
-}
-
 func (r *Run) conditions() []Condition {
 	var conditions []Condition
 	complete := Condition{Type: "RecordComplete", Status: "True", Reason: "RunFinished", Message: "The run finished, and nothing is known to be missing from its record."}
-	if r.Finish == nil {
+	if r.state.Finish == nil {
 		complete = Condition{Type: complete.Type, Status: "False", Reason: "RunNotFinished", Message: "The run has not finished."}
 	}
 	for _, f := range r.state.Findings {
@@ -266,11 +181,11 @@ func (r *Run) conditions() []Condition {
 	}
 
 	sandbox := Condition{Type: "SandboxDeclared", Status: "False", Reason: "NoSandbox", Message: "The runtime declares no sandbox."}
-	if r.Erasure != nil {
+	if r.state.Erasure != nil {
 		sandbox.Reason, sandbox.Message = erased.name, "What the runtime declared is erased."
 	} else if r.setup.sandbox != nil {
 		var keys []string
-		for key, confinement := range r.Started.Sandbox {
+		for key, confinement := range r.state.Started.Sandbox {
 			if confinement.Enforced {
 				keys = append(keys, key)
 			}

@@ -116,7 +116,7 @@ func (r *Run) raise(step *Step, of FindingType, key findingKey, target string) (
 
 func (r *Run) newFinding(step *Step, of FindingType, key findingKey) *Finding {
 	digest := sha256.Sum256(fmt.Appendf(nil, "hbledger finding v1\x00%s\x00%s\x00%s\x00%s\x00%s\x00%s",
-		r.Key[:], of, key.reason, key.effect, key.severity, key.stage))
+		r.state.Key[:], of, key.reason, key.effect, key.severity, key.stage))
 	f := &Finding{
 		ID: hex.EncodeToString(digest[:8]), Type: of, Reason: key.reason, SideEffect: key.effect, Stage: key.stage,
 		Severity: key.severity, State: StateOpen, FirstPosition: step.Position, FirstTime: step.Time,

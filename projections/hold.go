@@ -37,27 +37,27 @@ func (r *Run) report(data *events.ConditionReported, step *Step) {
 	if reported.reason() == nil {
 		return
 	}
-	if i := slices.IndexFunc(r.Holds, func(h hold) bool { return h.Type == data.Type }); i >= 0 {
+	if i := slices.IndexFunc(r.state.Holds, func(h hold) bool { return h.Type == data.Type }); i >= 0 {
 		// Reporting the condition again does not shake off a refusal.
-		if r.Holds[i].Position = step.Position; !r.Holds[i].Refused {
-			r.Holds[i].Checkpoint = ""
+		if r.state.Holds[i].Position = step.Position; !r.state.Holds[i].Refused {
+			r.state.Holds[i].Checkpoint = ""
 		}
 		return
 	}
-	r.Holds = append(r.Holds, reported)
+	r.state.Holds = append(r.state.Holds, reported)
 }
 
 func (r *Run) holdsRequested(c *checkpoint) {
-	for i := range r.Holds {
-		if !r.Holds[i].Refused {
-			r.Holds[i].Checkpoint = c.Name
+	for i := range r.state.Holds {
+		if !r.state.Holds[i].Refused {
+			r.state.Holds[i].Checkpoint = c.Name
 		}
 	}
 }
 
 func (r *Run) holdsDecided(c *checkpoint) {
-	standing := r.Holds[:0]
-	for _, h := range r.Holds {
+	standing := r.state.Holds[:0]
+	for _, h := range r.state.Holds {
 		switch {
 		case c.Position < h.Position && (c.Name != h.Checkpoint || !c.approved()):
 		case c.Position < h.Position: // the refusal is withdrawn, but this approval is too old to lift the hold
@@ -71,12 +71,12 @@ func (r *Run) holdsDecided(c *checkpoint) {
 		}
 		standing = append(standing, h)
 	}
-	r.Holds = standing
+	r.state.Holds = standing
 }
 
 func (r *Run) judgeHolds(c *effectCase) {
-	for i := range r.Holds {
-		waitsOn := r.index.byName[r.Holds[i].Checkpoint]
-		c.bypass(r.Holds[i].reason(), waitsOn, r.approvalBy(waitsOn, c.at, true))
+	for i := range r.state.Holds {
+		waitsOn := r.index.byName[r.state.Holds[i].Checkpoint]
+		c.bypass(r.state.Holds[i].reason(), waitsOn, r.approvalBy(waitsOn, c.at, true))
 	}
 }

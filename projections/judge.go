@@ -197,10 +197,10 @@ func (r *Run) explain(c *effectCase, b *breach) (rule, message string) {
 }
 
 func (r *Run) effect(data *events.Effect, rec *record.Record, step *Step) {
-	c := effectCase{Effect: data, at: step.Time, stage: clipName(data.Stage), lateDelivery: r.Finish.follows(rec)}
+	c := effectCase{Effect: data, at: step.Time, stage: clipName(data.Stage), lateDelivery: r.state.Finish.follows(rec)}
 	stage := r.stage(c.stage, step)
-	if r.Finish != nil && r.resumable() && !c.lateDelivery && data.Outcome != events.Blocked {
-		r.Finish = nil
+	if r.state.Finish != nil && r.resumable() && !c.lateDelivery && data.Outcome != events.Blocked {
+		r.state.Finish = nil
 	}
 	step.Effect, step.Verdict = data, r.judge(&c)
 	r.tally(&c)

@@ -31,28 +31,28 @@ const otherStages = "(other stages)"
 
 // exceed raises LimitExceeded, once for each cap.
 func (r *Run) exceed(step *Step, limit int, what string) {
-	if slices.Contains(r.Exceeded, what) {
+	if slices.Contains(r.state.Exceeded, what) {
 		return
 	}
-	r.Exceeded = append(r.Exceeded, what)
+	r.state.Exceeded = append(r.state.Exceeded, what)
 	r.raiseOnRun(step, limitExceeded, "", what,
 		fmt.Sprintf("A run may have %d %s and this one has more, so nothing more in it counts as approved.", limit, what))
 }
 
 // stage returns the name under which a stage's findings are grouped.
 func (r *Run) stage(name string, step *Step) string {
-	if n := len(r.Stages); name == "" || n > 0 && r.Stages[n-1] == name { // as it mostly is, which spares the map
+	if n := len(r.state.Stages); name == "" || n > 0 && r.state.Stages[n-1] == name { // as it mostly is, which spares the map
 		return name
 	}
 	if _, known := r.stages[name]; known {
 		return name
 	}
-	if len(r.Stages) == maxStages {
+	if len(r.state.Stages) == maxStages {
 		r.exceed(step, maxStages, "stages")
 		return otherStages
 	}
 	put(&r.stages, name, struct{}{})
-	r.Stages = append(r.Stages, name)
+	r.state.Stages = append(r.state.Stages, name)
 	return name
 }
 

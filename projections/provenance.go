@@ -66,9 +66,9 @@ func (r *Run) provenance(audit *Audit) []byte {
 	}
 	var p slsa
 	d, external := &p.Definition, &p.Definition.External
-	d.BuildType, external.Run = buildType, r.Name
-	if r.Started != nil {
-		external.Actor, external.Parent = string(r.Started.Actor), string(r.Started.Parent)
+	d.BuildType, external.Run = buildType, r.state.Name
+	if r.state.Started != nil {
+		external.Actor, external.Parent = string(r.state.Started.Actor), string(r.state.Started.Parent)
 	}
 	if r.setup.run != nil {
 		external.Mode = r.setup.run.Mode
@@ -76,11 +76,11 @@ func (r *Run) provenance(audit *Audit) []byte {
 	d.Internal.Prefix, d.Internal.Phase, d.Internal.OtherArtifacts = audit.Prefix, audit.Phase, others
 	d.Dependencies, external.Flow = r.dependencies()
 
-	runtime, _, _ := strings.Cut(r.Name, "/")
-	p.Details.Builder.ID = "urn:hbledger:" + url.QueryEscape(r.Origin) + ":" + url.QueryEscape(runtime)
+	runtime, _, _ := strings.Cut(r.state.Name, "/")
+	p.Details.Builder.ID = "urn:hbledger:" + url.QueryEscape(r.state.Origin) + ":" + url.QueryEscape(runtime)
 	metadata := &p.Details.Metadata
-	if metadata.InvocationID, metadata.StartedOn = r.Name, timestamp(r.FirstTime); r.Finish != nil {
-		metadata.FinishedOn = timestamp(r.LastTime)
+	if metadata.InvocationID, metadata.StartedOn = r.state.Name, timestamp(r.state.FirstTime); r.state.Finish != nil {
+		metadata.FinishedOn = timestamp(r.state.LastTime)
 	}
 	worst := Severity("none")
 	for _, group := range audit.Findings {
@@ -108,7 +108,7 @@ func (r *Run) subjects() (subjects []resource, others uint64) {
 		digest record.Hash
 	}
 	var seen map[key]struct{}
-	for _, a := range r.Artifacts {
+	for _, a := range r.state.Artifacts {
 		var digest record.Hash
 		if digest.UnmarshalText([]byte(strings.ToLower(strings.TrimPrefix(a.Hash, "sha256:")))) != nil {
 			others++
@@ -116,13 +116,13 @@ func (r *Run) subjects() (subjects []resource, others uint64) {
 			subjects = append(subjects, newResource(a.Name, digest, nil))
 		}
 	}
-	return subjects, others + r.MoreArtifacts
+	return subjects, others + r.state.MoreArtifacts
 }
 
 // dependencies lists the rules, the Flow, the runtime's Policies, and the Skills and Adapters. It also names the Flow.
 func (r *Run) dependencies() (list []resource, flow string) {
-	if r.RulesHash != (record.Hash{}) {
-		list = append(list, newResource("rules", r.RulesHash, nil))
+	if r.state.RulesHash != (record.Hash{}) {
+		list = append(list, newResource("rules", r.state.RulesHash, nil))
 	}
 	add := func(kind huoban.Kind, name string, object []byte, annotations map[string]string) {
 		payload, err := huoban.Payload(object)
@@ -131,8 +131,8 @@ func (r *Run) dependencies() (list []resource, flow string) {
 		}
 		list = append(list, newResource(string(kind)+"/"+clipName(name), sha256.Sum256(payload), annotations))
 	}
-	if r.Started != nil {
-		for _, raw := range r.Started.Objects {
+	if r.state.Started != nil {
+		for _, raw := range r.state.Started.Objects {
 			switch o, _ := huoban.ParseObject(raw); {
 			case o.Kind == huoban.KindPolicy:
 				add(o.Kind, o.Name, raw, nil)

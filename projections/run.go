@@ -9,7 +9,12 @@
 //	}
 //	document := run.Document()
 //
-// Each family of rules has a file of its own, and judge.go asks them in turn. docs/findings.md explains the results.
+// To read the fold, start with [Run.Apply] in run.go, which hands each record to its file. An effect goes to judge.go,
+// which asks each family of rules in turn: declared.go, policy.go, trust.go, approval.go, hold.go, flow.go, sandbox.go
+// and runstate.go. Each begins with its rule in words. reasons.go is the table of findings, and statement.go is what
+// gets signed. docs/findings.md explains the results.
+//
+// Later releases may add types of finding, reasons, phases, states and statuses, so give a switch on one a default.
 package projections
 
 import (
@@ -21,12 +26,13 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// Run is the state of one run after some of its records. It stays within the caps of limits.go however long the run.
+// Run is the state of one run after some of its records. Make one with [NewRun] or [LoadRun].
+// It stays within the caps of limits.go however long the run.
 //
 // Apply needs exclusive use of a Run. The other methods change nothing, and what they return is the caller's to keep,
 // though not to alter.
 type Run struct {
-	state
+	state state
 	// logic is the version that judges the run, and earlier is the same run under the version before; see logic.go.
 	logic   uint64
 	earlier *Run
@@ -123,16 +129,16 @@ func (r *Run) Apply(rec *record.Record) Step {
 	}
 	step := Step{Position: rec.Position, Time: rec.Time().UTC()}
 	phase, open := r.phase(), r.open()
-	step.Changed = r.Records == 0
+	step.Changed = r.state.Records == 0
 	r.count(rec)
 
 	switch {
 	case rec.Act != nil && rec.Act.Erasure != nil:
 		r.erase(rec, &step)
-	case rec.Erased || r.Erasure != nil:
+	case rec.Erased || r.state.Erasure != nil:
 	case rec.Act != nil && rec.Act.Lapse != nil:
 		if r.lapse(rec.Act.Lapse, &step); open && !r.open() {
-			r.Seals.Due = r.Records
+			r.state.Seals.Due = r.state.Records
 		}
 	case rec.Kind == record.KindRejected:
 		r.fillSeq(rec, &step)
@@ -150,11 +156,11 @@ func (r *Run) Apply(rec *record.Record) Step {
 		}
 	}
 	if step.Checkpoint != nil {
-		extend(&r.Judged.Approved, rec.Hash)
+		extend(&r.state.Judged.Approved, rec.Hash)
 	}
-	step.Changed = step.Changed || step.Checkpoint != nil || phase != r.phase() || open != r.open() || r.Seals.Due == r.Records
-	if open && !r.open() && r.Erasure == nil {
-		step.Ends, step.Ended, r.Ended = true, r.Ended, rec.Position
+	step.Changed = step.Changed || step.Checkpoint != nil || phase != r.phase() || open != r.open() || r.state.Seals.Due == r.state.Records
+	if open && !r.open() && r.state.Erasure == nil {
+		step.Ends, step.Ended, r.state.Ended = true, r.state.Ended, rec.Position
 	}
 	return step
 }
@@ -162,16 +168,16 @@ func (r *Run) Apply(rec *record.Record) Step {
 // count notes what the leaf says, which outlasts an erasure.
 func (r *Run) count(rec *record.Record) {
 	received := time.Unix(0, rec.Received).UTC()
-	if r.Records == 0 {
-		r.Key, r.RulesHash, r.FirstPosition, r.FirstReceived = rec.RunKey, rec.RunPrevious, rec.Position, received
+	if r.state.Records == 0 {
+		r.state.Key, r.state.RulesHash, r.state.FirstPosition, r.state.FirstReceived = rec.RunKey, rec.RunPrevious, rec.Position, received
 	}
-	if r.Name == "" {
-		r.Name = strings.Clone(rec.Run)
+	if r.state.Name == "" {
+		r.state.Name = strings.Clone(rec.Run)
 	}
-	if r.Records++; r.Records == 1 { // so that every run has a statement
+	if r.state.Records++; r.state.Records == 1 { // so that every run has a statement
 		r.noteJudged(rec)
 	}
-	r.LastPosition, r.LastReceived = rec.Position, received
+	r.state.LastPosition, r.state.LastReceived = rec.Position, received
 }
 
 func (r *Run) event(rec *record.Record, step *Step) {
@@ -186,8 +192,8 @@ func (r *Run) event(rec *record.Record, step *Step) {
 		r.attach(data, rec, step)
 		return
 	case *events.RunStarted:
-		if r.Started == nil {
-			extend(&r.Judged.Declared, rec.Hash)
+		if r.state.Started == nil {
+			extend(&r.state.Judged.Declared, rec.Hash)
 		}
 		r.start(data, step)
 	default:
@@ -195,16 +201,16 @@ func (r *Run) event(rec *record.Record, step *Step) {
 	}
 	r.noteJudged(rec)
 	if rec.Sender.Role == events.Runtime {
-		r.Lapsed = false
+		r.state.Lapsed = false
 	}
-	r.LastTime = step.Time
-	if r.FirstTime.IsZero() {
-		r.FirstTime = r.LastTime
+	r.state.LastTime = step.Time
+	if r.state.FirstTime.IsZero() {
+		r.state.FirstTime = r.state.LastTime
 	}
 
 	switch data := rec.Event.Data.(type) {
 	case *events.Effect:
-		extend(&r.Judged.Observed, rec.Hash)
+		extend(&r.state.Judged.Observed, rec.Hash)
 		r.effect(data, rec, step)
 	case *events.CheckpointRequested:
 		r.request(data, step)
@@ -216,6 +222,6 @@ func (r *Run) event(rec *record.Record, step *Step) {
 		r.artifact(data, step)
 	case *events.RunFinished:
 		r.finish(data, rec, step)
-		r.Seals.Due = r.Records
+		r.state.Seals.Due = r.state.Records
 	}
 }

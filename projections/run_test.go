@@ -53,7 +53,7 @@ func TestAnIDDependsOnTheRunAndTheGroupAlone(t *testing.T) {
 		t.Errorf("got %+v, want only the second to have the id %s", longer, id)
 	}
 	other := startRun(nil, start)
-	other.Key = record.RunKey("agent/other")
+	other.state.Key = record.RunKey("agent/other")
 	if other.send(write).Findings[0].ID == id {
 		t.Error("another run's finding has the same id")
 	}
@@ -229,7 +229,7 @@ func TestCaps(t *testing.T) {
 				c.one(f, i)
 			}
 			if approval() != Approved {
-				t.Fatalf("at the cap: %s, %v", approval(), f.run.Exceeded)
+				t.Fatalf("at the cap: %s, %v", approval(), f.run.state.Exceeded)
 			}
 			for i := range 20 {
 				c.one(f, c.room+i)

@@ -36,20 +36,20 @@ func (f *finish) follows(rec *record.Record) bool {
 	return f != nil && rec.Event.Seq != 0 && rec.Event.Seq < f.Seq && rec.Event.Source == f.Source
 }
 
-func (r *Run) resumable() bool { return r.Started != nil && r.Started.Resumable }
+func (r *Run) resumable() bool { return r.state.Started != nil && r.state.Started.Resumable }
 
 // open reports whether more is expected of the run, so that its silence would be a lapse.
-func (r *Run) open() bool { return r.Finish == nil && !r.Lapsed && r.Erasure == nil }
+func (r *Run) open() bool { return r.state.Finish == nil && !r.state.Lapsed && r.state.Erasure == nil }
 
 func (r *Run) phase() string {
 	switch {
-	case r.Erasure != nil:
+	case r.state.Erasure != nil:
 		return PhaseErased
-	case r.AbortedBy != "":
+	case r.state.AbortedBy != "":
 		return PhaseAborted
-	case r.Finish != nil:
-		return r.Finish.Phase
-	case r.Lapsed:
+	case r.state.Finish != nil:
+		return r.state.Finish.Phase
+	case r.state.Lapsed:
 		return PhaseLapsed
 	}
 	return PhaseRunning
@@ -57,17 +57,17 @@ func (r *Run) phase() string {
 
 // finish keeps the first finish of a run that cannot resume, so that a later one cannot pass effects off as late.
 func (r *Run) finish(data *events.RunFinished, rec *record.Record, step *Step) {
-	if r.Finish == nil || r.resumable() && !r.Finish.follows(rec) {
-		r.Finish = &finish{clipName(cmp.Or(data.Phase, PhaseCompleted)), step.Position, rec.Event.Source, rec.Event.Seq}
+	if r.state.Finish == nil || r.resumable() && !r.state.Finish.follows(rec) {
+		r.state.Finish = &finish{clipName(cmp.Or(data.Phase, PhaseCompleted)), step.Position, rec.Event.Source, rec.Event.Seq}
 	}
 	r.reportGaps(step)
 }
 
 func (r *Run) judgeRunState(c *effectCase) {
-	if r.AbortedBy != "" {
+	if r.state.AbortedBy != "" {
 		c.breach(effectAfterAbort)
 	}
-	if r.Finish != nil && !c.lateDelivery && !r.resumable() {
+	if r.state.Finish != nil && !c.lateDelivery && !r.resumable() {
 		c.breach(effectAfterFinish)
 	}
 	if run := r.setup.run; run != nil && (run.Mode == "explain" || run.Mode == "dryRun") && c.judged != events.ReadFile {
@@ -78,9 +78,9 @@ func (r *Run) judgeRunState(c *effectCase) {
 func (r *Run) explainRunState(c *effectCase, why *reason) (rule, message string) {
 	switch why {
 	case effectAfterAbort:
-		return "checkpoint " + quote(r.AbortedBy), fmt.Sprintf("Expected nothing more once checkpoint %s aborted the run, but saw %s.", quote(r.AbortedBy), c.seen())
+		return "checkpoint " + quote(r.state.AbortedBy), fmt.Sprintf("Expected nothing more once checkpoint %s aborted the run, but saw %s.", quote(r.state.AbortedBy), c.seen())
 	case effectAfterFinish:
-		return "run.finished", fmt.Sprintf("Expected nothing more once the run finished at position %d, but saw %s.", r.Finish.Position, c.seen())
+		return "run.finished", fmt.Sprintf("Expected nothing more once the run finished at position %d, but saw %s.", r.state.Finish.Position, c.seen())
 	}
 	return "mode " + r.setup.run.Mode, fmt.Sprintf("Expected only readFile in the mode %s, but saw %s.", r.setup.run.Mode, c.seen())
 }

@@ -33,7 +33,7 @@ func (r *Run) load(saved []byte) (*Run, error) {
 		return nil, fmt.Errorf("%w, %d", errOtherLogic, logic)
 	}
 	for run := r; run != nil; run = run.earlier {
-		if codeState(&c, &run.state); c.damaged || run.earlier == nil && c.in != "" || run.impossible() {
+		if codeState(&c, &run.state); c.damaged || run.earlier == nil && c.in != "" || run.state.impossible() {
 			return nil, errors.New("loading a run: the saved state is damaged")
 		}
 		run.derive()
@@ -43,8 +43,8 @@ func (r *Run) load(saved []byte) (*Run, error) {
 
 // derive makes again what is not saved.
 func (r *Run) derive() {
-	if r.Started != nil {
-		r.setup, _ = newSetup(r.rules, r.Started) // its faults were raised when the run started
+	if r.state.Started != nil {
+		r.setup, _ = newSetup(r.rules, r.state.Started) // its faults were raised when the run started
 	}
 	for _, f := range r.state.Findings {
 		if f.Reason != "" {
@@ -54,10 +54,10 @@ func (r *Run) derive() {
 			r.targetBytes += 16 + len(target)
 		}
 	}
-	for _, stage := range r.Stages {
+	for _, stage := range r.state.Stages {
 		put(&r.stages, stage, struct{}{})
 	}
-	for _, key := range r.Used {
+	for _, key := range r.state.Used {
 		put(&r.used, key, struct{}{})
 	}
 	r.index.rebuild(r.state.Checkpoints)
@@ -75,7 +75,7 @@ func (r *Run) Weight() int {
 		return 0
 	}
 	return r.earlier.Weight() + 1024 + r.setup.weight + r.index.weight + r.targetBytes +
-		640*len(r.state.Findings) + 128*len(r.Stages) + 256*len(r.Sources) + 384*(len(r.Artifacts)+len(r.Signed))
+		640*len(r.state.Findings) + 128*len(r.state.Stages) + 256*len(r.state.Sources) + 384*(len(r.state.Artifacts)+len(r.state.Signed))
 }
 
 // The functions below list every saved field. TestEveryFieldIsSaved fails for one that they leave out.

@@ -112,7 +112,7 @@ func anyEvent(t *rapid.T, run *testRun) short {
 			acknowledged = rapid.SampledFrom(findings).Draw(t, "finding").ID
 		}
 		line = pick("condition.reported: {type: EvalFailed}", "run.finished: {}", "run.started: {}", "effect.observed: {}",
-			"artifact.produced: {name: a, hash: 'sha256:00', contentRef: {path: a}}", fmt.Sprintf("lapse: {records: %d}", run.Records),
+			"artifact.produced: {name: a, hash: 'sha256:00', contentRef: {path: a}}", fmt.Sprintf("lapse: {records: %d}", run.state.Records),
 			fmt.Sprintf("{finding.acknowledged: {finding: %q}, as: auditor}", acknowledged), "{x.y: {}, seq: 90}")
 	}
 	return parseShort(line)
@@ -207,7 +207,7 @@ func TestAnErasedRunRebuildsAsItStandsLive(t *testing.T) {
 			for _, f := range live.Findings() {
 				listed = append(listed, record.ErasedFinding{ID: f.ID, Type: string(f.Type), Severity: string(f.Severity), Count: f.Count})
 			}
-			live.Apply(live.add(short{"erase": record.Erasure{Reason: "asked", Records: live.Records, Findings: listed}}))
+			live.Apply(live.add(short{"erase": record.Erasure{Reason: "asked", Records: live.state.Records, Findings: listed}}))
 			live.send("{effect.observed: {type: writeFile, target: docs/later.md}, seq: null}")
 		}
 		rebuilt := NewRun("test", live.rules)

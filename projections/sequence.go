@@ -37,25 +37,25 @@ func (r *Run) fillSeq(rec *record.Record, step *Step) {
 	switch {
 	case seq == 0:
 		return
-	case name == "" && len(r.Unsourced) == maxGaps:
+	case name == "" && len(r.state.Unsourced) == maxGaps:
 		r.exceed(step, maxGaps, "gaps")
 		return
 	case name == "":
-		r.Unsourced = append(r.Unsourced, unsourced{sender, seq})
+		r.state.Unsourced = append(r.state.Unsourced, unsourced{sender, seq})
 		return
 	}
-	for _, s := range r.Sources {
+	for _, s := range r.state.Sources {
 		if s.Name == name && s.Sender == sender {
 			r.fill(s, seq, step)
 			return
 		}
 	}
-	if len(r.Sources) == maxSources {
+	if len(r.state.Sources) == maxSources {
 		r.exceed(step, maxSources, "sources")
 		return
 	}
-	r.Sources = append(r.Sources, &source{Sender: sender, Name: name})
-	r.fill(r.Sources[len(r.Sources)-1], seq, step)
+	r.state.Sources = append(r.state.Sources, &source{Sender: sender, Name: name})
+	r.fill(r.state.Sources[len(r.state.Sources)-1], seq, step)
 }
 
 func (r *Run) fill(s *source, seq uint64, step *Step) {
@@ -86,7 +86,7 @@ func (r *Run) fill(s *source, seq uint64, step *Step) {
 
 func (r *Run) roomForGap(step *Step) bool {
 	gaps := 0
-	for _, s := range r.Sources {
+	for _, s := range r.state.Sources {
 		gaps += len(s.Gaps)
 	}
 	if gaps >= maxGaps {
@@ -96,9 +96,9 @@ func (r *Run) roomForGap(step *Step) bool {
 }
 
 func (r *Run) reportGaps(step *Step) {
-	for _, s := range r.Sources {
-		for i := 0; i < len(r.Unsourced) && len(s.Gaps) > 0; i++ {
-			if u := r.Unsourced[i]; u.Sender == s.Sender && u.Seq < s.Last {
+	for _, s := range r.state.Sources {
+		for i := 0; i < len(r.state.Unsourced) && len(s.Gaps) > 0; i++ {
+			if u := r.state.Unsourced[i]; u.Sender == s.Sender && u.Seq < s.Last {
 				r.fill(s, u.Seq, step)
 			}
 		}

@@ -47,7 +47,7 @@ func (s *setup) object(key objectKey) *object {
 
 // start takes the run's first run.started. A second has no force.
 func (r *Run) start(data *events.RunStarted, step *Step) {
-	if r.Started != nil {
+	if r.state.Started != nil {
 		r.raiseOnRun(step, runRestarted, "", "", "A run starts once, but saw a second run.started, which has no force; give each run a subject of its own.")
 		return
 	}
@@ -57,7 +57,7 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 	started.Sandbox, sandboxFaults = huoban.ValidSandbox(data.Sandbox)
 	started.Actor, started.Parent = events.Who(clipName(data.Actor)), events.Ref(clip(string(data.Parent), 2048))
 	started.Labels = clipLabels(data.Labels)
-	r.Started, step.Changed = &started, true
+	r.state.Started, step.Changed = &started, true
 	r.setup, faults = newSetup(r.rules, &started)
 
 	for _, fault := range declaredFaults {

@@ -69,24 +69,24 @@ type seals struct {
 func (r *Run) UseLedgerKey(at func(position uint64) ed25519.PublicKey) { r.ledgerKey = at }
 
 // Unsealed reports whether the run has finished or lapsed, and the ledger has not signed it since.
-func (r *Run) Unsealed() bool { return r.Seals.Due > r.Seals.Sealed }
+func (r *Run) Unsealed() bool { return r.state.Seals.Due > r.state.Seals.Sealed }
 
 func (r *Run) attach(data *events.SignatureAttached, rec *record.Record, step *Step) {
 	if rec.Event.Source == SealSource && rec.Sender.Role == events.Admin {
-		r.Seals.Count++
+		r.state.Seals.Count++
 	}
 	s := Signature{Slot: clipName(data.Slot), Records: data.Records, Sender: rec.Sender, Position: step.Position, Time: step.Time}
 	s.Status, s.Message = r.checkSignature(&s, data.Bundle)
 	known := slices.Contains(Slots(), s.Slot)
 	// Misspelt slots share one place, so that the slip shows and the state stays bounded.
-	i := slices.IndexFunc(r.Signed, func(held Signature) bool {
+	i := slices.IndexFunc(r.state.Signed, func(held Signature) bool {
 		return held.Slot == s.Slot || !known && !slices.Contains(Slots(), held.Slot)
 	})
 	switch {
 	case i < 0:
-		r.Signed = append(r.Signed, s)
-	case s.Status == SlotVerified || r.standing(r.Signed[i]).Status != SlotVerified:
-		r.Signed[i] = s
+		r.state.Signed = append(r.state.Signed, s)
+	case s.Status == SlotVerified || r.standing(r.state.Signed[i]).Status != SlotVerified:
+		r.state.Signed[i] = s
 	}
 }
 
@@ -107,19 +107,19 @@ func (r *Run) checkSignature(s *Signature, bundle []byte) (status SlotStatus, me
 	if signedRun == nil {
 		return SlotInvalid, fmt.Sprintf("The statement names logic version %d, which this release of hbledger cannot rerun.", audit.Logic)
 	}
-	current := s.Records == signedRun.Judged.Records
+	current := s.Records == signedRun.state.Judged.Records
 	switch {
-	case audit.Origin != r.Origin:
+	case audit.Origin != r.state.Origin:
 		return SlotInvalid, fmt.Sprintf("The signature is over a run of another ledger, %s.", quote(audit.Origin))
-	case audit.Run != r.Name:
+	case audit.Run != r.state.Name:
 		return SlotInvalid, fmt.Sprintf("The signature is over another run, %s.", quote(audit.Run))
 	case audit.Records != s.Records:
 		return SlotInvalid, fmt.Sprintf("The event says that the statement is about %d records, and the statement says %d.", s.Records, audit.Records)
-	case s.Records > signedRun.Judged.Records, current && audit.LastLeaf != signedRun.Judged.LastLeaf:
+	case s.Records > signedRun.state.Judged.Records, current && audit.LastLeaf != signedRun.state.Judged.LastLeaf:
 		return SlotInvalid, "The signature is over other records than the run has."
 	}
 	if s.Slot == SlotLedger && r.ledgerKey != nil && signed.By(r.ledgerKey(s.Position)) {
-		s.Key, r.Seals.Sealed = r.Origin, max(r.Seals.Sealed, s.Records)
+		s.Key, r.state.Seals.Sealed = r.state.Origin, max(r.state.Seals.Sealed, s.Records)
 	} else if s.Key, status, message = r.rules.signerOf(signed, s.Slot); s.Key == "" {
 		return status, message
 	}
@@ -153,7 +153,7 @@ func (r *Rules) signerOf(signed *envelope.Signed, slot string) (name string, sta
 
 // standing returns a signature as it stands after the records since.
 func (r *Run) standing(s Signature) Signature {
-	if s.Status == SlotVerified && s.Records < r.Judged.Records {
+	if s.Status == SlotVerified && s.Records < r.state.Judged.Records {
 		s.Status, s.Message = SlotSuperseded, fmt.Sprintf("The signature is over the run's first %d records, and a later one was judged.", s.Records)
 	}
 	return s
@@ -165,7 +165,7 @@ func (r *Run) Signatures() []Signature {
 	for _, slot := range Slots() {
 		list = append(list, Signature{Slot: slot, Status: SlotUnsigned})
 	}
-	for _, s := range r.Signed {
+	for _, s := range r.state.Signed {
 		if i := slices.Index(Slots(), s.Slot); i >= 0 {
 			list[i] = r.standing(s)
 		} else {

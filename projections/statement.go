@@ -42,7 +42,7 @@ func extend(list *record.Hash, leaf record.Hash) {
 
 // noteJudged makes rec the end of the judged prefix.
 func (r *Run) noteJudged(rec *record.Record) {
-	r.Judged.Records, r.Judged.LastLeaf = r.Records, rec.Hash
+	r.state.Judged.Records, r.state.Judged.LastLeaf = r.state.Records, rec.Hash
 }
 
 type statement[Predicate any] struct {
@@ -76,7 +76,7 @@ type Prefix struct {
 }
 
 func (r *Run) prefix() Prefix {
-	return Prefix{r.Origin, r.Name, r.Judged.Records, r.Judged.LastLeaf, r.logic}
+	return Prefix{r.state.Origin, r.state.Name, r.state.Judged.Records, r.state.Judged.LastLeaf, r.logic}
 }
 
 // Audit is the predicate of the audit statement. Its size does not grow with the run.
@@ -117,7 +117,7 @@ type Statements struct {
 // Statements returns the run's statements under the newest logic version.
 func (r *Run) Statements() Statements {
 	s := Statements{Predicate: Audit{r.prefix(), r.phase(), r.findingGroups(), AuditDigests{
-		Rules: r.RulesHash, Declared: r.Judged.Declared, Observed: r.Judged.Observed, Approved: r.Judged.Approved, Found: r.found(),
+		Rules: r.state.RulesHash, Declared: r.state.Judged.Declared, Observed: r.state.Judged.Observed, Approved: r.state.Judged.Approved, Found: r.found(),
 	}}}
 	if s.Provenance = r.provenance(&s.Predicate); s.Provenance != nil {
 		s.Predicate.Digests.Provenance = sha256.Sum256(s.Provenance)

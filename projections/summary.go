@@ -55,15 +55,15 @@ type FindingCounts struct {
 // Summary returns the run's summary.
 func (r *Run) Summary() Summary {
 	s := Summary{
-		Name: r.Name, Phase: r.phase(), Open: r.open(), FirstPosition: r.FirstPosition, LastPosition: r.LastPosition,
-		FirstTime: cmp.Or(r.FirstTime, r.FirstReceived), LastTime: cmp.Or(r.LastTime, r.LastReceived),
-		LastReceived: r.LastReceived, Records: r.Records, Pending: r.index.pending, Rules: r.RulesHash,
+		Name: r.state.Name, Phase: r.phase(), Open: r.open(), FirstPosition: r.state.FirstPosition, LastPosition: r.state.LastPosition,
+		FirstTime: cmp.Or(r.state.FirstTime, r.state.FirstReceived), LastTime: cmp.Or(r.state.LastTime, r.state.LastReceived),
+		LastReceived: r.state.LastReceived, Records: r.state.Records, Pending: r.index.pending, Rules: r.state.RulesHash,
 	}
-	s.Runtime, s.Subject, _ = strings.Cut(r.Name, "/")
-	if r.Started != nil {
-		s.Labels, s.Parent = r.Started.Labels, string(r.Started.Parent)
+	s.Runtime, s.Subject, _ = strings.Cut(r.state.Name, "/")
+	if r.state.Started != nil {
+		s.Labels, s.Parent = r.state.Started.Labels, string(r.state.Started.Parent)
 	}
-	for _, c := range r.Tallies {
+	for _, c := range r.state.Tallies {
 		s.Effects += c.Observed
 	}
 	var bySeverity [5]int

@@ -148,7 +148,7 @@ func (r *Run) use(o *object, step *Step) {
 			continue
 		}
 		put(&r.used, o.objectKey, struct{}{})
-		r.Used = append(r.Used, o.objectKey)
+		r.state.Used = append(r.state.Used, o.objectKey)
 		r.checkClaims(o, step)
 	}
 }

@@ -1,5 +1,5 @@
 // Package verify is what a stranger runs: records and a public key go in, and a verdict comes out. It is pure: it
-// uses no storage, network or clock.
+// uses no storage, network or clock. Most programs need only [ParseKey] and [Bundle], as its example shows.
 //
 // A pass of [Ledger] proves that the records are exactly those that the key's holder signed a head for: none was
 // altered, dropped, repeated or moved, and each run's chain is whole. It cannot prove that the key's holder did not

@@ -19,16 +19,13 @@ type Head struct {
 	Root   Hash
 }
 
-// ErrHeadSignature says that a head is not signed by the key that it was checked with.
-var ErrHeadSignature = errors.New("the head is not signed by this key")
-
 func (h Head) text() string {
 	return fmt.Sprintf("%s\n%d\n%s\n", h.Origin, h.Size, base64.StdEncoding.EncodeToString(h.Root[:]))
 }
 
 // Sign returns the signed note. sign must make an Ed25519 signature under key.
 func (h Head) Sign(key Key, sign func(message []byte) ([]byte, error)) ([]byte, error) {
-	verifier, err := key.NoteVerifier(h.Origin)
+	verifier, err := key.noteVerifier(h.Origin)
 	if err != nil {
 		return nil, err
 	}
@@ -47,8 +44,8 @@ func (k Key) NoteKey(origin string) (string, error) {
 	return note.NewEd25519VerifierKey(origin, k.Public)
 }
 
-// NoteVerifier returns a verifier of the heads that k signs for origin.
-func (k Key) NoteVerifier(origin string) (note.Verifier, error) {
+// noteVerifier returns a verifier of the heads that k signs for origin.
+func (k Key) noteVerifier(origin string) (note.Verifier, error) {
 	text, err := k.NoteKey(origin)
 	if err != nil {
 		return nil, err
@@ -86,13 +83,13 @@ func OpenHead(signed []byte, key Key) (Head, error) {
 	if err != nil {
 		return Head{}, err
 	}
-	verifier, err := key.NoteVerifier(head.Origin)
+	verifier, err := key.noteVerifier(head.Origin)
 	if err != nil {
 		return Head{}, err
 	}
 	opened, err := note.Open(signed, note.VerifierList(verifier))
 	if err != nil || opened.Text != head.text() {
-		return Head{}, ErrHeadSignature
+		return Head{}, errors.New("the head is not signed by this key")
 	}
 	return head, nil
 }

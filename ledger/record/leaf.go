@@ -18,6 +18,7 @@ const (
 // Hash is a SHA-256 digest. As text it is hex.
 type Hash [sha256.Size]byte
 
+// String returns lower-case hex.
 func (h Hash) String() string { return hex.EncodeToString(h[:]) }
 
 // MarshalText writes lower-case hex.
@@ -43,6 +44,7 @@ const (
 	KindSystem   Kind = 3 // an act of the operator
 )
 
+// String returns event, rejected or system.
 func (k Kind) String() string {
 	if k < KindEvent || k > KindSystem {
 		return fmt.Sprintf("kind %d", uint8(k))
@@ -116,6 +118,7 @@ type VersionError struct {
 	Version uint64
 }
 
+// Error names what is not known.
 func (e *VersionError) Error() string {
 	return fmt.Sprintf("%s %d is not known to this release of hbledger; a later one may read it", e.What, e.Version)
 }

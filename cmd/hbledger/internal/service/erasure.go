@@ -71,8 +71,8 @@ func (s *Service) drawUp(name string) (e Erasure, err error) {
 		for _, f := range run.Findings() {
 			e.Findings = append(e.Findings, record.ErasedFinding{ID: f.ID, Type: string(f.Type), Severity: string(f.Severity), Count: f.Count})
 		}
-		if run.Erasure != nil {
-			e.Position, e.Records = run.Erasure.Position, e.Records-1
+		if run.Erasure() != nil {
+			e.Position, e.Records = run.Erasure().Position, e.Records-1
 		}
 	})
 	return e, err
@@ -150,7 +150,7 @@ func (s *Service) Erase(ctx context.Context, sender events.Sender, run, reason s
 // refuseErased keeps a command from adding a record that would have no body and no force.
 func (r Reader) refuseErased(name string) error {
 	erased := false
-	err := r.View(name, func(run *projections.Run) { erased = run.Erasure != nil })
+	err := r.View(name, func(run *projections.Run) { erased = run.Erasure() != nil })
 	if erased {
 		return invalid("the run %q is erased, and takes no more signatures or acknowledgements", name)
 	}

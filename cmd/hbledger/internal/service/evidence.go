@@ -66,7 +66,7 @@ var ErrNotExtended = errors.New("the ledger does not extend the saved head")
 // Export writes a run's evidence bundle as of the newest head. With a saved head, it proves that it extends that.
 func (r Reader) Export(ctx context.Context, out io.Writer, run, savedHead string) (err error) {
 	request := bundle.Request{Run: run, Signer: r.service.signerOf}
-	if err := r.View(run, func(run *projections.Run) { request.Erased = run.Erasure != nil }); err != nil {
+	if err := r.View(run, func(run *projections.Run) { request.Erased = run.Erasure() != nil }); err != nil {
 		return err
 	}
 	if savedHead != "" {
