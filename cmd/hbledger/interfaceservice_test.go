@@ -33,7 +33,14 @@ func commandInterface(cmd *cobra.Command) []string {
 		}
 	}
 	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-		lines = append(lines, fmt.Sprintf("%s: flag --%s %s, default %q", name, f.Name, f.Value.Type(), f.DefValue))
+		if f.NoOptDefVal == "" {
+			lines = append(lines, fmt.Sprintf("%s: flag --%s VALUE", name, f.Name))
+		} else {
+			lines = append(lines, fmt.Sprintf("%s: flag --%s", name, f.Name))
+		}
+		if !slices.Contains([]string{"", "0", "0s", "false", "[]"}, f.DefValue) {
+			lines = append(lines, fmt.Sprintf("%s: flag --%s defaults to %s", name, f.Name, f.DefValue))
+		}
 		if f.Shorthand != "" {
 			lines = append(lines, fmt.Sprintf("%s: flag -%s is --%s", name, f.Shorthand, f.Name))
 		}

@@ -98,7 +98,8 @@ func (f *fixtures) do(command, stdin string) []byte {
 	variables := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
 	var stderr bytes.Buffer
 	cmd := f.command(words[variables:]...)
-	cmd.Dir, cmd.Env, cmd.Stdin, cmd.Stderr = f.home, append(cmd.Env, words[:variables]...), strings.NewReader(stdin), &stderr
+	cmd.Dir, cmd.Stdin, cmd.Stderr = f.home, strings.NewReader(stdin), &stderr
+	cmd.Env = slices.Concat(cmd.Env, []string{"GORACE=halt_on_error=1 atexit_sleep_ms=0"}, words[:variables])
 	printed, err := cmd.Output()
 	if err != nil {
 		f.t.Fatalf("hbledger %s: %v\n%s%s", command, err, printed, &stderr)
