@@ -311,7 +311,6 @@ func (f *fixtures) deliverSpools() {
 	ctx, cancel := context.WithTimeout(f.t.Context(), time.Minute)
 	defer cancel()
 	lt.Must(f.t, errors.Join(run.Finish(), sender.Close(ctx)))
-	f.do("hook", `{"session_id":"hooked","cwd":"/home/ada/app","hook_event_name":"Stop"}`)
 	for name, want := range f.Spooled {
 		var shown struct {
 			Status struct {

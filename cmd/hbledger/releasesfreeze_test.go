@@ -213,6 +213,7 @@ func (f *fixtures) writeSpools() {
 	for _, command := range []string{"make", "ls"} {
 		f.do("hook --data hooks", fmt.Sprintf(`{"session_id":"hooked","cwd":"/home/ada/app","hook_event_name":"PostToolUse","tool_name":"Bash","tool_input":{"command":%q},"tool_use_id":%[1]q}`, command))
 	}
+	f.do("hook --data hooks", `{"session_id":"hooked","cwd":"/home/ada/app","hook_event_name":"Stop"}`)
 	f.pack("hooks/spool", "hook-spool.zip")
 	f.Spooled = map[string][]string{"bot/spooled": {"sent.md", "unsent.md", "ünsent.md"}, "local/hooked": {"make", "ls"}}
 }
