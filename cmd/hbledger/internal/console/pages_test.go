@@ -194,7 +194,7 @@ func TestSendersTextStaysText(t *testing.T) {
 		t.Helper()
 		page.want(page.status, "&lt;img src=x").lacks("<img", "\u202e", "\x1b", "\r", "ZgotmplZ")
 	}
-	pages := []string{root, link("findings", "state", "any"), link("run", "name", run), link("download", "name", run, "as", "page"), link("findings", "run", name, "runtime", name)}
+	pages := []string{root, link("findings", "state", "any"), link("run", "name", run), link("download", "name", run, "as", "page"), link("findings", "run", run, "runtime", name)}
 	for _, receipt := range receipts {
 		pages = append(pages, link("replay", "name", run, "from", receipt.Position))
 	}
