@@ -1,6 +1,7 @@
 package ledger_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -65,8 +66,8 @@ func scrubAll(t testing.TB, l *ledger.Ledger) {
 	t.Helper()
 	due, err := l.Unscrubbed(1 << 20)
 	ledgertest.Must(t, err)
-	tables, err := l.Scrub(t.Context(), due)
-	ledgertest.Must(t, errors.Join(err, tables.Await(t.Context())))
+	gone, err := l.Scrub(t.Context(), due)
+	ledgertest.Must(t, errors.Join(err, gone(t.Context())))
 	ledgertest.Must(t, l.Scrubbed(due))
 }
 
@@ -137,14 +138,14 @@ func TestScrubWaitsForAReaderAndDoesNotDisturbIt(t *testing.T) {
 	f.sendMixed(1, 200)
 	scrubAll(t, f.Ledger)
 	read := 0
-	var tables purge.Replaced
+	var gone func(context.Context) error
 	for batch, err := range f.Records(0, f.Size()) {
 		if ledgertest.Must(t, err); read == 0 {
 			f.act(erasureOf("bot/gone", 200))
 			due, err := f.Unscrubbed(1)
 			ledgertest.Must(t, err)
-			if tables, err = f.Scrub(t.Context(), due); err == nil {
-				err = tables.Await(t.Context())
+			if gone, err = f.Scrub(t.Context(), due); err == nil {
+				err = gone(t.Context())
 			}
 			if !errors.Is(err, purge.ErrInUse) {
 				t.Fatalf("with a read under way: %v", err)
@@ -154,7 +155,7 @@ func TestScrubWaitsForAReaderAndDoesNotDisturbIt(t *testing.T) {
 			t.Fatal("a read sees an erasure that came after it began")
 		}
 	}
-	ledgertest.Must(t, tables.Await(t.Context()))
+	ledgertest.Must(t, gone(t.Context()))
 	if found := ledgertest.Residue(t, disk, "ledger", ledgertest.Markers()...); found != nil || read != 401 {
 		t.Fatalf("read %d records, and the run is in %s", read, found)
 	}

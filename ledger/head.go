@@ -155,12 +155,12 @@ func (l *Ledger) Agrees(head record.Head) error {
 // KeptHead returns the head file of the ledger in dir as it lies, without opening the store, which may be past that.
 func KeptHead(dir string) ([]byte, error) {
 	var h keptHead
-	err := h.read(Options{Dir: dir, FS: vfs.Default})
+	err := h.read(Options{Dir: dir})
 	return h.signed, err
 }
 
 func (h *keptHead) read(options Options) error {
-	file, err := options.FS.Open(options.FS.PathJoin(options.Dir, headFile))
+	file, err := options.files().Open(options.files().PathJoin(options.Dir, headFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
@@ -172,11 +172,11 @@ func (h *keptHead) read(options Options) error {
 }
 
 func (h *keptHead) open(options Options) (err error) {
-	if h.file, err = options.FS.OpenReadWrite(options.FS.PathJoin(options.Dir, headFile), vfs.WriteCategoryUnspecified); err != nil {
+	if h.file, err = options.files().OpenReadWrite(options.files().PathJoin(options.Dir, headFile), vfs.WriteCategoryUnspecified); err != nil {
 		return err
 	}
 	h.unsynced = true // the last process may have ended before it synced
-	return syncDir(options.FS, options.Dir)
+	return syncDir(options.files(), options.Dir)
 }
 
 // keep signs the head of s, which must be durable, and writes it to the file.

@@ -24,8 +24,8 @@ import (
 type Options struct {
 	// Dir holds the Pebble store and, beside it, the newest signed head.
 	Dir string
-	// FS is the real file system if nil.
-	FS vfs.FS
+	// Disk is for hbledger's own use. Leave it zero.
+	Disk pebbledb.Disk
 	// Secret makes the salts. It has at least 32 random bytes and never changes.
 	Secret []byte
 	// Signer returns the signer for a key that the ledger names. A read-only ledger needs none.
@@ -44,6 +44,8 @@ type Options struct {
 	// Logger takes the store's errors. Nil discards them.
 	Logger *slog.Logger
 }
+
+func (o Options) files() vfs.FS { return pebbledb.Files(o.Disk) }
 
 // Ledger is an open ledger. Its methods may be called from any goroutine. These always hold:
 //
@@ -81,9 +83,6 @@ func Create(options Options) (*Ledger, error) { return open(options, true) }
 func Open(options Options) (*Ledger, error) { return open(options, false) }
 
 func open(options Options, create bool) (*Ledger, error) {
-	if options.FS == nil {
-		options.FS = vfs.Default
-	}
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}

@@ -17,31 +17,31 @@ const scrubBytes = 1 << 20
 
 // Scrub removes the bodies that these erasures account for from the chunks, the logs and the live tables. Appends and
 // reads go on meanwhile, but no other Scrub may. After a crash at any point the ledger verifies, and Scrub can be
-// called again. The bytes are gone once the tables that it returns are.
+// called again. The bytes are gone once gone returns nil, which earlier reads hold up.
 //
 // It costs as much as the segments that the records lie in, so many erasures are best given together.
-func (l *Ledger) Scrub(ctx context.Context, erasures []Erasure) (none purge.Replaced, _ error) {
+func (l *Ledger) Scrub(ctx context.Context, erasures []Erasure) (gone func(context.Context) error, _ error) {
 	w := scrubber{Ledger: l, records: map[record.Hash]uint64{}, stored: reader{ledger: l}}
 	for _, e := range erasures {
 		w.records[e.chain()] = max(w.records[e.chain()], e.records)
 	}
 	segments, err := w.rewrite(ctx)
 	if err != nil {
-		return none, err
+		return nil, err
 	}
 	if err := l.files().Logs(ctx); err != nil {
-		return none, storeError(err)
+		return nil, storeError(err)
 	}
 	for _, chunks := range segments {
 		if err := l.files().Range(ctx, key(prefixChunk, nil, chunks.first), append(key(prefixChunk, nil, chunks.last), 0)); err != nil {
-			return none, storeError(err)
+			return nil, storeError(err)
 		}
 	}
-	return l.files().Replaced()
+	return l.files().Gone()
 }
 
 func (l *Ledger) files() purge.Store {
-	return purge.Store{DB: l.db, FS: l.options.FS, Dir: l.options.FS.PathJoin(l.options.Dir, "store"), Writers: &l.appendMu}
+	return purge.Store{DB: l.db, FS: l.options.files(), Dir: l.options.files().PathJoin(l.options.Dir, "store"), Writers: &l.appendMu}
 }
 
 // scrubber rewrites chunks. A committed chunk has no other writer.

@@ -86,7 +86,7 @@ func storeError(err error) error {
 }
 
 func openStore(options Options, create bool, flushed func(pebble.FlushInfo)) (*pebble.DB, error) {
-	settings := pebbledb.Options(manifestFirst{options.FS}, options.Logger, "ledger store")
+	settings := pebbledb.Options(manifestFirst{options.files()}, options.Logger, "ledger store")
 	settings.ReadOnly, settings.ErrorIfExists, settings.ErrorIfNotExists = options.ReadOnly, create, !create
 	settings.EventListener = &pebble.EventListener{
 		FlushEnd: flushed,
@@ -102,7 +102,7 @@ func openStore(options Options, create bool, flushed func(pebble.FlushInfo)) (*p
 	settings.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionNone }) // chunks come compressed
 	settings.TargetFileSizes[0] = 16 << 20
 	settings.Experimental.SpanPolicyFunc = tableSpans
-	db, err := pebble.Open(options.FS.PathJoin(options.Dir, "store"), settings)
+	db, err := pebble.Open(options.files().PathJoin(options.Dir, "store"), settings)
 	switch {
 	case err == nil:
 		return db, nil

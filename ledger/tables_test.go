@@ -7,10 +7,12 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 )
 
 func TestTablesOfChunksAreMovedAndNotRewritten(t *testing.T) {
-	l, err := Create(Options{Dir: "ledger", FS: vfs.NewMem(), Secret: make([]byte, 32)})
+	l, err := Create(Options{Dir: "ledger", Disk: pebbledb.On(vfs.NewMem()), Secret: make([]byte, 32)})
 	if err != nil {
 		t.Fatal(err)
 	}

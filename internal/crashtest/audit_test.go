@@ -12,6 +12,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/events"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -110,7 +111,7 @@ func (w *world) auditReceipts(t *testing.T, stored []record.Raw) {
 
 // projected brings the projections on fs up to date, and returns all that they show.
 func projected(t *testing.T, l *ledger.Ledger, fs vfs.FS) []byte {
-	s, err := store.Open(l, store.Options{Dir: projectionsDir, FS: fs})
+	s, err := store.Open(l, store.Options{Dir: projectionsDir, Disk: pebbledb.On(fs)})
 	lt.Must(t, err)
 	defer s.Close()
 	lt.Must(t, s.CatchUp(t.Context()))

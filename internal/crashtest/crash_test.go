@@ -18,6 +18,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/events"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections/store"
@@ -142,7 +143,7 @@ func (w *world) live(d *disk, random *rand.Rand) error {
 		return err
 	}
 	settle()
-	projections, err := store.Open(l, store.Options{Dir: projectionsDir, FS: d})
+	projections, err := store.Open(l, store.Options{Dir: projectionsDir, Disk: pebbledb.On(d)})
 	if err != nil {
 		return errors.Join(err, l.Close())
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
@@ -50,7 +51,7 @@ func Key(n byte) record.Key { return record.NewKey(PrivateKey(n).Public().(ed255
 
 // Options returns the options of a ledger on fs.
 func Options(fs vfs.FS) ledger.Options {
-	return ledger.Options{Dir: "ledger", FS: fs, Secret: bytes.Repeat([]byte("s"), 32), Signer: func(key record.Key) (signature.Signer, error) {
+	return ledger.Options{Dir: "ledger", Disk: pebbledb.On(fs), Secret: bytes.Repeat([]byte("s"), 32), Signer: func(key record.Key) (signature.Signer, error) {
 		for n := range byte(8) {
 			if Key(n).Equal(key) {
 				return signature.LoadED25519Signer(PrivateKey(n))

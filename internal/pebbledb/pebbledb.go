@@ -13,6 +13,21 @@ import (
 	"github.com/cockroachdb/pebble/v2/vfs"
 )
 
+// Disk is a file system in a form that only this module can make, which keeps Pebble's types out of our exported API.
+// The zero Disk is the real one.
+type Disk struct{ files vfs.FS }
+
+// On returns the Disk of a file system.
+func On(files vfs.FS) Disk { return Disk{files} }
+
+// Files returns the file system of a Disk.
+func Files(d Disk) vfs.FS {
+	if d.files == nil {
+		return vfs.Default
+	}
+	return d.files
+}
+
 // Options returns the settings that the stores share. name is the store's in the log.
 func Options(files vfs.FS, log *slog.Logger, name string) *pebble.Options {
 	options := &pebble.Options{

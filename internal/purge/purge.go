@@ -151,21 +151,21 @@ func (s Store) span(ctx context.Context, first, last []byte) (sequence uint64, e
 	return uint64(batch.SeqNum()), s.Flush(ctx)
 }
 
-// Replaced are the tables that compactions had replaced at some moment. Those replaced later do not count, or readers
+// replaced are the tables that compactions had replaced at some moment. Those replaced later do not count, or readers
 // that overlap would keep a busy store from ever being done.
-type Replaced struct {
+type replaced struct {
 	store Store
-	files map[uint64]string // and the live ones, until Await has looked
+	files map[uint64]string // and the live ones, until await has looked
 }
 
-// Replaced returns the tables that are replaced by now, and not deleted yet.
-func (s Store) Replaced() (Replaced, error) {
+// Gone returns a function that gives nil once the tables that are replaced by now are deleted, which a read that began
+// earlier holds up. It waits for about a second, and may be called again.
+func (s Store) Gone() (func(context.Context) error, error) {
 	files, err := s.files(".sst")
-	return Replaced{s, files}, err
+	return replaced{s, files}.await, err
 }
 
-// Await returns nil once the tables are deleted, which a read that began earlier holds up. It waits for about a second.
-func (r Replaced) Await(ctx context.Context) error {
+func (r replaced) await(ctx context.Context) error {
 	if len(r.files) == 0 {
 		return nil
 	}

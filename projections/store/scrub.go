@@ -7,10 +7,10 @@ import (
 )
 
 // Scrub removes from the store's files all that the erasures folded so far have removed from the projections. Folding
-// and reads go on meanwhile, but no other Scrub may. The bytes are gone once the tables that it returns are.
+// and reads go on meanwhile, but no other Scrub may. The bytes are gone once gone returns nil, which earlier reads hold up.
 //
 // A run's rows and index entries lie all over the store, so all of it is written anew, however many runs are erased.
-func (s *Store) Scrub(ctx context.Context) (purge.Replaced, error) {
+func (s *Store) Scrub(ctx context.Context) (gone func(context.Context) error, _ error) {
 	s.mu.Lock()
 	err := s.save()
 	s.mu.Unlock()
@@ -21,11 +21,11 @@ func (s *Store) Scrub(ctx context.Context) (purge.Replaced, error) {
 		err = s.files().Logs(ctx)
 	}
 	if err != nil {
-		return purge.Replaced{}, err
+		return nil, err
 	}
-	return s.files().Replaced()
+	return s.files().Gone()
 }
 
 func (s *Store) files() purge.Store {
-	return purge.Store{DB: s.db, FS: s.options.FS, Dir: s.options.Dir, Writers: &s.mu}
+	return purge.Store{DB: s.db, FS: s.options.files(), Dir: s.options.Dir, Writers: &s.mu}
 }

@@ -27,14 +27,16 @@ import (
 // Options say where the store lives, and who hears of its changes.
 type Options struct {
 	Dir string
-	// FS is the real file system if nil.
-	FS vfs.FS
+	// Disk is for hbledger's own use. Leave it zero.
+	Disk pebbledb.Disk
 	// Observe, if set, is called for each record that touches a finding or a checkpoint or changes its run's summary.
 	// It is called again for records that are folded again. It must not call the store, or keep its arguments.
 	Observe func(*projections.Run, *record.Record, *projections.Step)
 	// Logger may be nil.
 	Logger *slog.Logger
 }
+
+func (o Options) files() vfs.FS { return pebbledb.Files(o.Disk) }
 
 // Store is the projections of one ledger. One goroutine feeds it, and any may read it.
 type Store struct {
@@ -65,9 +67,6 @@ const layoutVersion = 1
 
 // Open opens the projections of l, or starts them afresh. [Store.CatchUp] brings them up to date.
 func Open(l *ledger.Ledger, options Options) (*Store, error) {
-	if options.FS == nil {
-		options.FS = vfs.Default
-	}
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
@@ -79,7 +78,7 @@ func Open(l *ledger.Ledger, options Options) (*Store, error) {
 	s := &Store{ledger: l, options: options, rules: rules}
 	if err := s.open(); err != nil {
 		options.Logger.Warn("rebuilding the projections from the ledger", "cause", err)
-		if err := options.FS.RemoveAll(options.Dir); err != nil {
+		if err := options.files().RemoveAll(options.Dir); err != nil {
 			return nil, err
 		}
 		s.damage.Store(nil)
@@ -91,7 +90,7 @@ func Open(l *ledger.Ledger, options Options) (*Store, error) {
 }
 
 func (s *Store) open() (err error) {
-	settings := pebbledb.Options(s.options.FS, s.options.Logger, "projection store")
+	settings := pebbledb.Options(s.options.files(), s.options.Logger, "projection store")
 	settings.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) { s.damage.Store(&info.Details) }}
 	settings.CacheSize = 48 << 20 // with the memtables
 	settings.Experimental.SpanPolicyFunc = tableSpans
@@ -154,7 +153,7 @@ func (s *Store) Close() error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.Damage() != nil {
-		return errors.Join(s.db.Close(), s.options.FS.RemoveAll(s.options.Dir))
+		return errors.Join(s.db.Close(), s.options.files().RemoveAll(s.options.Dir))
 	}
 	err := s.save()
 	if err == nil {

@@ -13,6 +13,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -51,7 +52,7 @@ func drawStream(t *rapid.T) *ledgertest.Stream {
 }
 
 func open(t ledgertest.T, l *ledger.Ledger, fs vfs.FS) *store.Store {
-	s, err := store.Open(l, store.Options{Dir: "projections", FS: fs})
+	s, err := store.Open(l, store.Options{Dir: "projections", Disk: pebbledb.On(fs)})
 	ledgertest.Must(t, err)
 	return s
 }

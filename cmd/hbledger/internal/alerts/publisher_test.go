@@ -15,6 +15,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/broker"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -64,7 +65,7 @@ func newReplica(t testing.TB, stream *broker.Alerts, queueLimit int) *replica {
 		Advanced: func() {}, Stored: func(*alerts.Alert) {}, Mend: func() error { return nil }, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
 	var err error
-	r.options.Projections, err = store.Open(r.options.Ledger, store.Options{Dir: "projections", FS: fs, Observe: func(run *projections.Run, rec *record.Record, step *projections.Step) {
+	r.options.Projections, err = store.Open(r.options.Ledger, store.Options{Dir: "projections", Disk: pebbledb.On(fs), Observe: func(run *projections.Run, rec *record.Record, step *projections.Step) {
 		if r.publisher != nil {
 			r.publisher.Observe(run, rec, step)
 		}

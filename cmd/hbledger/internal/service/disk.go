@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 )
 
 // The free space under which senders are pushed back, unless that is more than an eighth of the disk. A service needs
@@ -52,11 +54,11 @@ var errDiskFull = errors.New("the ledger's disk is full. All that got a receipt 
 
 // guardDisk returns the file system for the stores. On a full disk it makes them wait: Pebble would retry a flush
 // without pause, and end the process over its log.
-func (s *Service) guardDisk() (vfs.FS, error) {
+func (s *Service) guardDisk() (pebbledb.Disk, error) {
 	if space, err := s.measureDisk(); err == nil && space.Free < leastRoom {
-		return nil, fmt.Errorf("%s: %w", s.options.Dir, errDiskFull)
+		return pebbledb.Disk{}, fmt.Errorf("%s: %w", s.options.Dir, errDiskFull)
 	}
-	return vfs.OnDiskFull(vfs.Default, s.awaitRoom), nil
+	return pebbledb.On(vfs.OnDiskFull(vfs.Default, s.awaitRoom)), nil
 }
 
 func (s *Service) awaitRoom() {

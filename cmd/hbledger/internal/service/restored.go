@@ -12,7 +12,7 @@ const adviceBehind = "Restore a newer backup, or go on under another name with `
 
 // guardLedger adds to a ledger's options what notices a rolled-back folder, a damaged file and a full disk.
 func (s *Service) guardLedger(options *ledger.Options) (err error) {
-	if options.FS, err = s.guardDisk(); err != nil {
+	if options.Disk, err = s.guardDisk(); err != nil {
 		return err
 	}
 	options.Restored = s.options.Dir.Restored()

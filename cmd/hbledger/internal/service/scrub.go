@@ -40,7 +40,8 @@ type erasing struct {
 	// one that has to wait makes no other repeat its work.
 	alerts, ledger, projections, spool uint64
 	stream, late                       streamScrub
-	ledgerTables, projectionTables     purge.Replaced
+	// These wait for the files that the last scrubs replaced. Either may be nil.
+	ledgerGone, projectionsGone func(context.Context) error
 }
 
 // The reasons to try again shortly that are nobody's fault.
@@ -141,7 +142,7 @@ func (s *Service) scrub(ctx context.Context, due []ledger.Erasure, fold func(con
 	// Alerts come first: those that are yet to be made would otherwise be made from half a run.
 	in("alerts", &e.alerts, func(due []ledger.Erasure) error { return s.scrubAlerts(ctx, due, fold) })
 	in("ledger", &e.ledger, func(due []ledger.Erasure) (err error) {
-		e.ledgerTables, err = s.Ledger.Scrub(ctx, due)
+		e.ledgerGone, err = s.Ledger.Scrub(ctx, due)
 		return err
 	})
 	// The projections follow the ledger, or a rebuild could bring the content back into their files.
@@ -157,8 +158,12 @@ func (s *Service) scrub(ctx context.Context, due []ledger.Erasure, fold func(con
 	if err := s.scrubLate(ctx); !onlyWaits(err) { // a sender that goes on sending holds no erasure open
 		note("stream", err)
 	}
-	note("ledger", e.ledgerTables.Await(ctx))
-	note("projections", e.projectionTables.Await(ctx))
+	if e.ledgerGone != nil {
+		note("ledger", e.ledgerGone(ctx))
+	}
+	if e.projectionsGone != nil {
+		note("projections", e.projectionsGone(ctx))
+	}
 	if err := cmp.Or(failed, waiting); err != nil {
 		return err
 	}
@@ -201,7 +206,7 @@ func (s *Service) scrubProjections(ctx context.Context, due []ledger.Erasure, fo
 		return err
 	}
 	var err error
-	s.erasing.projectionTables, err = s.Projections.Scrub(ctx)
+	s.erasing.projectionsGone, err = s.Projections.Scrub(ctx)
 	return err
 }
 

@@ -181,7 +181,7 @@ func (s *Service) openStores() error {
 		return err
 	}
 	s.closers = append(s.closers, s.Ledger.Close)
-	if s.Projections, err = store.Open(s.Ledger, store.Options{Dir: s.options.Dir.Projections(), FS: options.FS, Logger: s.log, Observe: s.observe}); err != nil {
+	if s.Projections, err = store.Open(s.Ledger, store.Options{Dir: s.options.Dir.Projections(), Disk: options.Disk, Logger: s.log, Observe: s.observe}); err != nil {
 		return err
 	}
 	s.closers = append(s.closers, s.Projections.Close)
