@@ -17,7 +17,7 @@ import (
 // filter reads the query parameters that select runs, findings and checkpoints.
 func (c *call) filter() (f store.Filter, err error) {
 	f = store.Filter{Runtime: c.query.Get("runtime"), After: c.query.Get("after")}
-	f.Run = c.query.Get("run")
+	parameter(c, &err, "run", &f.Run, parseRun)
 	parameter(c, &err, "severity", &f.Severity, projections.ParseSeverity)
 	parameter(c, &err, "type", &f.Type, oneOf(projections.FindingTypes()...))
 	parameter(c, &err, "state", &f.State, oneOf(projections.StateOpen, projections.StateAcknowledged, projections.StateErased))

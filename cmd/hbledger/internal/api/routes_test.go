@@ -70,6 +70,7 @@ var tries = []try{
 	{route: "GET /v1/runs", roles: everyRole},
 	{route: "GET /v1/runs?view=summary&runtime=bot&label=team=docs", roles: everyRole},
 	{route: "GET /v1/runs?severity=grave", roles: everyRole, status: http.StatusBadRequest},
+	{route: "GET /v1/runs?run=private", roles: everyRole, status: http.StatusBadRequest},
 	{route: "GET /v1/alerts?run=private", roles: auditing, status: http.StatusBadRequest},
 	{route: "GET /v1/resolve?name=priv", roles: everyRole, outsider: http.StatusNotFound},
 	{route: "GET /v1/runs/{run}", roles: everyRole},
