@@ -20,7 +20,7 @@ func (a *app) rebuildCommand() *cobra.Command {
 		Long:    `Deletes the projections and derives them from the ledger again. Ingest goes on meanwhile, reads wait, and no alert is sent twice.`,
 		Example: `  hbledger rebuild`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {
-			budgetMemory()
+			budgetMemory(foldGrowth)
 			var rebuilt api.Rebuilt
 			if err := s.Call(ctx, http.MethodPost, client.Path(nil, "rebuild"), nil, &rebuilt); err != nil {
 				return err

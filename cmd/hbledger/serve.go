@@ -88,7 +88,8 @@ type serving struct {
 }
 
 func (a *app) serve(ctx context.Context, lock *datadir.Lock, options service.Options, reach *network) (err error) {
-	budgetMemory()
+	budgetMemory(foldGrowth)
+	allowForSyncs()
 	public, publicURL, err := reach.listenHTTP()
 	if err != nil {
 		return err

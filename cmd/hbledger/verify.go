@@ -175,7 +175,7 @@ func keptCosigned(dir datadir.Dir) ([]byte, error) {
 }
 
 func (a *app) verifyDir(ctx context.Context, dir datadir.Dir, request service.VerifyRequest) (service.VerifyResult, error) {
-	budgetMemory()
+	budgetMemory(verifyGrowth)
 	options, err := service.LedgerOptions(dir)
 	if err != nil {
 		return service.VerifyResult{}, err
