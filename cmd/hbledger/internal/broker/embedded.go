@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -132,10 +133,19 @@ func (*serverLog) Debugf(string, ...any)  {}
 func (*serverLog) Tracef(string, ...any)  {}
 
 func (l *serverLog) Warnf(format string, args ...any) {
-	if strings.HasPrefix(format, "Maximum payloads over") { // which ours is, by the allowance for headers
-		return
+	detail := redacted(format, args)
+	if !slices.ContainsFunc(expected, func(words string) bool { return strings.Contains(detail, words) }) {
+		l.Warn("broker", "detail", detail)
 	}
-	l.Warn("broker", "detail", redacted(format, args))
+}
+
+// expected are the warnings that need nobody's attention.
+var expected = []string{
+	"Maximum payloads over", // which ours is, by the allowance for headers
+	// After any kill the server reads its messages again in place of an index.
+	"Stream state outdated, last block has additional entries",
+	"Recovering stream state from index errored: prior state file",
+	"Sourcing state is outdated",
 }
 
 func (l *serverLog) Errorf(format string, args ...any) {
