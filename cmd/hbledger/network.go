@@ -39,7 +39,7 @@ func (n *network) register(cmd *cobra.Command) {
 	flags.BoolVar(&n.insecure, "insecure", false, "allow connections beyond loopback without TLS, and an external server that admits anyone")
 	flags.StringVar(&n.cluster.URL, "nats", "", "be a replica on the external cluster at these `URLs`, with commas between; the directory remembers them")
 	flags.StringVar(&n.cluster.Replica, "replica", "", "this replica's `name` (default: made from the host and the directory)")
-	flags.IntVar(&n.cluster.Servers, "nats-replicas", 0, "the `number` of the cluster's servers that keep a new stream (default 3)")
+	flags.IntVar(&n.cluster.Servers, "nats-copies", 0, "the `number` of the cluster's servers that keep a new stream (default 3)")
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	n.public.register(cmd)
 }
@@ -62,7 +62,7 @@ func (n *network) configure(options *service.Options, caFile string) (err error)
 		}
 		options.Cluster, listens = &n.cluster, listens[:1]
 	} else if n.cluster != (datadir.Cluster{}) {
-		return errors.New("--replica and --nats-replicas go with --nats")
+		return errors.New("--replica and --nats-copies go with --nats")
 	}
 	for _, address := range listens {
 		if n.tls == nil && !n.insecure && !tlsconfig.Loopback(address) {

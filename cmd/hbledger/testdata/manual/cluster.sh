@@ -12,7 +12,7 @@ jetstream { store_dir: "$HOME/nats" }
 include accounts.conf
 END
     # One server stands in for the three, which .ci/steps/60-cluster runs.
-    replace tls://a:4222,tls://b:4222,tls://c:4222 "$(nats-server server.conf) --nats-replicas 1"
+    replace tls://a:4222,tls://b:4222,tls://c:4222 "$(nats-server server.conf) --nats-copies 1"
     export HBLEDGER_CA=$HOME/authority.pem
     ;;
   *'restore first.zip') export HBLEDGER_DATA=$HOME/other-machine ;;
