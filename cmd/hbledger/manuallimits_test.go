@@ -38,7 +38,7 @@ func productSource(t *testing.T) map[string][]*ast.File {
 	return source
 }
 
-// numbersNamed returns the numbers that files give to a constant, a field or a method's only argument of this name.
+// numbersNamed returns the numbers that files give to a constant or a field of this name.
 func numbersNamed(files []*ast.File, name string) (numbers []string) {
 	durations := strings.NewReplacer("time.Second", fmt.Sprint(int64(time.Second)), "time.Minute", fmt.Sprint(int64(time.Minute)), "time.Hour", fmt.Sprint(int64(time.Hour)))
 	note := func(key, value ast.Expr) {
@@ -58,10 +58,6 @@ func numbersNamed(files []*ast.File, name string) (numbers []string) {
 				}
 			case *ast.KeyValueExpr:
 				note(node.Key, node.Value)
-			case *ast.CallExpr:
-				if method, ok := node.Fun.(*ast.SelectorExpr); ok && len(node.Args) == 1 {
-					note(method.Sel, node.Args[0])
-				}
 			}
 		}
 	}

@@ -141,10 +141,10 @@ func globProblem(glob string, paths bool) string {
 // GlobIsBounded reports whether a glob's braces spell at most 1,024 alternatives. Matching may try every one of them,
 // so a glob with more matches no path or host.
 func GlobIsBounded(glob string) bool {
-	const most = 1024
+	const maxAlternatives = 1024
 	alternatives := 1
 	for _, group := range strings.Split(glob, "{")[1:] {
-		if alternatives *= max(2, 1+strings.Count(group, ",")); alternatives > most {
+		if alternatives *= max(2, 1+strings.Count(group, ",")); alternatives > maxAlternatives {
 			return false
 		}
 	}

@@ -55,9 +55,9 @@ func (k Key) noteVerifier(origin string) (note.Verifier, error) {
 
 // CheckOrigin reports an origin that could not name a note's key, or would make a head outgrow a disk sector.
 func CheckOrigin(origin string) error {
-	const longest = 128
-	if origin == "" || len(origin) > longest || strings.ContainsFunc(origin, func(r rune) bool { return r <= ' ' || r == '+' || r > '~' }) {
-		return fmt.Errorf("an origin, such as ledger.example.com/prod, has 1 to %d ASCII characters and no space or plus sign", longest)
+	const maxOriginBytes = 128
+	if origin == "" || len(origin) > maxOriginBytes || strings.ContainsFunc(origin, func(r rune) bool { return r <= ' ' || r == '+' || r > '~' }) {
+		return fmt.Errorf("an origin, such as ledger.example.com/prod, has 1 to %d ASCII characters and no space or plus sign", maxOriginBytes)
 	}
 	return nil
 }

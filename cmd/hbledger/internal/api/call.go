@@ -63,7 +63,8 @@ func (c *call) fail(status int, err error) {
 // Write sends part of the answer, and gives up on a client that stops reading.
 func (c *call) Write(b []byte) (int, error) {
 	c.answering = true
-	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(10 * time.Minute)) // a pager may hold a replay
+	const writeTimeout = 10 * time.Minute // a pager may hold a replay
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	return c.w.Write(b)
 }
 

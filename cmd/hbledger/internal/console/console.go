@@ -48,7 +48,7 @@ func New(s *service.Service, logger *slog.Logger, public ...*url.URL) *Console {
 	}()
 	return &Console{
 		service: s, public: public, log: logger, operator: client.New("http://in-process", token, transport),
-		links: grants{lifetime: time.Hour}, sessions: grants{lifetime: 12 * time.Hour},
+		links: grants{lifetime: linkLifetime}, sessions: grants{lifetime: sessionLifetime},
 	}
 }
 
@@ -163,7 +163,8 @@ func (v *visit) fail(route route, err error) {
 
 // Write gives up on a browser that stops reading.
 func (v *visit) Write(b []byte) (int, error) {
-	_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(time.Minute)) // not every writer has deadlines
+	const writeTimeout = time.Minute
+	_ = http.NewResponseController(v.w).SetWriteDeadline(time.Now().Add(writeTimeout)) // not every writer has deadlines
 	return v.w.Write(b)
 }
 

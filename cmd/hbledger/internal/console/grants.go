@@ -13,6 +13,11 @@ import (
 // maxGrants bounds one sender's links or sessions, so that nobody can fill memory or crowd others out.
 const maxGrants = 64
 
+const (
+	linkLifetime    = time.Hour
+	sessionLifetime = 12 * time.Hour
+)
+
 // grant is a sign-in link or a session: a secret that stands for a sender's token for a while.
 type grant struct {
 	sender  events.Sender

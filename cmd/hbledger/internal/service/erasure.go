@@ -158,12 +158,12 @@ func (r Reader) refuseErased(name string) error {
 }
 
 func checkReason(reason string) error {
-	const longest = 1024
+	const maxReasonBytes = 1024
 	switch {
 	case strings.TrimSpace(reason) == "":
 		return invalid("give a reason, which is recorded for ever")
-	case len(reason) > longest:
-		return invalid("a reason may have at most %d bytes, and this has %d", longest, len(reason))
+	case len(reason) > maxReasonBytes:
+		return invalid("a reason may have at most %d bytes, and this has %d", maxReasonBytes, len(reason))
 	}
 	return nil
 }
