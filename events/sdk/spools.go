@@ -7,9 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 
-	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/sdk/internal/spool"
 )
 
@@ -53,40 +53,17 @@ func (c *Client) openSpool(options Options) (err error) {
 	return nil
 }
 
-// adopt moves the events of a spool that nobody uses into the client's, ahead of any new ones. Those that a crash
-// leaves in both are duplicates to the ledger, and those that do not fit wait for a later client.
-func (c *Client) adopt(dir string, limit int64) (err error) {
-	left, damage, err := spool.Open(dir, limit, false)
+// adopt moves the events of a spool that nobody uses into the client's, ahead of any new ones.
+func (c *Client) adopt(dir string, limit int64) error {
+	left, atOpen, err := spool.Open(dir, limit, false)
 	if errors.Is(err, ErrSpoolInUse) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, left.Close()) }()
-	c.damage = append(c.damage, damage...)
-	for offset, end := left.Bounds(); offset < end; {
-		batch, err := left.Read(offset)
-		if err != nil {
-			return err
-		}
-		if batch.Damage != nil {
-			c.damage = append(c.damage, batch.Damage)
-		}
-		if batch.Events > 0 {
-			for event := range events.Split(batch.Message) {
-				if err := c.spool.Append(event); errors.Is(err, ErrSpoolFull) {
-					return nil
-				} else if err != nil {
-					return err
-				}
-			}
-		}
-		if err := left.Release(batch.End); err != nil {
-			return err
-		}
-		offset = batch.End
-	}
-	return nil
+	atRead, err := c.spool.Adopt(left)
+	c.damage = slices.Concat(c.damage, atOpen, atRead)
+	return errors.Join(err, left.Close())
 }
 
 // defaultSpools returns the folder of this program's spools. It depends on the token, so that one runtime's events

@@ -52,13 +52,17 @@ func TestProcessesOfOneProgramRunAtOnceAndLeaveNothingBehind(t *testing.T) {
 	}
 }
 
-func TestEventsThatCannotBeAdoptedStay(t *testing.T) {
+func TestEventsAreAdoptedPastTheLimit(t *testing.T) {
 	start := withDefaultSpools(t)
 	first, second := start("token", 0), start("token", 0)
 	large := events.Effect{Type: events.ReadFile, Target: strings.Repeat("x/", minSpoolBytes/3)}
 	must(t, errors.Join(resume(t, first, "first").Effect(large), resume(t, second, "second").Effect(large)))
 	_, _ = abandon(first), abandon(second)
-	if got := subjectsIn(t, start("token", minSpoolBytes)) + ", " + subjectsIn(t, start("token", minSpoolBytes)); got != "first, second" {
+	next := start("token", minSpoolBytes)
+	if got := subjectsIn(t, next) + "," + subjectsIn(t, start("token", minSpoolBytes)); got != "first second," {
 		t.Errorf("the spools hold %s", got)
+	}
+	if err := resume(t, next, "new").Finish(); !errors.Is(err, ErrSpoolFull) {
+		t.Errorf("a new event past the limit: %v", err)
 	}
 }

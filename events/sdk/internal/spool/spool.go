@@ -80,16 +80,19 @@ func (s *Spool) Append(event []byte) error {
 		return ErrClosed
 	}
 	s.line = appendLine(s.line[:0], event)
-	size := int64(len(s.line))
-	if s.end-s.released+size > s.limit {
+	if s.end-s.released+int64(len(s.line)) > s.limit {
 		return fmt.Errorf("%w: %d bytes of events await their receipts, and the limit is %d", ErrFull, s.end-s.released, s.limit)
 	}
-	if s.active == nil || s.active.end-s.active.start+size > s.segmentBytes() {
+	return s.add(s.line)
+}
+
+func (s *Spool) add(line []byte) error {
+	if s.active == nil || s.active.end-s.active.start+int64(len(line)) > s.segmentBytes() {
 		if err := s.startSegment(); err != nil {
 			return fmt.Errorf("start a spool segment: %w", err)
 		}
 	}
-	if err := s.write(s.active, s.line); err != nil {
+	if err := s.write(s.active, line); err != nil {
 		return fmt.Errorf("write to the spool: %w", err)
 	}
 	return nil
