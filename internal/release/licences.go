@@ -15,12 +15,13 @@ var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)`)
 // licences joins the licences and notices of the modules that are linked in, which ask to travel with the binary.
 func licences(env []string) (text []byte, err error) {
 	modules, listErr := output(env, "go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", product)
-	root, rootErr := output(env, "go", "env", "GOROOT")
-	if err := errors.Join(listErr, rootErr); err != nil {
+	// Debian and Homebrew leave Go's licence out of GOROOT. The Go project's modules carry the same one.
+	goProject, goErr := output(env, "go", "list", "-m", "-f", "{{.Dir}}", "golang.org/x/sys")
+	if err := errors.Join(listErr, goErr); err != nil {
 		return nil, err
 	}
 	slices.Sort(modules)
-	for _, module := range append(slices.Compact(modules), "The Go standard library\t"+root[0]) {
+	for _, module := range append(slices.Compact(modules), "The Go standard library\t"+goProject[0]) {
 		name, folder, _ := strings.Cut(module, "\t")
 		entries, err := os.ReadDir(folder)
 		if err != nil {
