@@ -103,6 +103,8 @@ func OpenAlerts(ctx context.Context, conn *nats.Conn, maxBytes int64, replicas i
 			DenyPurge:          true,
 			AllowDirect:        true,
 			AllowAtomicPublish: true,
+			// The shortest there is. Alerts carry no Nats-Msg-Id, and each start reads all that the window covers.
+			Duplicates: 100 * time.Millisecond,
 		})
 	}
 	if err != nil {
