@@ -22,8 +22,7 @@ type driver struct {
 	next int
 }
 
-// drive gives use a driver that goes on from the event next.
-func (s *service) drive(next int, inMemory bool, use func(*driver) error) error {
+func (s *service) drive(inMemory bool, use func(*driver) error) error {
 	options := sdk.Options{Server: s.NATS, Token: s.runtime, InMemory: inMemory}
 	if !inMemory {
 		options.Spool = s.dir + ".spool"
@@ -34,7 +33,7 @@ func (s *service) drive(next int, inMemory bool, use func(*driver) error) error 
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), time.Hour)
 	defer cancel()
-	return errors.Join(use(&driver{Client: client, next: next}), client.Close(ctx))
+	return errors.Join(use(&driver{Client: client}), client.Close(ctx))
 }
 
 func (d *driver) send(count int) error {
@@ -55,11 +54,6 @@ func (d *driver) sendStep(s step) (err error) {
 	if s.starts() {
 		*run, err = d.Start(s.subject(), started)
 		return err
-	}
-	if *run == nil {
-		if *run, err = d.Resume(s.subject()); err != nil {
-			return err
-		}
 	}
 	if s.finishes() {
 		return (*run).Finish()

@@ -30,7 +30,7 @@ func main() {
 	flag.StringVar(&s.binary, "binary", "", "the hbledger to measure (default: one built from this checkout)")
 	flag.StringVar(&s.dir, "dir", "", "a folder on the disk to measure (default: the temporary one)")
 	flag.StringVar(&s.only, "only", "", "run only these parts, with commas between: ingest, peer, http, plain-peer, idle, idle-peer, alerts, extras, grow")
-	flag.DurationVar(&s.fsyncDelay, "fsync-delay", 0, "add this to every fsync and fdatasync, with strace")
+	flag.DurationVar(&s.fsyncDelay, "fsync-delay", 0, "add this to every sync, as a slower disk would")
 	task := flag.String("peer-task", "", "internal: the task of a process that runs the peer")
 	flag.Parse()
 	var err error
@@ -55,20 +55,6 @@ func doPeerTask(text string) error {
 	}
 	result, err := runPeer(task)
 	return cmp.Or(err, json.NewEncoder(os.Stdout).Encode(result))
-}
-
-const slowedVariable = "HBLEDGER_BENCHMARK_SLOWED"
-
-// runSlowed runs this program again under strace, which stops it and its children at those two calls only.
-func runSlowed(delay time.Duration) error {
-	self, err := os.Executable()
-	if err != nil {
-		return err
-	}
-	cmd := exec.Command("strace", append([]string{"-f", "--seccomp-bpf", "-qq", "-o", os.DevNull, "-e", "trace=fsync,fdatasync", "-e", "signal=none",
-		"-e", fmt.Sprintf("inject=fsync,fdatasync:delay_exit=%d", delay.Microseconds()), self}, os.Args[1:]...)...)
-	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), slowedVariable+"=1"), os.Stdout, os.Stderr
-	return cmd.Run()
 }
 
 func (s settings) wants(part string) bool {

@@ -109,7 +109,7 @@ type part struct {
 func (b *bench) ingest() error {
 	return b.freshLedger(func(l *ledger) error {
 		memory, err := l.serve(func(s *service) error {
-			return s.drive(0, false, func(d *driver) error {
+			return s.drive(false, func(d *driver) error {
 				rate, err := s.ingestBySDK(d, b.events)
 				b.note("ingest", rate)
 				return err
@@ -152,7 +152,7 @@ func (b *bench) singles() int { return min(300, max(b.events/1000, 10)) }
 
 func (b *bench) idle() error {
 	return b.measure("idle", func(s *service) (median float64, err error) {
-		err = s.drive(0, false, func(d *driver) (err error) {
+		err = s.drive(false, func(d *driver) (err error) {
 			median, err = d.idleReceipt(b.singles())
 			return err
 		})
@@ -174,7 +174,7 @@ func (b *bench) alerts() error {
 	rate := rates.quantile(0.5) / 2
 	length := min(5*time.Second, time.Duration(float64(b.events)/rate*float64(time.Second)))
 	return b.measure("alert", func(s *service) (alert float64, err error) {
-		err = s.drive(0, false, func(d *driver) (err error) {
+		err = s.drive(false, func(d *driver) (err error) {
 			var receipt float64
 			receipt, alert, err = s.alertLatency(d, rate, length)
 			b.note("the receipt's p99", receipt)
@@ -187,7 +187,7 @@ func (b *bench) alerts() error {
 // extras measures what has no target.
 func (b *bench) extras() error {
 	err := b.measure("unspooled", func(s *service) (rate float64, err error) {
-		err = s.drive(0, true, func(d *driver) (err error) {
+		err = s.drive(true, func(d *driver) (err error) {
 			rate, err = s.ingestBySDK(d, b.events)
 			return err
 		})
@@ -206,41 +206,4 @@ func (b *bench) extras() error {
 		b.note("ceiling", rate)
 		return err
 	}))
-}
-
-// grow takes one ledger to the large size. Its reads are timed at both sizes, and its last stretches of ingest.
-func (b *bench) grow() error {
-	return b.freshLedger(func(l *ledger) error {
-		for _, stage := range []struct {
-			prefix   string
-			from, to int
-		}{{"", 0, b.events}, {"large ", b.events, b.events * b.growth}} {
-			memory, err := l.serve(func(s *service) error {
-				return s.drive(stage.from, false, func(d *driver) error {
-					for d.next < stage.to {
-						rate, err := s.ingestBySDK(d, b.events)
-						if err != nil {
-							return err
-						}
-						if fmt.Fprintf(os.Stderr, "  %d events, at %.0f/s\n", d.next, rate); stage.from > 0 && d.next > stage.to-b.rounds*b.events {
-							b.note("large ingest", rate)
-						}
-					}
-					return s.holds(stage.to)
-				})
-			})
-			b.note(stage.prefix+"memory", memory)
-			for round := 0; round < b.rounds && err == nil; round++ {
-				var medians map[string]float64
-				medians, err = l.timeReads(stage.to, round)
-				for _, read := range readNames {
-					b.note(stage.prefix+read, medians[read])
-				}
-			}
-			if err != nil {
-				return err
-			}
-		}
-		return nil
-	})
 }
