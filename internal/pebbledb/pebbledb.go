@@ -37,10 +37,10 @@ func Options(files vfs.FS, log *slog.Logger, name string) *pebble.Options {
 		FormatMajorVersion: pebble.FormatTableFormatV6,
 		Logger:             logger{log, name},
 		MemTableSize:       16 << 20,
-		// Index keys are digests, so each compaction rewrites all of a level's. This gathers eight flushes for one,
+		// Index keys are digests, so each compaction rewrites all of a level's. This gathers sixteen flushes for one,
 		// where the default of two made ingest slow down as the index grew.
-		L0CompactionThreshold: 16,
-		L0StopWritesThreshold: 36,
+		L0CompactionThreshold: 32,
+		L0StopWritesThreshold: 64,
 		// They would open every table at each start, and have an index rewritten after each flush that deletes from it.
 		DisableTableStats: true,
 	}

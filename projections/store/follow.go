@@ -100,8 +100,12 @@ func (s *Store) foldIntoRun(r *record.Record) error {
 	if err != nil {
 		return err
 	}
+	due := held.run.Unsealed()
 	s.step = held.run.Apply(r)
 	s.cache.touch(held, r.Position)
+	if due && !held.run.Unsealed() { // a seal is mostly a run's last record, and each run held adds to every collection
+		held.idle = idleTidies
+	}
 	if s.options.Observe != nil && (s.step.Changed || s.step.Checkpoint != nil || len(s.step.Findings) > 0) {
 		s.options.Observe(held.run, r, &s.step)
 	}
