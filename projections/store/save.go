@@ -71,7 +71,12 @@ func (s *Store) saveRun(batch *pebble.Batch, held *heldRun) error {
 		after = append(append(append(after, byte(len(e.key))), e.key...), sum[:]...)
 	}
 	for _, stale := range slices.Sorted(maps.Keys(before)) {
-		err = errors.Join(err, batch.Delete([]byte(stale), nil))
+		remove := batch.Delete
+		// Such a key is set once, and so can vanish with its deletion. Otherwise each start would read past one for every run.
+		if stale[0] == prefixUnsealed {
+			remove = batch.SingleDelete
+		}
+		err = errors.Join(err, remove([]byte(stale), nil))
 	}
 	return errors.Join(err,
 		batch.Set(held.home.row(rowManifest), after, nil),
