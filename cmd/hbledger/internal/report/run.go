@@ -34,7 +34,7 @@ func Run(p *Printer, run *projections.Document, rows Rows) {
 		return []string{c.Name, c.Phase, decider(c.Decision), "covers " + scope(c)}
 	})
 	section(p, "Trust", status.Trust, func(t projections.Trust) []string {
-		return []string{string(t.Kind) + " " + t.Name, string(t.Level), list(t.Basis, tagged("claims", t.Claimed))}
+		return []string{t.Kind + " " + t.Name, string(t.Level), list(t.Basis, tagged("claims", t.Claimed))}
 	})
 	section(p, "Sandbox", slices.Sorted(maps.Keys(status.Sandbox)), func(key string) []string {
 		return []string{key, confinement(status.Sandbox[key])}
