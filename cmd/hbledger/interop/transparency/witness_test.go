@@ -111,7 +111,8 @@ func TestTheWitnessRefusesAFork(t *testing.T) {
 		fork.grow(n, "b")
 		stdout, stderr := fork.exits(1, "witness", "submit")
 		mustContain(t, stdout, "forked")
-		mustContain(t, stderr, "witnessedFork")
+		mustContain(t, stderr, "refuses this ledger's head")
+		mustContain(t, fork.run("alerts", "-o", "json"), "witnessedFork")
 		if _, stderr := fork.exits(1, "witness", "submit"); stderr != "" {
 			t.Errorf("the fault was told again: %s", stderr)
 		}
