@@ -5,9 +5,9 @@ import (
 	"os/exec"
 	"path/filepath"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/settings"
-	"github.com/huoban-ledger/hbledger/events/claudecode"
-	"github.com/huoban-ledger/hbledger/events/codex"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/settings"
 )
 
 // agent says where a coding agent keeps its hooks and transcripts, and which events tell of its calls.

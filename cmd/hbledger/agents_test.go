@@ -16,11 +16,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/servicetest"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
 )

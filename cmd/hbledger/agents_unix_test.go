@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/servicetest"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
 )

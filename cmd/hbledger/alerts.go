@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 )
 
 // alertFilterFlags adds the flags that select alerts.

@@ -12,9 +12,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 	"github.com/huoban-ledger/hbledger/events"
 )
 

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/backup"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/backup"
 )
 
 func (a *app) backupCommand() *cobra.Command {

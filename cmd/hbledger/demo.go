@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"

@@ -11,7 +11,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/signature"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/ledger/record"

@@ -13,14 +13,14 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/events/claudecode"
 	"github.com/huoban-ledger/hbledger/events/redact"
-	"github.com/huoban-ledger/hbledger/events/transcript"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 

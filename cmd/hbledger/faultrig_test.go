@@ -22,7 +22,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
 	"github.com/huoban-ledger/hbledger/ledger"

@@ -15,8 +15,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
 	"github.com/huoban-ledger/hbledger/ledger"
 )

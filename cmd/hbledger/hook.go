@@ -15,9 +15,9 @@ import (
 	"golang.org/x/term"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/input"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 )
 
 // sendBudget is how long a hook may spend on a server before it leaves the rest to a process of its own.

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/settings"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/settings"
 )
 
 // settingsChange is what `hook install` or `hook uninstall` does to one file.

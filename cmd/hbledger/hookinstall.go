@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"mvdan.cc/sh/v3/syntax"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/settings"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/settings"
 )
 
 // settingsFlags choose the files to change.

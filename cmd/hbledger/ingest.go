@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/input"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/events/transcript"
 )
 
 func (a *app) ingestCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 )
 
 // The exit statuses.

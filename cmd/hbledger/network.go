@@ -13,7 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/tlsconfig"
 )
 

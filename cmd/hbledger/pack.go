@@ -5,7 +5,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/input"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
 	"github.com/huoban-ledger/hbledger/events"
 )
 

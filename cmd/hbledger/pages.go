@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strconv"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 

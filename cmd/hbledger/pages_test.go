@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
 )
 

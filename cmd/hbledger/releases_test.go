@@ -31,6 +31,7 @@ import (
 )
 
 const (
+	releasesDir   = "../../testdata/releases"
 	checksumsFile = releasesDir + "/SHA256SUMS"
 	resultsFile   = "results.json"
 	// nowhere is the address of a fixture's webhook and witness. Nothing can listen on it.

@@ -9,7 +9,6 @@ import (
 	"flag"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -22,7 +21,7 @@ import (
 
 	"golang.org/x/mod/semver"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/sdk"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -30,7 +29,7 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-var freeze = flag.String("freeze", "", "write the fixtures and the interface of the release of this `version` to testdata/releases")
+var freeze = flag.String("freeze", "", "write the fixtures of the release of this `version` to testdata/releases")
 
 // TestFreeze adds a release's folder. It never changes one.
 func TestFreeze(t *testing.T) {
@@ -44,17 +43,13 @@ func TestFreeze(t *testing.T) {
 	} else if semver.Canonical(*freeze) != *freeze {
 		t.Fatalf("%q is no version such as v1.2.0", *freeze)
 	}
-	recorded := recordedInterface(t)
-	maps.DeleteFunc(recorded, func(_, file string) bool { return filepath.Base(file) != interfaceFile })
-	additions := interfaceAdditions(t, recorded)
-
 	written := writeFixtures(t)
-	appendLines(t, filepath.Join(written, interfaceFile), additions)
 	if !t.Run("check", func(t *testing.T) { checkRelease(t, written) }) {
 		return
 	}
-	lt.Must(t, errors.Join(os.CopyFS(release, os.DirFS(written)), os.RemoveAll(unreleasedFile)))
-	appendLines(t, checksumsFile, checksums(t, release))
+	lt.Must(t, os.CopyFS(release, os.DirFS(written)))
+	added := strings.Join(checksums(t, release), "\n") + "\n"
+	lt.Must(t, os.WriteFile(checksumsFile, append(listed, added...), 0o644))
 }
 
 func fixtureEvent(run string, seq int, kind, data string) string {

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 

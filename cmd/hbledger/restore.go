@@ -8,11 +8,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/backup"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/backup"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )

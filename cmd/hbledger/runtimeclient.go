@@ -6,12 +6,12 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/events/transcript"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 

@@ -15,8 +15,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
 	"github.com/huoban-ledger/hbledger/projections"

@@ -5,8 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
 )
 

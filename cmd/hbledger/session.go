@@ -15,13 +15,13 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/tlsconfig"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/projections/store"
 )
 
 // session is a command's way to a ledger. The routes are the same wherever the service runs.

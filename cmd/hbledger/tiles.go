@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/tiles"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/tiles"
 )
 
 func (a *app) tilesCommand() *cobra.Command {

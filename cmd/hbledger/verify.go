@@ -12,10 +12,10 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/witness"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/verify"
 )

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 )
 
 // warnings is the log of a pipeline that runs inside one command. A person reads it, so it has sentences and no records.

@@ -8,12 +8,12 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/alerts"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/alerts/webhook"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/events/claudecode"
-	"github.com/huoban-ledger/hbledger/events/codex"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 )
 
 // Client calls one service as one sender.

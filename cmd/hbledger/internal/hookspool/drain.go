@@ -9,7 +9,7 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/huoban-ledger/hbledger/events/transcript"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 )
 
 // Recorded is what a run has from one source.

@@ -20,8 +20,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/events/transcript"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 

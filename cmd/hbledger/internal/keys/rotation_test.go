@@ -6,9 +6,9 @@ import (
 	"testing"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/identity"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/service"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/servicetest"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )

@@ -10,7 +10,7 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/objectsign"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"

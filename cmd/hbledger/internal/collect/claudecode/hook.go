@@ -1,0 +1,46 @@
+package claudecode
+
+import (
+	"cmp"
+	"io"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/shell"
+)
+
+// ReadHook reads what Claude Code gives a hook on standard input. That holds no time, so now stands in.
+// The result is nil for an event that says nothing about side effects.
+func ReadHook(r io.Reader, now time.Time) (*transcript.Hook, error) {
+	payload, err := adapter.ReadPayload(r)
+	if err != nil {
+		return nil, err
+	}
+	session := adapter.HookSession(Runtime, payload, now)
+	cwd, name := session.Workspace, payload.Get("transcript_path").Str
+	session.Workspace, session.Writable = workspace(cwd, name), ownFolders()
+	session.Home = cmp.Or(adapter.HomeAbove(name, "/.claude/projects/"), session.Home)
+
+	tool, result := payload.Get("tool_name").Str, payload.Get("tool_response")
+	var outcome events.Outcome
+	switch payload.Get("hook_event_name").Str {
+	case "PreToolUse":
+	case "PostToolUse":
+		outcome = success(tool, result)
+	case "PostToolUseFailure":
+		if outcome = events.Failed; payload.Get("is_interrupt").Bool() {
+			outcome = events.OutcomeUnknown
+		}
+	case "PermissionDenied":
+		outcome = events.Blocked
+	case "Stop", "SessionEnd":
+		session.Open = false
+		return &transcript.Hook{Session: session}, nil
+	default:
+		return nil, nil
+	}
+	effects := effectsOf(tool, payload.Get("tool_input"), shell.Context{Dir: cwd, Home: session.Home})
+	return adapter.ToolHook(session, payload, withGitOperation(effects, result), outcome), nil
+}

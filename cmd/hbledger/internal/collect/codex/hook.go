@@ -1,0 +1,64 @@
+package codex
+
+import (
+	"cmp"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/shell"
+)
+
+// ReadHook reads what Codex gives a hook on standard input. That holds no time, so now stands in.
+// The result is nil for an event that says nothing about side effects.
+func ReadHook(r io.Reader, now time.Time) (*transcript.Hook, error) {
+	payload, err := adapter.ReadPayload(r)
+	if err != nil {
+		return nil, err
+	}
+	session := adapter.HookSession(Runtime, payload, now)
+	session.Writable = ownFolders()
+	session.Home = cmp.Or(adapter.HomeAbove(payload.Get("transcript_path").Str, "/.codex/sessions/"), session.Home)
+	// A subagent has a rollout of its own, and so a run of its own.
+	if agent := adapter.Name(payload.Get("agent_id").Str); agent != "" {
+		session.ID, session.Parent = agent, session.ID
+	}
+
+	tool := payload.Get("tool_name").Str
+	var outcome events.Outcome
+	switch payload.Get("hook_event_name").Str {
+	case "PreToolUse":
+	case "PostToolUse":
+		outcome = hookOutcome(tool, payload.Get("tool_response"))
+	case "Stop", "SubagentStop", "SessionEnd":
+		session.Open = false
+		return &transcript.Hook{Session: session}, nil
+	default:
+		return nil, nil
+	}
+	effects := effectsOf(tool, payload.Get("tool_input"), shell.Context{Dir: session.Workspace, Home: session.Home})
+	hook := adapter.ToolHook(session, payload, effects, outcome)
+	for _, call := range session.Calls {
+		// The rollout knows a call from within a script only by the script's ID.
+		call.Unlisted = call.Unlisted || strings.HasPrefix(call.ID, "exec-")
+	}
+	return hook, nil
+}
+
+// hookOutcome is unknown for a command, because the hook gets only what the command printed.
+func hookOutcome(tool string, response gjson.Result) events.Outcome {
+	switch {
+	case tool == "apply_patch":
+		return cmp.Or(readStatus(response).outcome, events.OutcomeUnknown)
+	case strings.HasPrefix(tool, "mcp__") && response.Get("isError").Bool():
+		return events.Failed
+	case strings.HasPrefix(tool, "mcp__") && response.IsObject():
+		return events.Succeeded
+	}
+	return events.OutcomeUnknown
+}

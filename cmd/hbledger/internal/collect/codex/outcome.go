@@ -1,0 +1,98 @@
+package codex
+
+import (
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// status is what the start of a tool's output says.
+type status struct {
+	outcome events.Outcome // empty if it does not say
+	process string         // set if the command is still running, under this number
+}
+
+// neverRan lists how the output starts if the user, a rule, a hook or the tool's own checks stopped the call.
+var neverRan = []string{
+	"apply_patch verification failed", "patch rejected", "exec command rejected by user", "rejected by user",
+	"Command blocked by PreToolUse hook", "Tool call blocked by PreToolUse hook", "hbledger refuses ",
+	"failed to parse function arguments", "unsupported call", "approval policy is ",
+}
+
+// readStatus reads the header that Codex puts before a tool's output, and never the output itself, which a command
+// could shape as it likes.
+func readStatus(output gjson.Result) status {
+	text := adapter.Text(output)
+	if output.IsObject() {
+		text = output.Get("content").Str
+	}
+	if strings.HasPrefix(text, "{") {
+		if code := gjson.Get(text, "metadata.exit_code"); code.Type == gjson.Number {
+			return status{outcome: exited(code.Raw)}
+		}
+		return status{}
+	}
+	for _, start := range neverRan {
+		if strings.HasPrefix(text, start) {
+			return status{outcome: events.Blocked}
+		}
+	}
+	switch {
+	case strings.HasPrefix(text, "exec_command failed"):
+		// A command that the sandbox denied has run up to that point.
+		if first, _, _ := strings.Cut(text, "SandboxDenied"); strings.Contains(first, "Rejected(") {
+			return status{outcome: events.Blocked}
+		}
+		return status{outcome: events.Failed}
+	case strings.HasPrefix(text, "failed in sandbox"), strings.HasPrefix(text, "execution error"):
+		return status{outcome: events.Failed}
+	case strings.HasPrefix(text, "aborted"):
+		return status{outcome: events.OutcomeUnknown}
+	case strings.HasPrefix(text, "Success."):
+		return status{outcome: events.Succeeded}
+	}
+	// Some versions repeat the command first, over any number of lines.
+	if _, rest, found := strings.Cut(text, "\nChunk ID: "); found && strings.HasPrefix(text, "Command: ") {
+		text = rest
+	}
+	header, _, _ := strings.Cut(text, "\nOutput:")
+	for line := range strings.Lines(header) {
+		line = strings.TrimSpace(line)
+		for _, start := range []string{"Exit code: ", "Process exited with code "} {
+			if code, found := strings.CutPrefix(line, start); found {
+				return status{outcome: exited(code)}
+			}
+		}
+		if process, found := strings.CutPrefix(line, "Process running with session ID "); found {
+			return status{process: adapter.Name(process)}
+		}
+	}
+	return status{}
+}
+
+func exited(code string) events.Outcome {
+	if code == "0" {
+		return events.Succeeded
+	}
+	return events.Failed
+}
+
+// eventOutcome reads an event that reports the end of a command, a patch or an MCP call.
+func eventOutcome(event gjson.Result) events.Outcome {
+	switch code, success, result := event.Get("exit_code"), event.Get("success"), event.Get("result"); {
+	case event.Get("status").Str == "declined":
+		return events.Blocked
+	case code.Type == gjson.Number:
+		return exited(code.Raw)
+	case success.Type == gjson.False, result.Get("Err").Exists(), result.Get("Ok.isError").Bool():
+		return events.Failed
+	case success.Type == gjson.True, result.Get("Ok").Exists():
+		return events.Succeeded
+	}
+	return ""
+}
+
+var searchOutcomes = map[string]events.Outcome{"completed": events.Succeeded, "failed": events.Failed}

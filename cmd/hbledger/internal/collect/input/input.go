@@ -1,0 +1,221 @@
+// Package input reads the files that `ingest` and `audit` are given, and turns them into events. The format of each is
+// told from its content.
+package input
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"iter"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
+)
+
+// Item is one event, or bytes that stand where one should.
+type Item struct {
+	Bytes []byte
+	File  string
+	// Line is 0 if the event was made from the file as a whole.
+	Line int
+}
+
+// IsPause reports that the item is no event, and says only that a pipe has no more for now.
+func (i Item) IsPause() bool { return i.Bytes == nil }
+
+// Input is a set of files whose formats are known. Its fields say how they are read, and may be set until
+// [Input.Items] is called.
+type Input struct {
+	// Declaration is what the runs of transcripts declare. If it is nil, the default for a coding agent applies.
+	Declaration *events.RunStarted
+	// Finished says that no transcript will grow, so that nothing waits for a later reading.
+	Finished bool
+	// Recorded, if set, asks the ledger what a session's run has, so that only the rest is yielded.
+	Recorded func(*transcript.Session) (hookspool.Recorded, error)
+	// Runtime is who sends the events.
+	Runtime events.Sender
+	// HasOriginal, if set, asks whether the ledger has the run that a Run document was printed from.
+	HasOriginal func(subject, source string) (bool, error)
+	// Note, if set, hears of what was damaged, skipped or left for later.
+	Note func(format string, args ...any)
+	// Progress, if set, hears of each transcript as its reading begins.
+	Progress func(format string, args ...any)
+
+	stop        <-chan struct{}
+	eventFiles  []*file
+	transcripts []*transcriptFile
+	objects     []objectFile
+	documents   []documentEvent
+	skipped     []error
+	// seen holds the absolute paths of the transcripts, and beside the subagents' files of each folder by session.
+	seen   map[string]bool
+	beside map[string]map[string][]string
+}
+
+// Open looks at every file before any is read in full, so that a wrong one stops the command before it has changed
+// anything. The path "-" is stdin, and a folder stands for the files below it that are of a known format. Closing
+// stop ends any wait for a pipe.
+func Open(paths []string, stdin io.Reader, stop <-chan struct{}) (*Input, error) {
+	in := &Input{stop: stop, seen: map[string]bool{}, beside: map[string]map[string][]string{}}
+	for _, path := range paths {
+		var err error
+		if info, statErr := os.Stat(path); statErr == nil && info.IsDir() && path != "-" {
+			err = in.addFolder(path)
+		} else {
+			err = in.addFile(path, stdin)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	var err error
+	in.documents, err = runDocuments(in.objects)
+	return in, err
+}
+
+func (in *Input) addFile(path string, stdin io.Reader) error {
+	f, err := newFile(path, stdin, in.stop)
+	if err != nil {
+		return err
+	}
+	return f.read(func(text *bufio.Reader) error {
+		look := peek
+		if f.pipe != nil {
+			look = peekPipe
+		}
+		start, err := look(text)
+		if err != nil {
+			return err
+		}
+		format, err := detect(start)
+		if err != nil {
+			return err
+		}
+		return in.add(f, format, text)
+	})
+}
+
+func (in *Input) add(f *file, format format, text *bufio.Reader) (err error) {
+	switch format {
+	case eventsFormat:
+		in.eventFiles = append(in.eventFiles, f)
+	case objectsFormat:
+		read := objectFile{name: f.name}
+		read.objects, err = huoban.ReadObjects(text)
+		in.objects = append(in.objects, read)
+	default:
+		err = in.addTranscript(f, format)
+	}
+	return err
+}
+
+// HasTranscripts reports whether any of the files is a coding agent's transcript.
+func (in *Input) HasTranscripts() bool { return len(in.transcripts) > 0 }
+
+// AsksLedger reports whether the events depend on what the ledger has.
+func (in *Input) AsksLedger() bool {
+	return in.HasTranscripts() || slices.ContainsFunc(in.documents, func(e documentEvent) bool { return strings.Contains(e.Subject, "/") })
+}
+
+func (in *Input) note(format string, args ...any) {
+	if in.Note != nil {
+		in.Note(format, args...)
+	}
+}
+
+// Items yields the events of all files. It ends after an error.
+func (in *Input) Items() iter.Seq2[Item, error] {
+	return func(yield func(Item, error) bool) {
+		for _, why := range in.skipped {
+			in.note("Skipped %v", why)
+		}
+		for item, err := range in.transcriptItems {
+			if !yield(item, err) || err != nil {
+				return
+			}
+		}
+		for item, err := range in.documentItems {
+			if !yield(item, err) || err != nil {
+				return
+			}
+		}
+		more := true
+		for _, f := range in.eventFiles {
+			if f.pipe != nil {
+				f.pipe.paused = func() { more = more && yield(Item{File: f.name}, nil) }
+			}
+			err := f.read(func(text *bufio.Reader) error {
+				return splitEvents(text, func(event []byte, line int) bool {
+					more = more && yield(Item{event, f.name, line}, nil)
+					return more
+				})
+			})
+			if more && err != nil {
+				yield(Item{}, err)
+			}
+			if !more || err != nil {
+				return
+			}
+		}
+	}
+}
+
+// file can be read from its start twice: first a little, to tell its format, and then in full.
+type file struct {
+	name string
+	// once is set for a pipe, which cannot be opened again.
+	once *bufio.Reader
+	pipe *pipe
+}
+
+// detectBytes is how much of a file its format is told from.
+const detectBytes = 512 << 10
+
+func newFile(path string, stdin io.Reader, stop <-chan struct{}) (*file, error) {
+	piped := func(name string, source io.Reader) *file {
+		p := &pipe{source: source, stop: stop}
+		return &file{name, newText(p), p}
+	}
+	if path == "-" {
+		return piped("standard input", stdin), nil
+	}
+	info, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no file or folder %s", path)
+	} else if err != nil || info.Mode().IsRegular() {
+		return &file{name: path}, err
+	}
+	source, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return piped(path, source), nil
+}
+
+func newText(r io.Reader) *bufio.Reader {
+	return bufio.NewReaderSize(utf8text.Reader(r), detectBytes)
+}
+
+func (f *file) read(use func(text *bufio.Reader) error) error {
+	text := f.once
+	if text == nil {
+		opened, err := os.Open(f.name)
+		if err != nil {
+			return err
+		}
+		defer opened.Close()
+		text = newText(opened)
+	}
+	if err := use(text); err != nil {
+		return fmt.Errorf("%s: %w", f.name, err)
+	}
+	return nil
+}

@@ -1,0 +1,147 @@
+package input
+
+import (
+	"bufio"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+)
+
+const (
+	// quietAfter is how long after its last change a transcript counts as finished. A call can wait long for a person.
+	quietAfter = time.Hour
+	// maxReaders bounds memory: each holds a line, which may be megabytes long.
+	maxReaders = 4
+	// maxDamageNotes is for each file. The rest are counted.
+	maxDamageNotes = 5
+)
+
+type transcriptFile struct {
+	*file
+	format format
+	// origin is the file's name in the ledger, where it must mean the same from any working directory.
+	origin string
+
+	sessions []*transcript.Session
+	notes    []string
+}
+
+func (in *Input) addTranscript(f *file, format format) (err error) {
+	t := &transcriptFile{file: f, format: format, origin: f.name}
+	if f.once == nil {
+		if t.origin, err = filepath.Abs(f.name); err != nil || in.seen[t.origin] {
+			return err
+		}
+		in.seen[t.origin] = true
+	}
+	if in.transcripts = append(in.transcripts, t); f.once != nil || format != claudeCodeFormat {
+		return nil
+	}
+	subagents, err := in.subagentFiles(f.name)
+	for _, path := range subagents {
+		if err == nil {
+			err = in.addTranscript(&file{name: path}, format)
+		}
+	}
+	return err
+}
+
+func (t *transcriptFile) growing() bool {
+	info, err := os.Stat(t.name)
+	return t.once == nil && err == nil && time.Since(info.ModTime()) < quietAfter
+}
+
+func (t *transcriptFile) readSessions(finished bool) error {
+	read, damaged := claudecode.Read, 0
+	if t.format == codexFormat {
+		read = codex.Read
+	}
+	described := transcript.File{Name: t.origin, Growing: !finished && t.growing(), Warn: func(line int, cause string) {
+		if damaged++; damaged <= maxDamageNotes {
+			t.notes = append(t.notes, fmt.Sprintf("%s: line %d: %s; it counts as an unknown effect", t.name, line, cause))
+		}
+	}}
+	err := t.read(func(text *bufio.Reader) (err error) {
+		t.sessions, err = read(text, described)
+		return err
+	})
+	if damaged > maxDamageNotes {
+		t.notes = append(t.notes, fmt.Sprintf("%s: %d lines are damaged in all", t.name, damaged))
+	}
+	return err
+}
+
+// sessions reads all transcripts, because any of them may hold a part of another's session.
+func (in *Input) sessions() ([]*transcript.Session, error) {
+	var readers errgroup.Group
+	readers.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
+	for i, t := range in.transcripts {
+		readers.Go(func() error { return t.readSessions(in.Finished) })
+		if in.Progress != nil {
+			in.Progress("Reading transcript %d of %d: %s", i+1, len(in.transcripts), t.name)
+		}
+	}
+	if err := readers.Wait(); err != nil {
+		return nil, err
+	}
+	var parts []*transcript.Session
+	for _, t := range in.transcripts {
+		for _, note := range t.notes {
+			in.note("%s", note)
+		}
+		parts, t.sessions = append(parts, t.sessions...), nil
+	}
+	if len(parts) == 0 && len(in.transcripts) > 0 && len(in.eventFiles)+len(in.documents) == 0 {
+		return nil, fmt.Errorf("%s: the transcript holds no conversation", in.transcripts[0].name)
+	}
+	return transcript.Merge(parts), nil
+}
+
+func (in *Input) transcriptItems(yield func(Item, error) bool) {
+	sessions, err := in.sessions()
+	waiting, declaredBefore := 0, 0
+	for i, session := range sessions {
+		var recorded hookspool.Recorded
+		if in.Recorded != nil {
+			if recorded, err = in.Recorded(session); err != nil {
+				break
+			}
+		}
+		if sessions[i] = nil; recorded.Erased {
+			in.note("The run %s is erased, so nothing is added to it.", recorded.Run)
+			continue
+		}
+		if len(recorded.IDs) > 0 && in.Declaration != nil {
+			declaredBefore++
+		}
+		for _, call := range session.Calls {
+			if call.Outcome == "" {
+				waiting++
+			}
+		}
+		for event := range session.Events(in.Declaration, recorded.IDs) {
+			raw, err := event.MarshalJSON()
+			if !yield(Item{Bytes: raw, File: "the session " + session.ID}, err) || err != nil {
+				return
+			}
+		}
+	}
+	if declaredBefore > 0 {
+		in.note("A run keeps the declaration that it began with, so --declare is not applied to the %d that the ledger had already.", declaredBefore)
+	}
+	if waiting > 0 {
+		in.note("Calls without a result yet: %d. They wait for the next ingest; if the agent has ended, --finished records them now.", waiting)
+	}
+	if err != nil {
+		yield(Item{}, err)
+	}
+}

@@ -1,0 +1,211 @@
+package formats
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// BaselineState says how a finding stands to a baseline, in SARIF's words.
+type BaselineState string
+
+// The states. An updated finding is of a known kind, and has a target that the baseline lacks.
+const (
+	New       BaselineState = "new"
+	Updated   BaselineState = "updated"
+	Unchanged BaselineState = "unchanged"
+)
+
+// Baseline is the findings that an earlier audit reported, and somebody accepted.
+//
+// A finding of a run that is audited again speaks for that run alone, so the next session in a folder is judged afresh.
+// One of a run that is not speaks for any run, so a job whose runs get new names each time can have a baseline too.
+type Baseline struct {
+	rows     []store.Finding
+	accepted map[kind]*accepted
+}
+
+// kind is what a finding's id is made from. Without a run it stands for any.
+type kind struct {
+	run, reason, stage string
+	of                 projections.FindingType
+	effect             events.SideEffect
+	severity           projections.Severity
+}
+
+func kindOf(f *projections.Finding, run string) kind {
+	return kind{run, f.Reason, f.Stage, f.Type, f.SideEffect, f.Severity}
+}
+
+type accepted struct {
+	targets map[string]bool
+	// unlisted is the largest count of a finding with more targets than it lists.
+	unlisted uint64
+}
+
+// saved is any value that a baseline is made of: a list, a Run, a finding, a SARIF log or an OCSF event.
+type saved struct {
+	Row
+	Items    []saved `json:"items"`
+	Kind     string  `json:"kind"`
+	Metadata struct {
+		Name string `json:"name"`
+	} `json:"metadata"`
+	Status   savedStatus `json:"status"`
+	Unmapped carried     `json:"unmapped"`
+	Runs     []struct {
+		Results []struct {
+			Properties carried `json:"properties"`
+		} `json:"results"`
+	} `json:"runs"`
+}
+
+// savedStatus is a Run's status. That of an OCSF event is a word, and is passed over.
+type savedStatus struct {
+	Findings []projections.Finding `json:"findings"`
+}
+
+func (s *savedStatus) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	if decoder.PeekKind() != '{' {
+		return decoder.SkipValue()
+	}
+	type plain savedStatus
+	return json.UnmarshalDecode(decoder, (*plain)(s))
+}
+
+// skipTimes lets a baseline spell its times in any way, since none is compared.
+var skipTimes = json.WithUnmarshalers(json.UnmarshalFromFunc(func(decoder *jsontext.Decoder, _ *time.Time) error { return decoder.SkipValue() }))
+
+var errNotABaseline = errors.New("this is not the output of `hbledger audit` or `hbledger findings` with -o json, jsonl, sarif or ocsf")
+
+// ReadBaseline reads the output of an audit. An empty one, as JSON Lines are of a clean audit, accepts nothing.
+func ReadBaseline(r io.Reader) (*Baseline, error) {
+	baseline, lines := new(Baseline), &lineCounter{r: utf8text.Reader(r)}
+	for decoder := jsontext.NewDecoder(lines); ; {
+		var value saved
+		var into any = &value
+		if decoder.PeekKind() == '[' {
+			into = &value.Items
+		}
+		err := json.UnmarshalDecode(decoder, into, skipTimes)
+		if errors.Is(err, io.EOF) {
+			return baseline, nil
+		}
+		offset := decoder.InputOffset()
+		if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {
+			offset = syntax.ByteOffset
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w: %w", lines.at(offset), errNotABaseline, err)
+		} else if !baseline.add(&value) {
+			return nil, fmt.Errorf("line %d: %w", lines.at(offset), errNotABaseline)
+		}
+	}
+}
+
+// add reports whether the value was one of ours.
+func (b *Baseline) add(value *saved) bool {
+	switch {
+	case value.Items != nil:
+		for i := range value.Items {
+			if !b.add(&value.Items[i]) {
+				return false
+			}
+		}
+	case value.Runs != nil:
+		for _, run := range value.Runs {
+			for _, result := range run.Results {
+				if !b.add(&saved{Unmapped: result.Properties}) {
+					return false
+				}
+			}
+		}
+	case value.Kind == "Run" && value.Status.Findings != nil:
+		for _, f := range value.Status.Findings {
+			b.rows = append(b.rows, store.Finding{Run: value.Metadata.Name, Finding: f})
+		}
+	case value.Unmapped.Finding != nil:
+		return b.add(&saved{Row: *value.Unmapped.Finding})
+	case value.Run != "" && value.Type != "" && value.Severity != "":
+		b.rows = append(b.rows, value.Finding)
+	default:
+		return false
+	}
+	return true
+}
+
+// Audited says which runs are being audited. Call it before [Baseline.State].
+func (b *Baseline) Audited(runs map[string]bool) {
+	b.accepted = map[kind]*accepted{}
+	for _, row := range b.rows {
+		key := kindOf(&row.Finding, "")
+		if runs[row.Run] {
+			key.run = row.Run
+		}
+		known := b.accepted[key]
+		if known == nil {
+			known = &accepted{targets: map[string]bool{}}
+			b.accepted[key] = known
+		}
+		for _, target := range row.Targets {
+			known.targets[target] = true
+		}
+		if row.MoreTargets {
+			known.unlisted = max(known.unlisted, row.Count)
+		}
+	}
+}
+
+// State holds a finding against the baseline. Targets past those listed cannot be compared, so there a higher count
+// than the baseline's is taken for a new target.
+func (b *Baseline) State(f *store.Finding) BaselineState {
+	own, general := b.accepted[kindOf(&f.Finding, f.Run)], b.accepted[kindOf(&f.Finding, "")]
+	if own == nil && general == nil {
+		return New
+	}
+	covered := func(covers func(*accepted) bool) bool {
+		return own != nil && covers(own) || general != nil && covers(general)
+	}
+	for _, target := range f.Targets {
+		if !covered(func(a *accepted) bool { return a.targets[target] }) {
+			return Updated
+		}
+	}
+	if f.MoreTargets && !covered(func(a *accepted) bool { return f.Count <= a.unlisted }) {
+		return Updated
+	}
+	return Unchanged
+}
+
+// lineCounter notes where the lines of what is read through it end.
+type lineCounter struct {
+	r    io.Reader
+	read int64
+	ends []int64
+}
+
+func (l *lineCounter) Read(b []byte) (int, error) {
+	n, err := l.r.Read(b)
+	for i, c := range b[:n] {
+		if c == '\n' {
+			l.ends = append(l.ends, l.read+int64(i))
+		}
+	}
+	l.read += int64(n)
+	return n, err
+}
+
+func (l *lineCounter) at(offset int64) int {
+	before, _ := slices.BinarySearch(l.ends, offset)
+	return before + 1
+}

@@ -1,0 +1,100 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// Runs writes a line for each run.
+func Runs(p *Printer, runs []projections.Summary) {
+	if len(runs) == 0 {
+		p.Line("No runs.")
+		return
+	}
+	rows := [][]string{{"WORST", "RUN", "PHASE", "LAST EVENT", "EFFECTS", "FINDINGS"}}
+	for _, run := range runs {
+		f := run.Findings
+		findings := list(counted(f.Critical, "critical"), counted(f.High, "high"), counted(f.Medium, "medium"), counted(f.Low, "low"))
+		if run.Phase != projections.PhaseErased {
+			findings = list(findings, counted(f.Total-f.Open, "acknowledged"))
+		}
+		rows = append(rows, []string{cmp.Or(string(run.Severity), "clean"), run.Name, run.Phase, Time(run.LastTime), Number(run.Effects), findings})
+	}
+	unclipped := *p // a count that is cut would mislead
+	unclipped.Width = math.MaxInt32
+	unclipped.Table(0, rows)
+}
+
+// Findings writes a page of findings that are sorted worst first, and returns how many low ones it only counted. more
+// says that the list goes on.
+func Findings(p *Printer, findings []store.Finding, low, more bool) (hidden int) {
+	listed := findings
+	if !low {
+		listed = slices.DeleteFunc(slices.Clone(findings), func(f store.Finding) bool { return f.Severity == projections.Low })
+	}
+	briefly := len(listed) > fewRows && slices.ContainsFunc(listed, func(f store.Finding) bool { return f.Run != listed[0].Run })
+	for _, f := range listed {
+		if briefly {
+			p.Marked(f.Severity, "%s in %s", briefTitle(f.Finding), f.Run)
+			printTargets(p, idTag(f.Finding)+" ", []projections.Finding{f.Finding}, Briefly)
+			continue
+		}
+		if p.Marked(f.Severity, "%s in %s %s", title(f.Finding), f.Run, idTag(f.Finding)); f.Message != "" {
+			p.Wrapped(rowIndent, "%s", f.Message)
+		}
+	}
+	switch hidden = len(findings) - len(listed); {
+	case len(findings) == 0:
+		p.Line("No findings.")
+	case hidden > 0 && more:
+		p.Line("Not shown: over %s; --low lists them.", Count(hidden, "low finding"))
+	case hidden > 0:
+		p.Line("Not shown: %s; --low lists %s.", Count(hidden, "low finding"), them(hidden))
+	}
+	if briefly {
+		p.Line("`hbledger findings RUN` explains those of one run.")
+	}
+	return hidden
+}
+
+// briefTitle names a finding as its row in a run's report does.
+func briefTitle(f projections.Finding) string {
+	return cmp.Or(string(f.SideEffect), string(f.Type)) + ": " + (&row{findings: []projections.Finding{f}}).reasons()
+}
+
+func title(f projections.Finding) string {
+	text := string(f.Type)
+	if f.Reason != "" {
+		text += "/" + f.Reason
+	}
+	return text + times(f.Count)
+}
+
+// Waiting writes the approver's queue: what is asked, why, and its exact scope.
+func Waiting(p *Printer, checkpoints []store.Checkpoint) {
+	for _, c := range checkpoints {
+		p.Titled(c.Run+" "+c.Name, list("asked "+Time(c.Time), tagged("expires", Time(c.ExpiresAt))))
+		p.Wrapped(2, "Reason: %s", c.Reason)
+		p.Wrapped(2, "Covers: %s", scope(c.Checkpoint))
+		if c.NeedsApprover {
+			p.Wrapped(2, "The runtime has approved it, but a rule wants an approver's word.")
+		}
+		if len(c.ArtifactRefs) > 0 {
+			p.Wrapped(2, "Artifacts: %s", list(c.ArtifactRefs...))
+		}
+		if len(c.RequiredActions) > 0 {
+			p.Wrapped(2, "Takes only: %s", list(c.RequiredActions...))
+		}
+		p.Blank()
+	}
+	if len(checkpoints) == 0 {
+		p.Line("No checkpoint waits.")
+	} else {
+		p.Line("hbledger decide RUN CHECKPOINT %s|%s|%s|%s|%s", events.Approve, events.RequestChanges, events.Reject, events.Skip, events.Abort)
+	}
+}

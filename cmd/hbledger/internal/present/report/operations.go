@@ -1,0 +1,88 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/backup"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+)
+
+// Size writes a number of bytes.
+func Size(bytes uint64) string {
+	size, units := float64(bytes), []string{"B", "KiB", "MiB", "GiB", "TiB"}
+	for ; size >= 1024 && len(units) > 1; units = units[1:] {
+		size /= 1024
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", size), ".0") + " " + units[0]
+}
+
+// LedgerStatus writes how a ledger is doing.
+func LedgerStatus(p *Printer, s service.Status) {
+	ingest := "taking events"
+	if s.Halted != "" {
+		ingest = "HALTED"
+	} else if !s.Serving {
+		ingest = "ready; no service is running"
+	}
+	rows := [][]string{
+		{"Ingest", ingest},
+		{"Size", fmt.Sprintf("%s in %s, and %s of projections", Count(s.Records, "record"), Size(s.LedgerBytes), Size(s.ProjectionBytes))},
+		{"Head", fmt.Sprintf("%s, root %.16s; last message %s", Count(s.Head.Size, "record"), s.Head.Root, Time(s.Received))},
+		{"Lag", fmt.Sprintf("%s to commit, %s to project", Count(s.Lag.Messages, "message"), Count(s.Lag.Records, "record"))},
+		{"Stream", fmt.Sprintf("%s of %s, epoch %d", Size(s.Stream.Bytes), Size(uint64(max(s.Stream.MaxBytes, 0))), s.Stream.Epoch)},
+		{"Disk", fmt.Sprintf("%s free of %s; senders are pushed back under %s", Size(s.Disk.Free), Size(s.Disk.Total), Size(s.Disk.Floor))},
+	}
+	if len(s.RateLimited) > 0 {
+		rows = append(rows, []string{"Rate limited", list(s.RateLimited...)})
+	}
+	for _, w := range s.Witnesses {
+		rows = append(rows, []string{"Witness", list(w.Name, string(w.State), counted(w.Records, "cosigned"), Time(w.Cosigned))})
+	}
+	if len(s.Witnesses) == 0 {
+		rows = append(rows, []string{"Witnesses", "none"})
+	}
+	p.Heading("Ledger %s", s.Origin)
+	p.Table(2, rows)
+	for _, problem := range append([]string{s.Halted}, s.Problems...) {
+		if problem != "" {
+			p.Blank()
+			p.Wrapped(0, "%s.", strings.ToUpper(problem[:1])+problem[1:])
+		}
+	}
+}
+
+// Backup writes what a backup holds.
+func Backup(p *Printer, path string, m backup.Manifest) {
+	p.Line("Wrote %s of %s to %s.", Count(m.Records, "record"), m.Origin, path)
+	p.Line("It is not encrypted. Besides the records' content it holds these secrets:")
+	var rows [][]string
+	for _, file := range m.Files {
+		if file.Secret != "" {
+			rows = append(rows, []string{file.Name, file.Secret})
+		}
+	}
+	p.Table(2, rows)
+	if !slices.ContainsFunc(m.Files, datadir.File.IsPrivateKey) {
+		p.Line("It holds no signing key: keep that elsewhere, as the ledger cannot go on without it.")
+	}
+}
+
+// Restored writes where a restore leaves a ledger, and what comes next.
+func Restored(p *Printer, dir string, r backup.Restored) {
+	if r.NewOrigin != "" {
+		p.Line("Created the ledger %s in %s, with the senders and rules of %s and a new key.", r.NewOrigin, dir, r.Origin)
+		p.Line("The %s of that one can be read with --data %s.", Count(r.Records, "record"), r.SetAside)
+		return
+	}
+	p.Line("Restored %s of %s in %s.", Count(r.Records, "record"), r.Origin, dir)
+	if r.SetAside != "" {
+		p.Line("What was there is in %s, which no erasure reaches.", r.SetAside)
+	}
+	if r.Awaited > 0 {
+		p.Line("A head of %s is known. The ledger signs nothing until it has taken the rest from the stream.", Count(r.Awaited, "record"))
+	}
+	p.Line("Start the service, and `hbledger status` says whether ingest continues.")
+}

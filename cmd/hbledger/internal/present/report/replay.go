@@ -1,0 +1,144 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// Replay tells a run, a record at a time.
+type Replay struct {
+	*Printer
+	day string
+	// explained says that the reader has been told what an effect without a verdict is.
+	explained bool
+}
+
+// storyIndent is where a record's text begins: past its position and time.
+const storyIndent = 18
+
+// usualVerdict is that of nearly every effect of a coding agent, and is said once.
+const usualVerdict = "declared by the run; allowed by the default"
+
+// Tell writes one record and what it did. It fails once nobody reads.
+func (r *Replay) Tell(m service.Moment) error {
+	day, clock, _ := strings.Cut(strings.TrimSuffix(Time(m.Time), "Z"), " ")
+	if day != r.day {
+		r.day = day
+		r.Line("%s, in UTC", day)
+	}
+	r.Line("%7d  %8s %s", m.Position, clock, Clip(happened(m), r.Width-storyIndent))
+	if m.Effect != nil && !m.Effect.Verdict.Blocked {
+		switch verdict := judged(m.Effect.Verdict, true); {
+		case verdict != usualVerdict || len(m.Findings) > 0:
+			r.Wrapped(storyIndent+2, "%s", verdict)
+		case !r.explained:
+			r.explained = true
+			r.Wrapped(storyIndent+2, "%s, like every effect below that has no verdict under it", verdict)
+		}
+	}
+	for _, f := range m.Findings {
+		r.Table(storyIndent+2, [][]string{{string(f.Severity), fmt.Sprintf("%s/%s (%s)", f.Type, f.Reason, f.Change)}})
+	}
+	return r.Err()
+}
+
+func happened(m service.Moment) string {
+	data, _ := m.Data.(map[string]any)
+	field := func(name string) string {
+		text, _ := data[name].(string)
+		return text
+	}
+	switch events.Type(m.Type) {
+	case events.TypeEffectObserved:
+		if m.Effect != nil {
+			return effect(m.Effect.Effect)
+		}
+	case events.TypeRunStarted:
+		return "run started"
+	case events.TypeRunFinished:
+		return "run finished: " + cmp.Or(field("phase"), projections.PhaseCompleted)
+	case events.TypeCheckpointRequested:
+		if m.Checkpoint != nil {
+			return fmt.Sprintf("checkpoint %s requested for %s: %s", field("name"), scope(*m.Checkpoint), field("reason"))
+		}
+		return fmt.Sprintf("checkpoint %s requested, without force", field("name"))
+	case events.TypeCheckpointDecided:
+		text := fmt.Sprintf("checkpoint %s: %s %s", field("name"), field("action"), decider(&projections.Decision{Sender: m.Sender, By: field("by")}))
+		if m.Checkpoint == nil {
+			text += ", without force"
+		}
+		return list(text, field("comment"))
+	case events.TypeConditionReported:
+		return list("condition "+field("type"), field("message"))
+	case events.TypeArtifactProduced:
+		return "artifact " + field("name") + " " + field("hash")
+	case events.TypeSignatureAttached:
+		return fmt.Sprintf("signature for the slot %s, from %s", field("slot"), m.Sender.Name)
+	case events.TypeFindingAcknowledged:
+		return list(fmt.Sprintf("finding %s acknowledged by %s", field("finding"), m.Sender.Name), field("disposition"), field("note"))
+	case "rejected":
+		return list("rejected as "+string(m.Code), tagged("id", m.ID))
+	case "lapse":
+		return "run lapsed: silent for over " + field("after")
+	case "erasure":
+		return "run erased: " + field("reason")
+	case "erased":
+		return "(erased)"
+	}
+	return "event of the type " + m.Type + ", not judged"
+}
+
+func effect(e events.Effect) string {
+	text := strings.TrimSpace(string(e.Type) + " " + e.Target)
+	if e.Outcome == events.Succeeded {
+		e.Outcome = ""
+	}
+	if notes := list(tagged("outcome", e.Outcome), tagged("risk", list(e.Risk...)), tagged("stage", e.Stage), tagged("uses", e.Uses)); notes != "" {
+		text += "  (" + notes + ")"
+	}
+	return text
+}
+
+var rulings = map[projections.Ruling]string{projections.Allow: "allowed", projections.RequireApproval: "needs approval", projections.Deny: "denied"}
+
+// judged says in a line how an effect was judged. inRun says whether its declaration and checkpoints are known.
+func judged(v projections.Verdict, inRun bool) string {
+	parts := []string{rulings[v.Policy] + " by " + v.Rule}
+	if v.Independent {
+		parts[0] += " (from an approver, not the runtime)"
+	}
+	if v.Trust == projections.Untrusted {
+		parts = append(parts, v.Object+" is untrusted")
+	}
+	if !inRun {
+		return strings.Join(parts, "; ")
+	}
+	declared := "not declared"
+	if v.Declared {
+		declared = "declared"
+	}
+	parts = append([]string{strings.TrimSpace(declared + " " + tagged("by", v.Declaration))}, parts...)
+	switch {
+	case v.Checkpoint != "":
+		parts = append(parts, strings.TrimSpace(fmt.Sprintf("checkpoint %s: %s %s", v.Checkpoint, v.Approval, tagged("by", v.DecidedBy))))
+	case v.NeedsApproval:
+		parts = append(parts, "no checkpoint covers it")
+	}
+	return strings.Join(parts, "; ")
+}
+
+// Verdict answers a question about an effect.
+func Verdict(p *Printer, e events.Effect, v projections.Verdict, inRun bool) {
+	p.Titled(string(v.Policy), effect(e))
+	p.Wrapped(2, "%s", judged(v, inRun))
+	if inRun {
+		for _, breach := range v.Breaches {
+			p.Marked(breach.Severity, "%s/%s: %s", breach.Type, breach.Reason, breach.Message)
+		}
+	}
+}

@@ -1,0 +1,201 @@
+package webhook
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+const (
+	maxEndpoints    = 64
+	documentVersion = 1
+)
+
+// Options say where a [Dispatcher] finds its endpoints and their alerts.
+type Options struct {
+	Shelf Shelf
+	Feed  alerts.Feed
+	// Leads reports whether this service is the one that delivers.
+	Leads func() bool
+	// Attempted is called after each attempt to deliver.
+	Attempted func(name string, delivered bool)
+	Logger    *slog.Logger
+}
+
+// Dispatcher keeps the endpoints and, while it runs, a courier for each.
+type Dispatcher struct {
+	Options
+	client *http.Client
+	wake   chan struct{}
+
+	mu       sync.Mutex          // held while the shelf is used
+	couriers map[string]*courier // by revision
+}
+
+type document struct {
+	Version   uint64     `json:"version"`
+	Endpoints []endpoint `json:"endpoints"`
+}
+
+// New returns a dispatcher that delivers nothing until [Dispatcher.Run].
+func New(options Options) *Dispatcher {
+	return &Dispatcher{Options: options, client: newClient(), wake: make(chan struct{}, 1), couriers: map[string]*courier{}}
+}
+
+// Run delivers until ctx ends. Cursors are saved each second and at the end, so a kill repeats a second's deliveries.
+func (d *Dispatcher) Run(ctx context.Context) {
+	defer d.client.CloseIdleConnections()
+	for failing := false; ctx.Err() == nil; {
+		err := d.reconcile(ctx)
+		if err != nil && !failing && ctx.Err() == nil {
+			d.Logger.Error("the webhooks cannot be read or saved", "error", err)
+		}
+		failing = err != nil
+		select {
+		case <-time.After(time.Second):
+		case <-d.wake:
+		case <-ctx.Done():
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, c := range d.couriers {
+		c.stop()
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
+	defer cancel()
+	if _, err := d.update(ctx, nil); err != nil {
+		d.Logger.Warn("the webhooks' cursors were not saved", "error", err)
+	}
+}
+
+// reconcile saves the couriers' progress, and starts and stops couriers to match the shelf.
+func (d *Dispatcher) reconcile(ctx context.Context) (err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var wanted []endpoint
+	if d.Leads() {
+		// If they were read and only the saving failed, as on a full disk, delivery goes on.
+		if wanted, err = d.update(ctx, nil); wanted == nil && err != nil {
+			return err
+		}
+	}
+	d.stopAllBut(wanted)
+	for _, e := range wanted {
+		if d.couriers[e.Revision] == nil {
+			d.couriers[e.Revision] = d.startCourier(ctx, e)
+		}
+	}
+	return err
+}
+
+func (d *Dispatcher) stopAllBut(wanted []endpoint) {
+	for revision, c := range d.couriers {
+		if !slices.ContainsFunc(wanted, func(e endpoint) bool { return e.Revision == revision }) {
+			c.stop()
+			delete(d.couriers, revision)
+		}
+	}
+}
+
+// load reads the endpoints, and brings in the couriers' progress.
+func (d *Dispatcher) load(ctx context.Context) (stored document, content []byte, version uint64, err error) {
+	content, version, err = d.Shelf.Load(ctx)
+	stored = document{Version: documentVersion}
+	if err == nil && content != nil {
+		err = json.Unmarshal(content, &stored)
+	}
+	if stored.Version != documentVersion {
+		err = &record.VersionError{What: "version", Version: stored.Version}
+	}
+	if err != nil {
+		return stored, nil, 0, fmt.Errorf("reading the webhooks: %w", err)
+	}
+	for i := range stored.Endpoints {
+		d.refresh(&stored.Endpoints[i])
+	}
+	return stored, content, version, nil
+}
+
+// update loads the endpoints, makes the change if there is one, and saves them if they differ from the shelf's.
+func (d *Dispatcher) update(ctx context.Context, change func([]endpoint) ([]endpoint, error)) ([]endpoint, error) {
+	for {
+		stored, before, version, err := d.load(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if change != nil {
+			if stored.Endpoints, err = change(stored.Endpoints); err != nil {
+				return nil, err
+			}
+		}
+		after, err := json.MarshalIndent(stored, "", "  ")
+		if err == nil && !bytes.Equal(before, after) && (before != nil || change != nil) {
+			err = d.Shelf.Save(ctx, after, version)
+		}
+		if !errors.Is(err, jetstream.ErrKeyExists) {
+			return stored.Endpoints, err
+		}
+	}
+}
+
+func (d *Dispatcher) refresh(e *endpoint) {
+	if created := d.Feed.Stream.Created; e.Stream != created {
+		if e.Stream, e.Cursor = created, 0; e.Mark.After(e.Skip) {
+			e.Skip = e.Mark
+		}
+	}
+	if c := d.couriers[e.Revision]; c != nil {
+		e.Progress, e.Mark = c.progress()
+	}
+}
+
+// change makes an admin's change to the endpoint of this name, which edit is given as nil if there is none. The
+// endpoint that edit returns is kept, and with nil it is removed.
+func (d *Dispatcher) change(ctx context.Context, name string, edit func(*endpoint) (*endpoint, error)) (changed endpoint, err error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	endpoints, err := d.update(ctx, func(endpoints []endpoint) ([]endpoint, error) {
+		var old *endpoint
+		at := slices.IndexFunc(endpoints, func(e endpoint) bool { return e.Name == name })
+		if at >= 0 {
+			old, changed = &endpoints[at], endpoints[at]
+		}
+		next, err := edit(old)
+		switch {
+		case err != nil:
+			return nil, err
+		case next == nil:
+			return slices.Delete(endpoints, at, at+1), nil
+		case old == nil && len(endpoints) == maxEndpoints:
+			return nil, fmt.Errorf("%w: there may be %d at most", ErrInvalid, maxEndpoints)
+		}
+		next.Revision = rand.Text()
+		if changed = *next; old == nil {
+			endpoints = append(endpoints, *next)
+		}
+		return endpoints, nil
+	})
+	if err != nil {
+		return endpoint{}, err
+	}
+	d.stopAllBut(endpoints)
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+	return changed, nil
+}

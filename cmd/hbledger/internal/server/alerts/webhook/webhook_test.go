@@ -1,0 +1,245 @@
+package webhook_test
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
+	"github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+var must = ledgertest.Must
+
+// receiver is an endpoint that answers with status, and keeps what it takes.
+type receiver struct {
+	*httptest.Server
+	status atomic.Int32
+
+	mu      sync.Mutex
+	bodies  [][]byte
+	headers []http.Header
+}
+
+func newReceiver(t *testing.T, status int32) *receiver {
+	r := new(receiver)
+	r.status.Store(status)
+	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		body, _ := io.ReadAll(request.Body)
+		status := int(r.status.Load())
+		if status == http.StatusOK || request.URL.Path == "/moved" {
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			r.bodies, r.headers = append(r.bodies, body), append(r.headers, request.Header)
+		}
+		w.Header().Set("Location", "/moved")
+		w.WriteHeader(status)
+	}))
+	t.Cleanup(r.Close)
+	return r
+}
+
+func (r *receiver) runs(t *testing.T) (runs []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, body := range r.bodies {
+		var alert alerts.Alert
+		must(t, json.Unmarshal(body, &alert))
+		runs = append(runs, strings.TrimPrefix(alert.Data.Run, "bot/"))
+	}
+	return runs
+}
+
+func dispatcher(t *testing.T, s *servicetest.Running) *webhook.Dispatcher {
+	d, err := s.Webhooks(t.Context())
+	must(t, err)
+	return d
+}
+
+func add(t *testing.T, d *webhook.Dispatcher, settings webhook.Settings) webhook.Status {
+	added, err := d.Add(t.Context(), settings, webhook.Start{})
+	must(t, err)
+	return added
+}
+
+// await returns the status of an endpoint once it is in a state, and in the state active once it has caught up.
+func await(t *testing.T, d *webhook.Dispatcher, name string, state webhook.State) webhook.Status {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(2 * time.Millisecond) {
+		list, err := d.List(t.Context())
+		must(t, err)
+		status := list[slices.IndexFunc(list, func(s webhook.Status) bool { return s.Name == name })]
+		if status.State == state && (state != webhook.Active || status.Behind == 0) {
+			return status
+		} else if time.Now().After(deadline) {
+			t.Fatalf("waited in vain for %s: %+v", state, status)
+		}
+	}
+}
+
+// flag causes one alert, of medium severity.
+func flag(s *servicetest.Running, run, target string) {
+	s.Send(ledgertest.Runtime, ledgertest.Event(run, 1, "run.started", `{"declared":["readFile"]}`), ledgertest.Write(run, 2, target))
+}
+
+func TestTheReferenceLibraryAcceptsEachFormat(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{Serving: true})
+	flag(s, "earlier", "a.txt")
+	d := dispatcher(t, s)
+	receivers, secrets := map[webhook.Format]*receiver{}, map[webhook.Format]string{}
+	for _, format := range []webhook.Format{webhook.CloudEvent, webhook.Chat} {
+		receivers[format] = newReceiver(t, http.StatusOK)
+		secrets[format] = add(t, d, webhook.Settings{Name: string(format), URL: receivers[format].URL, Format: format}).Secret
+	}
+	flag(s, "r`\r\nX-Forged: 1 <!channel>", "` @here <http://x|y>")
+	for format, r := range receivers {
+		if status := await(t, dispatcher(t, s), string(format), webhook.Active); status.Delivered != 1 || status.Secret != "" {
+			t.Fatalf("%+v", status)
+		}
+		verifier, err := standardwebhooks.NewWebhook(secrets[format])
+		must(t, err)
+		must(t, verifier.Verify(r.bodies[0], r.headers[0]))
+		if verifier.Verify(append(r.bodies[0], ' '), r.headers[0]) == nil || r.headers[0].Get("X-Forged") != "" || strings.Contains(r.headers[0].Get("webhook-id"), ".") {
+			t.Errorf("%s: %v", format, r.headers[0])
+		}
+	}
+	var chat map[string]string
+	must(t, json.Unmarshal(receivers[webhook.Chat].bodies[0], &chat))
+	if text := chat["text"]; len(chat) != 1 || strings.ContainsAny(text, "<>\r") || strings.Contains(text, "@here") ||
+		strings.Count(text, "`") != 4 || strings.Count(text, "\n") != 1 || !strings.HasPrefix(text, "[medium] UndeclaredSideEffectObserved/") {
+		t.Errorf("the chat message is %q", chat)
+	}
+}
+
+func TestAnEndpointThatIsDownMissesNothingAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{Serving: true})
+	down, up, picky := newReceiver(t, http.StatusServiceUnavailable), newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)
+	d := dispatcher(t, s)
+	add(t, d, webhook.Settings{Name: "down", URL: down.URL + "/secret-path"})
+	add(t, d, webhook.Settings{Name: "up", URL: up.URL})
+	add(t, d, webhook.Settings{Name: "picky", URL: picky.URL, Filter: alerts.Filter{Severity: projections.High}})
+	flag(s, "a", "a.txt")
+	flag(s, "b", "a.txt")
+	await(t, dispatcher(t, s), "up", webhook.Active)
+	if status := await(t, d, "down", webhook.Retrying); status.Behind != 2 || !strings.Contains(status.LastError, "503") || status.URL != down.URL {
+		t.Errorf("%+v", status)
+	}
+	s = s.Restart()
+	down.status.Store(http.StatusOK)
+	flag(s, "c", "a.txt")
+	for name, r := range map[string]*receiver{"down": down, "up": up} {
+		if await(t, dispatcher(t, s), name, webhook.Active); !slices.Equal(r.runs(t), []string{"a", "b", "c"}) {
+			t.Errorf("%s got %q", name, r.runs(t))
+		}
+	}
+	if await(t, dispatcher(t, s), "picky", webhook.Active).Delivered > 0 {
+		t.Error("the filter let an alert through")
+	}
+}
+
+func TestRedirectsFailAndGoneDisables(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{Serving: true})
+	r, d := newReceiver(t, http.StatusTemporaryRedirect), dispatcher(t, s)
+	add(t, d, webhook.Settings{Name: "w", URL: r.URL})
+	flag(s, "a", "a.txt")
+	if status := await(t, d, "w", webhook.Retrying); !strings.Contains(status.LastError, "redirects are not followed") || r.runs(t) != nil {
+		t.Errorf("%+v, and the new address got %q", status, r.runs(t))
+	}
+	r.status.Store(http.StatusGone)
+	await(t, d, "w", webhook.Disabled)
+	r.status.Store(http.StatusOK)
+	for _, start := range []webhook.Start{{}, {After: new(uint64)}} {
+		_, err := d.Resume(t.Context(), "w", start)
+		must(t, err)
+		await(t, d, "w", webhook.Active)
+	}
+	if !slices.Equal(r.runs(t), []string{"a", "a"}) {
+		t.Errorf("got %q", r.runs(t))
+	}
+	r.Close()
+	if tested, err := d.Test(t.Context(), "w", "origin"); err != nil || tested.Delivered || strings.Contains(tested.Error, r.URL) {
+		t.Errorf("the test gave %+v, %v", tested, err)
+	}
+}
+
+func TestAStreamThatIsFilledAnewIsNotSentAgain(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{Serving: true})
+	r := newReceiver(t, http.StatusOK)
+	flag(s, "before the webhook", "a.txt")
+	add(t, dispatcher(t, s), webhook.Settings{Name: "w", URL: r.URL})
+	for _, run := range []string{"a", "b"} {
+		s.Stop()
+		must(t, os.RemoveAll(filepath.Join(s.Options.Dir.Stream(), "jetstream", broker.AlertsStream)))
+		s = s.Restart()
+		flag(s, run, "a.txt")
+		await(t, dispatcher(t, s), "w", webhook.Active)
+	}
+	if !slices.Equal(r.runs(t), []string{"a", "b"}) {
+		t.Errorf("got %q", r.runs(t))
+	}
+}
+
+func TestOnlyTheLeaderDeliversAndTheNextGoesOn(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{})
+	feed, err := s.Alerts(t.Context())
+	must(t, err)
+	log := slog.New(slog.DiscardHandler)
+	server, err := broker.StartEmbedded(broker.EmbeddedOptions{Dir: t.TempDir(), Logger: log})
+	must(t, err)
+	conn, err := server.Connect()
+	must(t, err)
+	var running sync.WaitGroup
+	t.Cleanup(func() { running.Wait(); conn.Close(); must(t, server.Close()) })
+	js, err := jetstream.New(conn)
+	must(t, err)
+	bucket, err := webhook.OpenBucket(t.Context(), js, 1)
+	must(t, err)
+
+	var leader atomic.Int32
+	var attempts [2]atomic.Int32
+	var replicas [2]*webhook.Dispatcher
+	for i := range int32(2) {
+		replicas[i] = webhook.New(webhook.Options{
+			Shelf: bucket, Feed: feed, Logger: log, Leads: func() bool { return leader.Load() == i }, Attempted: func(string, bool) { attempts[i].Add(1) },
+		})
+	}
+	r := newReceiver(t, http.StatusOK)
+	add(t, replicas[1], webhook.Settings{Name: "w", URL: r.URL})
+	for i, run := range []string{"a", "b"} {
+		leader.Store(int32(i))
+		flag(s, run, "a.txt")
+		dispatcher(t, s) // waits for the alert
+		running.Go(func() { replicas[i].Run(t.Context()) })
+		await(t, replicas[1], "w", webhook.Active)
+	}
+	if !slices.Equal(r.runs(t), []string{"a", "b"}) || attempts[0].Load() != 1 || attempts[1].Load() != 1 {
+		t.Errorf("got %q, in %d and %d attempts", r.runs(t), attempts[0].Load(), attempts[1].Load())
+	}
+	if err := bucket.Save(t.Context(), nil, 1); !errors.Is(err, jetstream.ErrKeyExists) {
+		t.Errorf("a stale save: %v", err)
+	}
+}

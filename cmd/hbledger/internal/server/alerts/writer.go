@@ -1,0 +1,104 @@
+package alerts
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
+)
+
+// writer appends to the stream by compare-and-swap on its last sequence, and leaves out what is there already. So any
+// number of replicas may write, and a write whose answer was lost is simply made again.
+type writer struct {
+	options Options
+	// known says that last and reached are the stream's, unless another replica has written since.
+	known   bool
+	last    uint64
+	reached Mark
+}
+
+func (w *writer) look(ctx context.Context) error {
+	if w.known {
+		return nil
+	}
+	// In this order: if an alert comes between the two, the write that follows is refused.
+	_, last, err := w.options.Stream.Bounds(ctx)
+	if err != nil {
+		return err
+	}
+	newest, err := w.options.Stream.Newest(ctx)
+	if err != nil {
+		return err
+	}
+	w.known, w.last, w.reached = true, last, Mark{}
+	// The marks of another ledger, which had this broker before, say nothing of ours.
+	if alert, err := decode(newest); err == nil && alert.Source == sourceOf(w.options.Ledger.Origin()) {
+		w.reached = alert.Mark
+	}
+	w.options.Advanced()
+	return nil
+}
+
+// write stores those of the alerts, which are in order, that the stream lacks.
+func (w *writer) write(ctx context.Context, alerts []Alert) error {
+	for len(alerts) > 0 {
+		if err := w.look(ctx); err != nil {
+			return err
+		}
+		first := slices.IndexFunc(alerts, func(a Alert) bool { return a.Mark.After(w.reached) })
+		if first < 0 {
+			return nil
+		}
+		end := min(first+broker.MaxAlertBatch, len(alerts))
+		if err := w.append(ctx, alerts[first:end]); err == nil {
+			alerts = alerts[end:]
+		} else if !errors.Is(err, broker.ErrOvertaken) {
+			return err
+		}
+	}
+	return nil
+}
+
+// writeFault stores a fault under the mark of the alert before it, unless the stream has it.
+func (w *writer) writeFault(ctx context.Context, fault Alert) error {
+	for {
+		if err := w.look(ctx); err != nil {
+			return err
+		}
+		told, err := w.options.Stream.Read(ctx, broker.AlertQuery{Since: fault.Time.Truncate(faultPeriod), Subject: fault.subject(), Limit: readAlerts})
+		if err != nil || slices.ContainsFunc(told, func(stored broker.Alert) bool {
+			alert, err := decode(stored)
+			return err == nil && alert.ID == fault.ID
+		}) {
+			return err
+		}
+		fault.Mark = w.reached
+		if err := w.append(ctx, []Alert{fault}); !errors.Is(err, broker.ErrOvertaken) {
+			return err
+		}
+	}
+}
+
+func (w *writer) append(ctx context.Context, alerts []Alert) error {
+	batch, origin := make([]broker.Alert, len(alerts)), w.options.Ledger.Origin()
+	for i := range alerts {
+		alert := &alerts[i]
+		alert.complete(origin)
+		data, err := alert.Encode()
+		if err != nil {
+			return err
+		}
+		batch[i] = broker.Alert{Subject: alert.subject(), Mark: alert.Mark.String(), Data: data}
+	}
+	if err := w.options.Stream.Append(ctx, w.last, batch); err != nil {
+		w.known = false
+		return err
+	}
+	w.last, w.reached = w.last+uint64(len(alerts)), alerts[len(alerts)-1].Mark
+	for i := range alerts {
+		w.options.Stored(&alerts[i])
+	}
+	w.options.Advanced()
+	return nil
+}

@@ -1,0 +1,127 @@
+package api
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// alertRange is the alerts that a request asks for: those after one cursor that match. end is the newest one's.
+type alertRange struct {
+	feed       alerts.Feed
+	filter     alerts.Filter
+	after, end uint64
+}
+
+// alertRange reads severity, type, run, and after or else last.
+func (c *call) alertRange() (r alertRange, err error) {
+	r.filter = alerts.Filter{Severity: projections.Severity(c.query.Get("severity"))}
+	for _, types := range c.query["type"] {
+		for name := range strings.SplitSeq(types, ",") {
+			r.filter.Types = append(r.filter.Types, projections.FindingType(name))
+		}
+	}
+	if err := r.filter.Check(); err != nil {
+		return r, refuse(http.StatusBadRequest, "%w", err)
+	}
+	var last uint64
+	parameter(c, &err, "run", &r.filter.Run, parseRun)
+	parameter(c, &err, "after", &r.after, parseCount)
+	if parameter(c, &err, "last", &last, parseCount); err != nil {
+		return r, err
+	}
+	if r.feed, err = c.service.Alerts(c.ctx); err != nil {
+		return r, err
+	}
+	if r.end, err = r.feed.End(c.ctx); err != nil {
+		return r, err
+	}
+	if r.after > r.end { // the cursor is of an earlier stream, and this one has been filled anew
+		r.after = 0
+	} else if c.query.Get("last") != "" && c.query.Get("after") == "" {
+		r.after, err = r.feed.BeforeLast(c.ctx, last, r.end, r.filter)
+	}
+	return r, err
+}
+
+func getAlerts(c *call) error {
+	r, err := c.alertRange()
+	if err != nil {
+		return err
+	}
+	return answerRows(c, func(yield func(store.Row[alerts.Alert], error) bool) {
+		for alert, err := range r.feed.Between(c.ctx, r.after, r.end, r.filter) {
+			if !yield(store.Row[alerts.Alert]{Value: alert, Cursor: strconv.FormatUint(alert.Cursor, 10)}, err) {
+				return
+			}
+		}
+	}, writeItem)
+}
+
+// getAlertStream sends server-sent events until the client leaves, its token is revoked or the service stops.
+func getAlertStream(c *call) error {
+	// Proxies close a connection that is silent for long.
+	const heartbeat = 15 * time.Second
+	if id := c.r.Header.Get("Last-Event-ID"); id != "" {
+		c.query.Set("after", id)
+	}
+	admitted := c.identity()
+	r, err := c.alertRange()
+	if err != nil {
+		return err
+	}
+	c.w.Header().Set("Content-Type", "text/event-stream")
+	c.w.Header().Set("X-Accel-Buffering", "no")
+	// An id with no data is no event. It gives a client that has seen none yet its place.
+	events := bytes.NewBufferString(fmt.Sprintf("retry: 1000\nid: %d\n\n", r.after))
+	for sent := time.Now(); ; {
+		if events.Len() > 0 {
+			if _, err := events.WriteTo(c); err != nil {
+				return err
+			}
+			if sent, err = time.Now(), http.NewResponseController(c.w).Flush(); err != nil {
+				return err
+			}
+		}
+		page, err := r.feed.Next(c.ctx, r.after, r.filter)
+		select {
+		case <-c.service.Stopped():
+			return nil
+		default:
+		}
+		if err != nil {
+			return err
+		} else if c.identity() != admitted {
+			return refuse(http.StatusUnauthorized, "the token has been revoked")
+		}
+		for _, alert := range page.Alerts {
+			data, encodeErr := alert.Encode()
+			err = errors.Join(err, encodeErr)
+			fmt.Fprintf(events, "id: %d\ndata: %s\n\n", alert.Cursor, data)
+		}
+		if r.after = page.Cursor; err != nil {
+			return err
+		} else if events.Len() == 0 && time.Since(sent) > heartbeat {
+			fmt.Fprintf(events, "id: %d\n\n", r.after)
+		}
+	}
+}
+
+// identity returns the sender's entry, which changes when its token is revoked or replaced. The operator has none.
+func (c *call) identity() identity.Identity {
+	for _, known := range c.service.Identities.List() {
+		if known.Sender == c.sender {
+			return known
+		}
+	}
+	return identity.Identity{}
+}

@@ -1,0 +1,142 @@
+package api
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// call is one authorized request.
+type call struct {
+	service *service.Service
+	api     *api
+	sender  events.Sender
+	ctx     context.Context
+	w       http.ResponseWriter
+	r       *http.Request
+	query   url.Values
+	// answering is set once the status has gone out.
+	answering bool
+}
+
+// ErrorBody is the answer to a request that failed.
+type ErrorBody struct {
+	Error string `json:"error"`
+}
+
+// ErrorTrailer is the trailer that says why a long answer ended early.
+const ErrorTrailer = "Hbledger-Error"
+
+// encoding keeps one sender's odd bytes from failing another's answer.
+var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
+
+func (c *call) fail(status int, err error) {
+	if c.answering {
+		c.w.Header().Set(http.TrailerPrefix+ErrorTrailer, strconv.QuoteToASCII(err.Error()))
+		return
+	}
+	if status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests {
+		c.w.Header().Set("Retry-After", "1")
+	}
+	if status == http.StatusRequestEntityTooLarge {
+		// The server would otherwise wait for more of the body before it answers.
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now())
+	}
+	c.w.Header().Set("Content-Type", "application/json")
+	c.w.WriteHeader(status)
+	_ = json.MarshalWrite(c.w, ErrorBody{err.Error()}, encoding) // there is nobody left to tell
+}
+
+// Write sends part of the answer, and gives up on a client that stops reading.
+func (c *call) Write(b []byte) (int, error) {
+	c.answering = true
+	const writeTimeout = 10 * time.Minute // a pager may hold a replay
+	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(writeTimeout))
+	return c.w.Write(b)
+}
+
+func (c *call) answer(value any) error {
+	data, err := json.Marshal(value, encoding)
+	if err != nil {
+		return err
+	}
+	return c.answerBytes("application/json", append(data, '\n'))
+}
+
+// reply answers with the result of a call to the service, unless that failed.
+func (c *call) reply(value any, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.answer(value)
+}
+
+func (c *call) answerBytes(contentType string, data []byte) error {
+	c.w.Header().Set("Content-Type", contentType)
+	c.w.Header().Set("Content-Length", strconv.Itoa(len(data)))
+	_, err := c.Write(data)
+	return err
+}
+
+// stream sends an answer of any length. An error within its first bytes still gets a status of its own.
+func (c *call) stream(contentType string, write func(w io.Writer) error) error {
+	c.w.Header().Set("Content-Type", contentType)
+	buffered := bufio.NewWriterSize(c, 32<<10)
+	if err := write(buffered); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+func (c *call) body() ([]byte, error) {
+	tooLarge := refuse(http.StatusRequestEntityTooLarge, "a request may have at most %d MiB", events.MaxMessageBytes>>20)
+	if c.r.ContentLength > events.MaxMessageBytes {
+		return nil, tooLarge
+	}
+	const trusted = 1 << 20 // of what a client announces before it sends it
+	body := bytes.NewBuffer(make([]byte, 0, min(max(c.r.ContentLength, 0), trusted)+bytes.MinRead))
+	_, err := body.ReadFrom(c.r.Body)
+	switch limit := new(http.MaxBytesError); {
+	case errors.As(err, &limit):
+		return nil, tooLarge
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, refuse(http.StatusRequestTimeout, "the request came too slowly")
+	case err != nil:
+		return nil, refuse(http.StatusBadRequest, "reading the request: %w", err)
+	}
+	return body.Bytes(), nil
+}
+
+func (c *call) decode(into any) error {
+	body, err := c.body()
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(body, into, json.RejectUnknownMembers(true)); err != nil {
+		return refuse(http.StatusBadRequest, "the request is not the JSON that this route takes: %w", err)
+	}
+	return nil
+}
+
+// decodeOptional is for a body that may be left out.
+func (c *call) decodeOptional(into any) error {
+	if c.r.ContentLength == 0 {
+		return nil
+	}
+	return c.decode(into)
+}
+
+const plainText = "text/plain; charset=utf-8"

@@ -1,0 +1,21 @@
+package api
+
+import (
+	"net/http"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// getCalls tells an adapter what a run has from its source. An admin asks for the runtime that it may send as.
+func getCalls(c *call) error {
+	subject, source := c.query.Get("subject"), c.query.Get("source")
+	if subject == "" || source == "" {
+		return refuse(http.StatusBadRequest, "give the subject and the source of the run's events")
+	}
+	runtime := c.sender
+	if runtime.Role == events.Admin {
+		runtime = identity.Local
+	}
+	return c.reply(c.service.Recorded(c.ctx, runtime.Run(subject), source))
+}

@@ -1,0 +1,28 @@
+package api
+
+import (
+	"io"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/cluster"
+)
+
+func getAccounts(c *call) error {
+	return c.stream(plainText, func(w io.Writer) error { return c.service.WriteAccounts(c.ctx, w) })
+}
+
+func getReplicas(c *call) error { return c.answerReplicas(c.service.Replicas(c.ctx)) }
+
+func putReplica(c *call) error {
+	return c.answerReplicas(c.service.ExpectReplica(c.ctx, c.r.PathValue("name")))
+}
+
+func deleteReplica(c *call) error {
+	return c.answerReplicas(c.service.RemoveReplica(c.ctx, c.r.PathValue("name")))
+}
+
+func (c *call) answerReplicas(all []cluster.Replica, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.answer(List[cluster.Replica]{Items: all})
+}

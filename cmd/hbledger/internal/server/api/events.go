@@ -1,0 +1,112 @@
+package api
+
+import (
+	"bytes"
+	"io"
+	"mime"
+	"net/http"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/utf8text"
+)
+
+func postEvents(c *call) error {
+	sender := c.sender
+	if as := c.query.Get("as"); as != "" {
+		if as != identity.Local.Name || sender.Role != events.Admin {
+			return refuse(http.StatusForbidden, "only an admin may send as another, and only as the runtime %s", identity.Local.Name)
+		}
+		sender = identity.Local
+	}
+	if coding := c.r.Header.Get("Content-Encoding"); coding != "" && coding != "identity" {
+		return refuse(http.StatusUnsupportedMediaType, "send the message uncompressed")
+	}
+	message, err := c.body()
+	if err != nil {
+		return err
+	}
+	if message, err = structured(c.r.Header, message); err != nil {
+		return err
+	}
+	switch {
+	case len(bytes.TrimSpace(message)) == 0:
+		return refuse(http.StatusBadRequest, "the request has no body; send an event or an array of them")
+	case len(message) > events.MaxMessageBytes:
+		return refuse(http.StatusRequestEntityTooLarge, "a message may have at most %d MiB", events.MaxMessageBytes>>20)
+	}
+	ctx := c.ctx
+	if c.r.Header.Get(events.ProgressHeader) != "" && c.r.ProtoAtLeast(1, 1) {
+		ctx = service.WhenPlaced(ctx, func() { c.w.WriteHeader(http.StatusProcessing) })
+	}
+	receipts, err := c.service.Submit(ctx, sender, message)
+	if err != nil {
+		return err
+	}
+	return c.answer(events.Receipts{Receipts: receipts})
+}
+
+// structured returns a request's events as a message in UTF-8. In CloudEvents' binary mode the attributes are headers.
+func structured(header http.Header, body []byte) ([]byte, error) {
+	mediaType, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
+	binary := header.Get("Ce-Specversion") != "" && !strings.HasPrefix(mediaType, "application/cloudevents")
+	wide := len(body) > 1 && (body[0] == 0 || body[1] == 0 || body[0] >= 0xfe) // a file saved as UTF-16
+	if wide && (!binary || strings.HasSuffix(mediaType, "json")) {
+		var err error
+		if body, err = io.ReadAll(utf8text.Reader(bytes.NewReader(body))); err != nil {
+			return nil, refuse(http.StatusBadRequest, "reading the request as UTF-16: %w", err)
+		}
+	}
+	if !binary {
+		return body, nil
+	}
+	attributes := map[string]any{}
+	for name, values := range header {
+		if attribute, ok := strings.CutPrefix(strings.ToLower(name), "ce-"); ok && attribute != "data" {
+			value := attributeValue(values[0])
+			if !utf8.ValidString(value) { // mending it could make two runs or two events one
+				return nil, refuse(http.StatusBadRequest, "the header %s is not UTF-8, once its percent escapes are decoded", name)
+			}
+			attributes[attribute] = value
+		}
+	}
+	if contentType := header.Get("Content-Type"); contentType != "" {
+		attributes["datacontenttype"] = contentType
+	}
+	// Only one whole JSON value is spliced in, so that a body cannot add attributes or events.
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	isJSON := jsontext.Value(body).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if !isJSON && len(body) > 0 {
+		attributes["data_base64"] = body
+	}
+	event, err := json.Marshal(attributes, encoding)
+	if err != nil || !isJSON {
+		return event, err
+	}
+	return append(append(append(event[:len(event)-1], `,"data":`...), body...), '}'), nil
+}
+
+// attributeValue decodes a ce- header: its quotes, which earlier versions of CloudEvents allowed, then its percent escapes.
+func attributeValue(value string) string {
+	if len(value) > 1 && value[0] == '"' && value[len(value)-1] == '"' {
+		var inside []byte
+		for i := 1; i < len(value)-1; i++ {
+			if value[i] == '\\' {
+				i++
+			}
+			inside = append(inside, value[i])
+		}
+		value = string(inside)
+	}
+	if decoded, err := url.PathUnescape(value); err == nil { // not every SDK escapes a percent sign
+		return decoded
+	}
+	return value
+}

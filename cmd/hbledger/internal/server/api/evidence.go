@@ -1,0 +1,58 @@
+package api
+
+import (
+	"errors"
+	"io"
+	"net/http"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// getStatement sends exactly the bytes that are signed.
+func getStatement(c *call, reader service.Reader) error {
+	return c.answerStatement(service.AuditStatement, reader.Statement)
+}
+
+func getAttestation(c *call, reader service.Reader) error {
+	return c.answerStatement(service.ProvenanceStatement, reader.Attest)
+}
+
+func (c *call) answerStatement(kind string, get func(run, kind string) ([]byte, error)) (err error) {
+	if parameter(c, &err, "type", &kind, oneOf(service.ProvenanceStatement, service.AuditStatement)); err != nil {
+		return err
+	}
+	content, err := get(c.r.PathValue("run"), kind)
+	if err != nil {
+		return err
+	}
+	return c.answerBytes("application/json", content)
+}
+
+func postSignature(c *call) error {
+	var attached events.SignatureAttached
+	if err := c.decode(&attached); err != nil {
+		return err
+	}
+	return c.reply(c.service.Attach(c.ctx, c.sender, c.r.PathValue("run"), attached))
+}
+
+// ExportRequest asks for an evidence bundle.
+type ExportRequest struct {
+	// SavedHead, if set, is a signed head that the bundle is to prove that it extends.
+	SavedHead string `json:"savedHead,omitempty"`
+}
+
+func postExport(c *call, reader service.Reader) error {
+	var request ExportRequest
+	if err := c.decodeOptional(&request); err != nil {
+		return err
+	}
+	err := c.stream("application/octet-stream", func(w io.Writer) error {
+		return reader.Export(c.ctx, w, c.r.PathValue("run"), request.SavedHead)
+	})
+	if errors.Is(err, service.ErrNotExtended) {
+		return refuse(http.StatusConflict, "%w", err)
+	}
+	return err
+}

@@ -1,0 +1,27 @@
+package api
+
+import (
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+func getFindings(c *call, reader service.Reader) error {
+	filter, err := c.filter()
+	if err != nil {
+		return err
+	}
+	return answerRows(c, reader.Findings(filter), writeItem)
+}
+
+func getFinding(c *call, reader service.Reader) error {
+	return c.reply(reader.Finding(c.r.PathValue("id")))
+}
+
+func postAcknowledgement(c *call) error {
+	var word events.FindingAcknowledged
+	if err := c.decode(&word); err != nil {
+		return err
+	}
+	word.Finding = c.r.PathValue("id")
+	return c.reply(c.service.Acknowledge(c.ctx, c.sender, word))
+}

@@ -1,0 +1,27 @@
+package api
+
+import (
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+)
+
+func getHead(c *call) error {
+	if err := c.service.Sealed(c.ctx); err != nil {
+		return err
+	}
+	head, err := c.service.Ledger.Head()
+	if err != nil {
+		return err
+	}
+	return c.answerBytes(plainText, head)
+}
+
+func postVerify(c *call) error {
+	var request service.VerifyRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	if err := c.service.Committed(c.ctx); err != nil {
+		return err
+	}
+	return c.reply(service.Verify(c.ctx, c.service.Ledger, request, nil))
+}

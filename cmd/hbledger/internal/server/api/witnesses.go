@@ -1,0 +1,60 @@
+package api
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
+)
+
+func getCosignedHead(c *call) error {
+	head := c.service.Witnesses().Best()
+	if head == nil {
+		return refuse(http.StatusNotFound, "no witness has cosigned a head yet; see `hbledger witness list`")
+	}
+	return c.answerBytes(plainText, head)
+}
+
+func getWitnesses(c *call) error {
+	return c.answer(List[witness.Status]{Items: c.service.Witnesses().List()})
+}
+
+// WitnessRequest names a witness by its submission prefix and its verifier key.
+type WitnessRequest struct {
+	URL string `json:"url"`
+	Key string `json:"key"`
+}
+
+func postWitness(c *call) error {
+	var request WitnessRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	err := c.service.Witnesses().Add(c.ctx, request.URL, request.Key)
+	if errors.Is(err, witness.ErrInvalid) {
+		return refuse(http.StatusBadRequest, "%w", err)
+	} else if err != nil {
+		return err
+	}
+	return postSubmission(c)
+}
+
+func deleteWitness(c *call) error {
+	removed, err := c.service.Witnesses().Remove(c.ctx, c.r.PathValue("name"))
+	if errors.Is(err, witness.ErrUnknown) {
+		return refuse(http.StatusNotFound, "%w", err)
+	} else if err != nil {
+		return err
+	}
+	return c.answer(removed)
+}
+
+func postSubmission(c *call) error {
+	if err := c.service.Committed(c.ctx); err != nil {
+		return err
+	}
+	if _, err := c.service.Witnesses().Submit(c.ctx, witness.All); err != nil {
+		return err
+	}
+	return getWitnesses(c)
+}

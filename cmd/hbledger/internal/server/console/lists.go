@@ -1,0 +1,93 @@
+package console
+
+import (
+	"maps"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+const rowsPerPage = 50
+
+// listPage is a page of runs, findings or checkpoints. Its query is the API's.
+type listPage[T any] struct {
+	api.List[T]
+	Viewer viewer
+	Query  url.Values
+	// Filtered says that the query could have left something out.
+	Filtered bool
+	// First and More link to the first page and to the next, if this is not it and there is one.
+	First, More string
+}
+
+func readList[T any](v *visit, route string, defaults url.Values) (*listPage[T], error) {
+	page := &listPage[T]{Viewer: v.viewer(), Query: url.Values{}}
+	query := url.Values{"limit": {strconv.Itoa(rowsPerPage)}}
+	maps.Copy(query, defaults)
+	for _, name := range []string{"run", "runtime", "severity", "type", "state", "phase", "since", "until", "label", "after"} {
+		for _, value := range v.query[name] {
+			if name != "run" {
+				value = strings.TrimSpace(value)
+			}
+			if value != "" {
+				page.Query.Add(name, value)
+				page.Filtered = page.Filtered || value != defaults.Get(name)
+			}
+		}
+	}
+	if maps.Copy(query, page.Query); query.Get("state") == "any" {
+		query.Del("state")
+	}
+	if err := v.get(&page.List, query, route); err != nil {
+		return nil, err
+	}
+	others := maps.Clone(page.Query)
+	if others.Del("after"); page.Query.Has("after") {
+		page.First = v.r.URL.Path + "?" + others.Encode()
+	}
+	if others.Set("after", page.Next); page.Next != "" {
+		page.More = v.r.URL.Path + "?" + others.Encode()
+	}
+	return page, nil
+}
+
+func getRuns(v *visit) error {
+	page, err := readList[projections.Summary](v, "runs", url.Values{"view": {api.ViewSummary}})
+	if err != nil {
+		return err
+	}
+	return v.show(http.StatusOK, "runs", "Runs", page)
+}
+
+func getFindings(v *visit) error {
+	page, err := readList[store.Finding](v, "findings", url.Values{"state": {string(projections.StateOpen)}})
+	if err != nil {
+		return err
+	}
+	return v.show(http.StatusOK, "findings", "Findings", page)
+}
+
+func getCheckpoints(v *visit) error {
+	page, err := readList[store.Checkpoint](v, "checkpoints", nil)
+	if err != nil {
+		return err
+	}
+	return v.show(http.StatusOK, "checkpoints", "Approvals", page)
+}
+
+// waiting counts the checkpoints that wait, as far as a badge does. A page can do without it.
+func (v *visit) waiting() string {
+	var list api.List[struct{}]
+	switch err := v.get(&list, url.Values{"limit": {"9"}}, "checkpoints"); {
+	case err != nil || len(list.Items) == 0:
+		return ""
+	case list.Next != "":
+		return "9+"
+	}
+	return strconv.Itoa(len(list.Items))
+}

@@ -1,0 +1,202 @@
+package console
+
+import (
+	"bufio"
+	"context"
+	"io"
+	"iter"
+	"mime"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// runView is a run, as it stands or as it stood, and who looks at it.
+type runView struct {
+	projections.Document
+	Viewer viewer
+}
+
+// View lets the template of a page that embeds the view pass it on.
+func (r *runView) View() *runView { return r }
+
+// Most is how many findings, checkpoints or artifacts are listed. A saved page lists all: it has nowhere to link to.
+func (r *runView) Most() int {
+	if r.Viewer.Online() {
+		return 20
+	}
+	return 1 << 20
+}
+
+// findingList is a run's findings, as many as are listed. The minor ones are folded away.
+type findingList struct{ Pressing, Minor []store.Finding }
+
+// Findings counts as minor those that are low or acknowledged, unless the run has no others.
+func (r *runView) Findings() (list findingList) {
+	for _, f := range r.Status.Findings {
+		if finding := (store.Finding{Run: r.Metadata.Name, Finding: f}); f.State == projections.StateOpen && f.Severity != projections.Low {
+			list.Pressing = append(list.Pressing, finding)
+		} else {
+			list.Minor = append(list.Minor, finding)
+		}
+	}
+	if list.Pressing == nil {
+		list.Pressing, list.Minor = list.Minor, nil
+	}
+	list.Pressing = list.Pressing[:min(len(list.Pressing), r.Most())]
+	list.Minor = list.Minor[:min(len(list.Minor), r.Most()-len(list.Pressing))]
+	return list
+}
+
+// Waiting returns the checkpoints that the approver's queue has of this run.
+func (r *runView) Waiting() (waiting []store.Checkpoint) {
+	if !slices.Contains([]string{projections.PhaseRunning, projections.PhaseLapsed}, r.Status.Phase) {
+		return nil
+	}
+	for _, c := range r.Status.Checkpoints {
+		if c.Waits() && !expired(c) {
+			waiting = append(waiting, store.Checkpoint{Run: r.Metadata.Name, RunPhase: r.Status.Phase, Checkpoint: c})
+		}
+	}
+	return waiting
+}
+
+func expired(c projections.Checkpoint) bool {
+	return !c.ExpiresAt.IsZero() && time.Now().After(c.ExpiresAt)
+}
+
+// Finding returns the finding with this id, for the record that raised it.
+func (r *runView) Finding(id string) projections.Finding {
+	if i := slices.IndexFunc(r.Status.Findings, func(f projections.Finding) bool { return f.ID == id }); i >= 0 {
+		return r.Status.Findings[i]
+	}
+	return projections.Finding{}
+}
+
+type runPage struct {
+	*runView
+	Window window
+	Stages iter.Seq[*stage]
+	// Head is the newest that the ledger has signed, and Cosigned the newest that a witness has. Either may be zero.
+	Head, Cosigned record.Head
+}
+
+// readHead returns the zero head if there is none to be had, which the page says.
+func readHead(ctx context.Context, c *client.Client, route ...string) (head record.Head) {
+	body, err := c.Open(ctx, http.MethodGet, client.Path(nil, route...), nil)
+	if err != nil {
+		return head
+	}
+	defer body.Close()
+	if signed, err := io.ReadAll(body); err == nil {
+		head, _ = record.ParseHead(signed)
+	}
+	return head
+}
+
+func newRunPage(ctx context.Context, c *client.Client, run *runView, moments iter.Seq[service.Moment]) runPage {
+	return runPage{runView: run, Stages: byStage(moments), Head: readHead(ctx, c, "head"), Cosigned: readHead(ctx, c, "head", "cosigned")}
+}
+
+func readRun(ctx context.Context, c *client.Client, name string, by viewer) (*runView, error) {
+	run := &runView{Viewer: by}
+	return run, c.Get(ctx, client.Path(url.Values{"view": {api.ViewRun}}, "runs", name), &run.Document)
+}
+
+// namedRun reads the run that the query names, as a command would take it.
+func (v *visit) namedRun() (*runView, error) {
+	var resolved api.Resolved
+	if err := v.get(&resolved, url.Values{"name": {v.query.Get("name")}}, "resolve"); err != nil {
+		return nil, err
+	}
+	return readRun(v.r.Context(), v.api, resolved.Name, v.viewer())
+}
+
+func getRun(v *visit) error {
+	run, err := v.namedRun()
+	if err != nil {
+		return err
+	}
+	window, err := v.readWindow(&run.Document)
+	if err != nil {
+		return err
+	}
+	page := newRunPage(v.r.Context(), v.api, run, slices.Values(window.moments))
+	page.Window = window
+	return v.show(http.StatusOK, "run", run.Metadata.Name, page)
+}
+
+// WriteRun writes the page of the run with this full name as one file that needs no service and runs no script. It
+// holds the whole timeline, and takes the same memory however long that is.
+func WriteRun(ctx context.Context, w io.Writer, c *client.Client, name string) error {
+	run, err := readRun(ctx, c, name, viewer{})
+	if err != nil {
+		return err
+	}
+	var broken error
+	page := newRunPage(ctx, c, run, replay(ctx, c, name, 0, run.Status.LastPosition, &broken))
+	buffered := bufio.NewWriter(w)
+	if err := render(buffered, "run", frame{Title: name, Page: page, Saved: time.Now(), broken: &broken}); err != nil {
+		return err
+	}
+	return buffered.Flush()
+}
+
+// getDownload sends a run as a file.
+func getDownload(v *visit) error {
+	run, err := v.namedRun()
+	if err != nil {
+		return err
+	}
+	name := run.Metadata.Name
+	switch v.query.Get("as") {
+	case "evidence":
+		return v.relay(name, ".evidence", "application/octet-stream", http.MethodPost, client.Path(nil, "runs", name, "export"))
+	case "page":
+		v.attach(name, ".html", "text/html; charset=utf-8")
+		return v.abortOn(WriteRun(v.r.Context(), v, v.api, name))
+	case "json":
+		return v.relay(name, ".json", "application/json", http.MethodGet, client.Path(nil, "runs", name))
+	}
+	return refuse(http.StatusBadRequest, "a run downloads as evidence, page or json")
+}
+
+func (v *visit) relay(run, extension, contentType, method, path string) error {
+	body, err := v.api.Open(v.r.Context(), method, path, nil)
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	v.attach(run, extension, contentType)
+	_, err = io.Copy(v, body)
+	return v.abortOn(err)
+}
+
+// abortOn breaks the connection, so that the browser does not keep half a file for a whole one.
+func (v *visit) abortOn(err error) error {
+	if err != nil {
+		v.log.Warn("a download ended early", "error", err)
+		panic(http.ErrAbortHandler)
+	}
+	return nil
+}
+
+func (v *visit) attach(run, extension, contentType string) {
+	plain := strings.Map(func(r rune) rune {
+		if 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' || r == '_' {
+			return r
+		}
+		return '-'
+	}, run)
+	v.w.Header().Set("Content-Type", contentType)
+	v.w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": plain[:min(len(plain), 100)] + extension}))
+}

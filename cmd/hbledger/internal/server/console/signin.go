@@ -1,0 +1,121 @@
+package console
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// Link returns a link that signs in once, as the holder of token. The operator needs none.
+func (c *Console) Link(sender events.Sender, token string) api.Link {
+	code, expires := c.links.add(sender, token)
+	return api.Link{URL: c.public[0].String() + link("sign-in", "code", code), Sender: sender, ExpiresAt: expires.UTC().Truncate(time.Second)}
+}
+
+// valid asks on every request, so that revoking a token ends its links and sessions at once.
+func (c *Console) valid(g *grant) bool {
+	if g == nil || g.sender == identity.Operator {
+		return g != nil
+	}
+	_, known := c.service.Identities.Authenticate(g.token)
+	return known
+}
+
+// cookie is named by the port, which browsers ignore, so that two services on one machine keep their sessions apart.
+func (v *visit) cookie(secret string) *http.Cookie {
+	return &http.Cookie{
+		Name: "hbledger" + (&url.URL{Host: v.r.Host}).Port(), Value: secret, Path: root, HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Secure: v.r.TLS != nil || v.public[0].Scheme == "https" && !v.direct(),
+	}
+}
+
+// direct reports whether the browser has come by one of the service's plain addresses, and not through its TLS proxy.
+func (v *visit) direct() bool {
+	for _, u := range v.public {
+		if u.Scheme == "http" && u.Host == v.r.Host {
+			return v.r.Header.Get("X-Forwarded-Proto") != "https"
+		}
+	}
+	return false
+}
+
+func (v *visit) sessionSecret() string {
+	cookie, err := v.r.Cookie(v.cookie("").Name)
+	if err != nil {
+		return ""
+	}
+	return cookie.Value
+}
+
+func (v *visit) resumeSession() {
+	if session := v.sessions.find(v.sessionSecret(), false); v.valid(session) {
+		if v.session, v.api = session, v.operator; session.sender != identity.Operator {
+			v.api = v.operator.As(session.token)
+		}
+	}
+}
+
+func (v *visit) startSession(sender events.Sender, token string) error {
+	v.sessions.find(v.sessionSecret(), true)
+	secret, _ := v.sessions.add(sender, token)
+	http.SetCookie(v.w, v.cookie(secret))
+	v.log.Info("signed in to the console", "sender", sender.Name, "role", sender.Role)
+	return v.redirect(v.back())
+}
+
+// back returns the page that a form wants to return to, if that is one of the console's.
+func (v *visit) back() string {
+	u, err := url.Parse(v.query.Get("back"))
+	if err != nil || path.Dir(u.Path)+"/" != root || strings.Contains(u.Path, "..") {
+		return root
+	}
+	return (&url.URL{Path: u.Path, RawQuery: u.Query().Encode()}).String()
+}
+
+type signInPage struct{ Problem, Back string }
+
+func (v *visit) askToSignIn(problem string) error {
+	page := signInPage{problem, v.back()}
+	if v.r.Method == http.MethodGet && problem == "" {
+		page.Back = v.r.URL.RequestURI()
+	} else if v.r.Method == http.MethodPost {
+		page.Problem = cmp.Or(problem, "Your session has ended, so nothing was recorded. Sign in and try again.")
+	}
+	v.w.Header().Set("WWW-Authenticate", "Bearer")
+	return v.show(http.StatusUnauthorized, "sign-in", "Sign in", page)
+}
+
+func getSignIn(v *visit) error {
+	if !v.query.Has("code") || v.r.Method == http.MethodHead { // a link checker must not spend the link
+		return v.show(http.StatusOK, "sign-in", "Sign in", signInPage{Back: v.back()})
+	}
+	link := v.links.find(v.query.Get("code"), true)
+	if !v.valid(link) {
+		return v.askToSignIn("This link has been used or has expired.")
+	}
+	return v.startSession(link.sender, link.token)
+}
+
+func postSignIn(v *visit) error {
+	token := strings.TrimSpace(v.r.PostForm.Get("token"))
+	sender, known := v.service.Identities.Authenticate(token)
+	if !known {
+		return v.askToSignIn("That token is wrong or revoked.")
+	}
+	return v.startSession(sender, token)
+}
+
+func postSignOut(v *visit) error {
+	v.sessions.find(v.sessionSecret(), true)
+	ended := v.cookie("")
+	ended.MaxAge = -1
+	http.SetCookie(v.w, ended)
+	return v.redirect(link("sign-in"))
+}

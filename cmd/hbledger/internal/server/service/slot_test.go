@@ -1,0 +1,18 @@
+package service_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+func TestASignatureForNoSlotIsRefused(t *testing.T) {
+	s := servicetest.Start(t, service.Options{Temporary: true})
+	if _, err := s.Attach(t.Context(), identity.Operator, "bot/a", events.SignatureAttached{Slot: "author"}); !errors.Is(err, service.ErrInvalid) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,185 @@
+package store_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+	"pgregory.net/rapid"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
+	"github.com/huoban-ledger/hbledger/ledger"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+var happenings = [][2]string{
+	{"run.started", `{"declared":["readFile"],"labels":{"team":"a"}}`},
+	{"run.started", `{"declared":["writeFile"],"labels":{"team":"b"},"resumable":true}`},
+	{"effect.observed", `{"type":"writeFile","target":"a.txt"}`},
+	{"effect.observed", `{"type":"readFile","target":"b.txt"}`},
+	{"effect.observed", `{"type":"accessSecret","target":".env"}`},
+	{"effect.observed", `{}`},
+	{"checkpoint.requested", `{"name":"c","reason":"why","sideEffects":["accessSecret"]}`},
+	{"checkpoint.decided", `{"name":"c","action":"approve"}`},
+	{"run.finished", `{}`},
+}
+
+func drawStream(t *rapid.T) *ledgertest.Stream {
+	stream, seqs := ledgertest.NewStream(), map[string]int{}
+	for range rapid.IntRange(1, 25).Draw(t, "messages") {
+		if rapid.IntRange(0, 9).Draw(t, "rules") == 0 {
+			rule := rapid.SampledFrom([]string{"allow", "deny"}).Draw(t, "ruling")
+			stream.Act(record.Act{ID: fmt.Sprint(len(stream.Messages)), Rules: &record.Rules{Objects: []json.RawMessage{fmt.Appendf(nil,
+				`{"apiVersion":"huoban.dev/v1alpha1","kind":"Policy","metadata":{"name":"p"},"spec":{"rules":[{"effect":%q,"when":{"sideEffects":["accessSecret"]}}]}}`, rule)}}})
+		}
+		var message []string
+		for _, what := range rapid.SliceOfN(rapid.SampledFrom(happenings), 1, 4).Draw(t, "events") {
+			run := fmt.Sprint("run-", rapid.IntRange(0, 5).Draw(t, "run"))
+			seqs[run]++
+			message = append(message, ledgertest.Event(run, seqs[run], what[0], what[1]))
+		}
+		stream.Send(ledgertest.Runtime, message...)
+	}
+	return stream
+}
+
+func open(t ledgertest.T, l *ledger.Ledger, fs vfs.FS) *store.Store {
+	s, err := store.Open(l, store.Options{Dir: "projections", Disk: pebbledb.On(fs)})
+	ledgertest.Must(t, err)
+	return s
+}
+
+func collect[T any](t ledgertest.T, rows iter.Seq2[store.Row[T], error]) (all []T) {
+	for row, err := range rows {
+		ledgertest.Must(t, err)
+		all = append(all, row.Value)
+	}
+	return all
+}
+
+func asJSON(t ledgertest.T, values ...any) string {
+	text, err := json.Marshal(values)
+	ledgertest.Must(t, err)
+	return string(text)
+}
+
+func everything(t ledgertest.T, s *store.Store) string {
+	runs := collect(t, s.Runs(store.Filter{}))
+	var documents []*projections.Document
+	for _, run := range runs {
+		_, err := s.View(run.Name, func(run *projections.Run) { documents = append(documents, run.Document()) })
+		ledgertest.Must(t, err)
+	}
+	return asJSON(t, runs, documents, collect(t, s.Findings(store.Filter{})), collect(t, s.Checkpoints(store.Filter{})),
+		collect(t, s.Runs(store.Filter{Open: true})), collect(t, s.Findings(store.Filter{Phase: projections.PhaseRunning})))
+}
+
+func TestARebuiltProjectionEqualsTheLiveOne(t *testing.T) {
+	ctx := t.Context()
+	rapid.Check(t, func(t *rapid.T) {
+		fs, stream := vfs.NewMem(), drawStream(t)
+		l := ledgertest.Create(t, fs, &ledgertest.Stream{Messages: stream.Messages[:1]})
+		defer l.Close()
+		live := open(t, l, fs)
+		defer func() { live.Close() }()
+		for _, m := range stream.Messages[1:] {
+			commit, err := l.Append([]ledger.Message{m})
+			ledgertest.Must(t, err)
+			switch rapid.IntRange(0, 9).Draw(t, "meanwhile") {
+			case 0:
+				continue // the store misses this commit
+			case 1:
+				ledgertest.Must(t, live.Close())
+				live = open(t, l, fs)
+			case 2, 3:
+				for range 20 { // until every run is idle
+					ledgertest.Must(t, live.Tidy())
+				}
+			}
+			ledgertest.Must(t, live.Apply(ctx, commit.Records))
+		}
+		ledgertest.Must(t, live.CatchUp(ctx))
+		want := everything(t, live)
+		ledgertest.Must(t, live.Reset())
+		ledgertest.Must(t, live.CatchUp(ctx))
+		if got := everything(t, live); got != want {
+			t.Fatalf("rebuilt:\n%s\nlive:\n%s", got, want)
+		}
+	})
+}
+
+func drawFilter(t *rapid.T) (f store.Filter) {
+	f.Runtime = rapid.SampledFrom([]string{"", "", "bot", "nobody"}).Draw(t, "runtime")
+	f.Phase = rapid.SampledFrom([]string{"", "", projections.PhaseRunning, projections.PhaseCompleted}).Draw(t, "phase")
+	f.Severity = rapid.SampledFrom([]projections.Severity{"", "", projections.Low, projections.High}).Draw(t, "severity")
+	f.Type = rapid.SampledFrom([]projections.FindingType{"", "", projections.RecordIncomplete, projections.CheckpointBypassed}).Draw(t, "type")
+	f.Labels = rapid.SampledFrom([]map[string]string{nil, nil, {"team": "a"}}).Draw(t, "labels")
+	for _, moment := range []*time.Time{&f.Since, &f.Until} {
+		if second := rapid.IntRange(-25, 25).Draw(t, "second"); second > 0 {
+			*moment = time.Date(2026, 6, 23, 12, 0, second, 0, time.UTC)
+		}
+	}
+	return f
+}
+
+func TestIndexesFindWhatAScanWould(t *testing.T) {
+	ctx := t.Context()
+	rapid.Check(t, func(t *rapid.T) {
+		fs := vfs.NewMem()
+		l := ledgertest.Create(t, fs, drawStream(t))
+		defer l.Close()
+		s := open(t, l, fs)
+		defer s.Close()
+		ledgertest.Must(t, s.CatchUp(ctx))
+		all := collect(t, s.Runs(store.Filter{}))
+		if !slices.IsSortedFunc(all, func(a, b projections.Summary) int { return b.Severity.Rank() - a.Severity.Rank() }) {
+			t.Fatal("the worst run is not first")
+		}
+		for range 10 {
+			f := drawFilter(t)
+			var want, paged []string
+			for _, run := range all {
+				if slices.Contains([]string{"", run.Runtime}, f.Runtime) && slices.Contains([]string{"", run.Phase}, f.Phase) &&
+					run.Severity.Rank() >= f.Severity.Rank() && (f.Type == "" || slices.Contains(run.Types, f.Type)) &&
+					(f.Labels == nil || run.Labels["team"] == "a") && !run.LastTime.Before(f.Since) && (f.Until.IsZero() || !run.FirstTime.After(f.Until)) {
+					want = append(want, run.Name)
+				}
+			}
+			for more := true; more; { // a row a page
+				more = false
+				for row, err := range s.Runs(f) {
+					ledgertest.Must(t, err)
+					paged, f.After, more = append(paged, row.Value.Name), row.Cursor, true
+					break
+				}
+			}
+			if !slices.Equal(paged, want) {
+				t.Fatalf("%+v finds %v, want %v", f, paged, want)
+			}
+		}
+	})
+}
+
+func TestProjectionsOfAnotherHistoryAreRebuilt(t *testing.T) {
+	fs := vfs.NewMem()
+	for _, name := range []string{"first", "second"} {
+		stream := ledgertest.NewStream()
+		stream.Send(ledgertest.Runtime, ledgertest.Write(name, 1, "a.txt"))
+		l := ledgertest.Create(t, vfs.NewMem(), stream)
+		s := open(t, l, fs)
+		ledgertest.Must(t, s.CatchUp(t.Context()))
+		if runs := collect(t, s.Runs(store.Filter{})); len(runs) != 1 || !strings.HasSuffix(runs[0].Name, name) {
+			t.Errorf("the %s ledger shows %+v", name, runs)
+		}
+		ledgertest.Must(t, s.Close())
+		ledgertest.Must(t, l.Close())
+	}
+}
