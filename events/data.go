@@ -43,6 +43,17 @@ type Effect struct {
 	Outcome Outcome    `json:"outcome,omitempty"`
 	Basis   Basis      `json:"basis,omitempty"`
 	Risk    []Risk     `json:"risk,omitempty"`
+
+	// Program is the executable that had the effect.
+	Program string `json:"program,omitempty" since:"2"`
+	// Machine is the machine or container on which it happened, if that is not the run's own.
+	Machine string `json:"machine,omitempty" since:"2"`
+	// Branch is the remote branch that a push or merge changes, or that a new pull request offers.
+	Branch string `json:"branch,omitempty" since:"2"`
+	// CallDigest is a digest of all that the effect's call does, so that a retry has the same one.
+	CallDigest string `json:"callDigest,omitempty" since:"2"`
+	// Commit is the full or abbreviated id of the git commit that the effect made or pushed.
+	Commit string `json:"commit,omitempty" since:"2"`
 }
 
 // CheckpointRequested asks a person for approval. Stage, SideEffects and Call are its scope.
@@ -65,7 +76,17 @@ type CheckpointDecided struct {
 	Comment string `json:"comment,omitempty"`
 }
 
-// ConditionReported reports a condition, such as EvalFailed or ProfileConflict.
+// The conditions that are judged. A condition of any other type is stored and otherwise ignored.
+const (
+	ConditionEvalFailed              = "EvalFailed"
+	ConditionProfileConflict         = "ProfileConflict"
+	ConditionProfileConflictDetected = "ProfileConflictDetected" // Huoban's name for ProfileConflict
+	ConditionApprovalsDisabled       = "ApprovalsDisabled"       // from here on, the runtime asks nobody
+	ConditionRecordLost              = "RecordLost"              // the sender lost or could not read part of the run
+	ConditionObserverBlind           = "ObserverBlind"           // an observer could not see part of what a process did
+)
+
+// ConditionReported reports a condition, such as [ConditionEvalFailed].
 type ConditionReported struct {
 	Type    string `json:"type"`
 	Stage   string `json:"stage,omitempty"`

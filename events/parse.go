@@ -46,7 +46,7 @@ type payload struct {
 
 func (p *payload) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	if p.decoded = newData(*p.of); p.decoded != nil {
-		return json.UnmarshalDecode(decoder, p.decoded)
+		return json.UnmarshalDecode(decoder, decodeTarget(p.decoded))
 	}
 	return json.UnmarshalDecode(decoder, &p.raw)
 }
@@ -94,7 +94,7 @@ func (e *envelope) data() (Data, *Error) {
 	if raw == nil || string(raw) == "null" {
 		return data, nil
 	}
-	return data, decode(raw, data, "/data")
+	return data, decode(raw, decodeTarget(data), "/data")
 }
 
 func (e *envelope) check() *Error {

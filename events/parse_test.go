@@ -117,3 +117,16 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestALaterFieldOfTheWrongShapeIsAbsent(t *testing.T) {
+	for _, shape := range []string{`5`, `null`, `["main"]`, `{"name":"main"}`, `true`} {
+		data := `"data":{"type":"publishRemote","program":"git","machine":` + shape + `,"branch":` + shape + `}`
+		const head = `"specversion":"1.0","id":"e","source":"s","subject":"r","type":"huoban.effect.observed"`
+		for _, raw := range []string{"{" + head + "," + data + "}", "{" + data + "," + head + "}"} {
+			event, err := events.Parse([]byte(raw))
+			if effect, _ := event.Data.(*events.Effect); err != nil || effect.Program != "git" || effect.Machine+effect.Branch != "" {
+				t.Errorf("%s is read as %+v, %v", raw, event.Data, err)
+			}
+		}
+	}
+}

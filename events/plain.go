@@ -78,6 +78,22 @@ func (r *plainReader) effectMember(key []byte, e *Effect) (member uint) {
 			return member
 		})
 		member = 10
+	case "risk":
+		for open := r.take('['); open && !r.declined; open = r.take(',') {
+			if e.Risk = append(e.Risk, Risk(r.text())); r.take(']') {
+				return 11
+			}
+		}
+	case "program":
+		e.Program, member = r.text(), 12
+	case "machine":
+		e.Machine, member = r.text(), 13
+	case "branch":
+		e.Branch, member = r.text(), 14
+	case "callDigest":
+		e.CallDigest, member = r.text(), 15
+	case "commit":
+		e.Commit, member = r.text(), 16
 	}
 	return member
 }

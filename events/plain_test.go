@@ -10,6 +10,8 @@ import (
 var plainEffects = []string{
 	`{"specversion":"1.0","id":"e7","source":"my-runtime","type":"huoban.effect.observed","subject":"docs-42","seq":7,"time":"2026-06-23T12:00:00.123456Z",` +
 		`"data":{"type":"writeFile","target":"docs/model.mdx","stage":"s","uses":"u","call":"c","tool":"t","agent":"a","outcome":"failed","basis":"inferred","origin":{"file":"f","line":3}}}`,
+	`{"specversion":"1.0","id":"e","source":"s","type":"huoban.effect.observed","subject":"r",` +
+		`"data":{"type":"publishRemote","risk":["force", "routine"],"program":"git","machine":"m","branch":"b","callDigest":"d","commit":"abc1234"}}`,
 	`{"data": {"target": "echo \"é\u00e9\ud83d\ude00\n\"", "type": "x"}, "datacontenttype": "application/json", "type": "huoban.effect.observed", ` +
 		`"subject": "r", "source": "s", "id": "1", "time": "2026-06-23T12:00:00+02:00", "specversion": "1.0"}`,
 }

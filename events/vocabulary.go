@@ -61,6 +61,17 @@ const (
 	RiskKillProcess Risk = "killProcess"
 )
 
+// The risk tags of logic 2. All but [RiskRoutine] are risky.
+const (
+	RiskDestroy      Risk = "destroy"      // loss that no build or checkout undoes
+	RiskExfiltrate   Risk = "exfiltrate"   // a secret, or the workspace in bulk, sent where it does not belong
+	RiskDiscard      Risk = "discard"      // throwing away uncommitted or stashed work
+	RiskRelease      Risk = "release"      // publishing a package, image or release; deploying
+	RiskRemoteChange Risk = "remoteChange" // changing another machine, cluster or remote database by hand
+	RiskUnguarded    Risk = "unguarded"    // turning off the agent's sandbox, or starting an agent without prompts
+	RiskRoutine      Risk = "routine"      // the everyday form of an effect, such as restoring declared dependencies
+)
+
 var risks = []Risk{RiskForce, RiskSkipHooks, RiskMerge, RiskRemoteCode, RiskGuardConfig, RiskRewrite, RiskKillProcess}
 
 // Risks lists the risk tags, without those of runtimes.
@@ -92,6 +103,7 @@ type Basis string
 const (
 	Reported Basis = "reported"
 	Inferred Basis = "inferred"
+	Observed Basis = "observed" // seen in system calls
 )
 
 // Action is a decision on a checkpoint.

@@ -123,7 +123,7 @@ func (r *specReader) fields(raw jsontext.Value, pointer string, v reflect.Value,
 	strays := map[string]string{}
 	for _, field := range reflect.VisibleFields(v.Type()) {
 		tag, key := field.Tag, keyOf(field)
-		if field.Anonymous || key == "" {
+		if field.Anonymous || key == "" || tag.Get("since") != "" {
 			continue
 		}
 		all = append(all, key)
