@@ -16,9 +16,9 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/internal/starter"
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -32,7 +32,7 @@ func (a *app) readRules(path string) (rules record.Rules, err error) {
 		return rules, fmt.Errorf("reading the rules: %w", err)
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(utf8text.Reader(file), huoban.MaxObjectFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(textfile.NewReader(file), huoban.MaxObjectFileBytes+1))
 	var printed struct {
 		Kind    jsontext.Value `json:"kind"`
 		Objects jsontext.Value `json:"objects"`

@@ -3,11 +3,11 @@ package main
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
@@ -30,24 +30,16 @@ func operationFlags(cmd *cobra.Command, options *service.Options) {
 	})
 }
 
-// parseSize reads a number of bytes such as 512MiB, 2 GB or 1.5g.
+// parseSize reads a number of bytes such as 512MiB or 2 GB.
 func parseSize(text string, least uint64) (uint64, error) {
-	parts := regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:([kmgt])(i?b?)|b?)$`).FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
-	if parts == nil {
+	size, err := humanize.ParseBytes(strings.TrimSpace(text))
+	if err != nil || strings.Contains(text, ",") { // the library would read 1,5GB as 15GB
 		return 0, errors.New("want a size such as 512MiB or 2GB")
 	}
-	size, _ := strconv.ParseFloat(parts[1], 64) // too many digits give infinity
-	step := 1024.0
-	if parts[3] == "b" {
-		step = 1000
-	}
-	for range len(parts[2]) * (1 + strings.Index("kmgt", parts[2])) {
-		size *= step
-	}
-	if size < float64(least) || size > 1<<50 {
+	if size < least || size > 1<<50 {
 		return 0, fmt.Errorf("want a size from %s to 1024TiB", strings.ReplaceAll(report.Size(least), " ", ""))
 	}
-	return uint64(size), nil
+	return size, nil
 }
 
 // retentionFlags adds flags to serve.

@@ -12,7 +12,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -72,7 +72,7 @@ With - for the URL it is read from standard input, which keeps it out of the she
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		request := api.NewWebhook{Settings: webhook.Settings{Name: args[0], URL: args[1], Format: webhook.Format(format)}, Start: start()}
 		if request.URL == "-" {
-			line, _ := bufio.NewReader(utf8text.Reader(a.stdin)).ReadString('\n') // the service refuses what is no URL
+			line, _ := bufio.NewReader(textfile.NewReader(a.stdin)).ReadString('\n') // the service refuses what is no URL
 			request.URL = strings.TrimSpace(line)
 		}
 		request.Severity = projections.Severity(severity)

@@ -11,8 +11,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxDepth is the deepest nesting that an event may have, and so an object.
@@ -101,19 +101,22 @@ func objectsOf(documents []document) ([]Object, error) {
 }
 
 func readDocuments(r io.Reader) ([]document, error) {
-	text, err := io.ReadAll(io.LimitReader(utf8text.Reader(r), MaxObjectFileBytes+1))
+	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxObjectFileBytes+1))
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("reading objects: %w", err)
 	case len(text) > MaxObjectFileBytes:
 		return nil, fmt.Errorf("a file of objects may have at most %d MiB", MaxObjectFileBytes>>20)
 	}
-	// Files that were joined with cat have a byte order mark at the start of each part.
-	text = bytes.ReplaceAll(text, []byte("\n\ufeff"), []byte("\n"))
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; !utf8.Valid(line) {
+		switch number++; {
+		case bytes.IndexByte(line, 0) >= 0:
+			return nil, &Fault{Line: number, Message: "the text has zero bytes, like UTF-32 or like UTF-16 without a byte order mark; save it as UTF-8"}
+		case !utf8.Valid(line):
 			return nil, &Fault{Line: number, Message: "the text is not UTF-8; save the file as UTF-8"}
+		case bytes.HasPrefix(line, []byte("\ufeff")):
+			return nil, &Fault{Line: number, Message: "this line starts with a byte order mark, as where two files were joined; remove it"}
 		}
 	}
 	if start := bytes.TrimSpace(text); len(start) == 0 || start[0] != '{' && start[0] != '[' {

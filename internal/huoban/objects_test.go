@@ -44,7 +44,6 @@ func savedForms(t *testing.T, text string) map[string]string {
 	return map[string]string{
 		"clean": text, "BOM": "\ufeff" + text, "CRLF": crlf, "no last newline": strings.TrimSuffix(text, "\n"),
 		"UTF-16LE": wide(unicode.LittleEndian, unicode.UseBOM), "UTF-16BE": wide(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 without a mark": wide(unicode.LittleEndian, unicode.IgnoreBOM),
 	}
 }
 
@@ -52,7 +51,6 @@ func TestASavedFileReadsLikeACleanOne(t *testing.T) {
 	want := objectsAsJSON(t, twoObjects)
 	forms := savedForms(t, twoObjects)
 	forms["empty documents"] = "---\n# none\n---\n" + strings.ReplaceAll(twoObjects, "---\n", "---\n\n---\nnull\n---\n") + "---\n...\n"
-	forms["joined with their marks"] = strings.ReplaceAll(twoObjects, "---\n", "\ufeff---\n")
 	forms["JSON in a row"] = strings.Join(want, "\r\n\r\n")
 	forms["a JSON list"] = "\ufeff[" + strings.Join(want, ",\n") + "]"
 	forms["items"] = `{"items": [` + strings.Join(want, ",") + "]}"
@@ -63,6 +61,18 @@ func TestASavedFileReadsLikeACleanOne(t *testing.T) {
 				t.Errorf("got %s, want %s", got, want)
 			}
 		})
+	}
+}
+
+func TestAnEncodingThatIsNotReadIsNamed(t *testing.T) {
+	for text, cause := range map[string]string{
+		"k\x00i\x00":                    "UTF-16 without a byte order mark",
+		"\xff\xfe\x00\x00k\x00\x00\x00": "UTF-32",
+		strings.ReplaceAll(twoObjects, "---\n", "\ufeff---\n"): "two files were joined",
+	} {
+		if _, err := ReadObjects(strings.NewReader(text)); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%q gives %v", text, err)
+		}
 	}
 }
 

@@ -1,14 +1,31 @@
-// Package textfile reads small text files, such as keys, heads and settings, however a shell or an editor saved them.
+// Package textfile turns files and streams into UTF-8 text, and reads small ones such as keys, heads and settings.
 package textfile
 
 import (
+	"bufio"
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
 
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
+
+// NewReader returns r as UTF-8 without a byte order mark. Input that has no mark passes unchanged, invalid UTF-8
+// included, so that its parser can name the line.
+func NewReader(r io.Reader) io.Reader {
+	return transform.NewReader(bufio.NewReaderSize(r, 64<<10), unicode.BOMOverride(transform.Nop))
+}
+
+// CheckEncoding explains text that [NewReader] could not decode, for an error message. It looks at the start only.
+func CheckEncoding(text []byte) error {
+	if bytes.IndexByte(text[:min(len(text), 4)], 0) >= 0 {
+		return errors.New("the text has zero bytes, like UTF-32 or like UTF-16 without a byte order mark; save it as UTF-8")
+	}
+	return nil
+}
 
 // Read returns a file's bytes, and its text as UTF-8 without a byte order mark. A file of over maxBytes is an error,
 // which stops at a wrong file or a device.
@@ -23,7 +40,10 @@ func Read(path string, maxBytes int) (raw, text []byte, err error) {
 	} else if len(raw) > maxBytes {
 		return nil, nil, fmt.Errorf("%s is too large: over %d KiB", path, maxBytes>>10)
 	}
-	if text, err = io.ReadAll(utf8text.Reader(bytes.NewReader(raw))); err != nil {
+	if text, err = io.ReadAll(NewReader(bytes.NewReader(raw))); err == nil {
+		err = CheckEncoding(text)
+	}
+	if err != nil {
 		return nil, nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return raw, text, nil

@@ -29,3 +29,13 @@ func TestALargeFileIsRefusedAndNotCut(t *testing.T) {
 		t.Errorf("got %d bytes, %v", len(got), err)
 	}
 }
+
+func TestAnEncodingThatIsNotReadIsNamed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "head")
+	for _, saved := range []string{"a\x00b\x00", "\x00a\x00b", "\xff\xfe\x00\x00a\x00\x00\x00", "\x00\x00\xfe\xff\x00\x00\x00a"} {
+		lt.Must(t, os.WriteFile(path, []byte(saved), 0o600))
+		if _, err := textfile.Lines(path, 1<<10); err == nil || !strings.Contains(err.Error(), "save it as UTF-8") {
+			t.Errorf("%q gives %v", saved, err)
+		}
+	}
+}

@@ -9,21 +9,21 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 // ReadPayload reads what a runtime writes to a hook's standard input.
 func ReadPayload(r io.Reader) (gjson.Result, error) {
-	raw, err := io.ReadAll(io.LimitReader(utf8text.Reader(r), MaxLineBytes+1))
+	raw, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), MaxLineBytes+1))
 	switch {
 	case err != nil:
 		return gjson.Result{}, fmt.Errorf("reading the hook's input: %w", err)
 	case len(raw) > MaxLineBytes:
 		return gjson.Result{}, errors.New("the hook's input is over the limit of 32 MiB")
 	case !IsObject(raw):
-		return gjson.Result{}, errors.New("the hook's input is not a JSON object")
+		return gjson.Result{}, errors.Join(errors.New("the hook's input is not a JSON object"), textfile.CheckEncoding(raw))
 	}
 	payload := gjson.ParseBytes(bytes.TrimSpace(raw))
 	for _, field := range []string{"session_id", "hook_event_name"} {

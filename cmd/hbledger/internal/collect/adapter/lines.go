@@ -15,9 +15,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 // MaxLineBytes bounds a reader's memory. It is twenty times the longest line seen in public transcripts.
@@ -33,7 +33,7 @@ type LineReader interface {
 
 // ReadLines hands each line of a JSON Lines file to into, and warns of the damaged ones.
 func ReadLines(r io.Reader, file transcript.File, into LineReader) error {
-	buffered := bufio.NewReaderSize(utf8text.Reader(r), 256<<10)
+	buffered := bufio.NewReaderSize(textfile.NewReader(r), 256<<10)
 	var buffer []byte
 	for number := 1; ; number++ {
 		var tooLong bool

@@ -16,11 +16,11 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/redact"
 	"github.com/huoban-ledger/hbledger/events/shell"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 const maxFrontMatterBytes = 1 << 20
@@ -64,7 +64,7 @@ func ReadSkill(r io.Reader, path string) (*Skill, error) {
 // frontMatter returns the lines between the two "---", after a blank for each line before them so that line numbers
 // hold. A file may have none.
 func frontMatter(r io.Reader) ([]string, error) {
-	scanner := bufio.NewScanner(io.LimitReader(utf8text.Reader(r), maxFrontMatterBytes))
+	scanner := bufio.NewScanner(io.LimitReader(textfile.NewReader(r), maxFrontMatterBytes))
 	scanner.Buffer(nil, maxFrontMatterBytes+1)
 	var lines []string
 	opened := false
@@ -77,7 +77,7 @@ func frontMatter(r io.Reader) ([]string, error) {
 		case line == "---" || line == "":
 			lines, opened = append(lines, ""), line != ""
 		default:
-			return nil, nil
+			return nil, textfile.CheckEncoding(scanner.Bytes())
 		}
 	}
 	if err := scanner.Err(); err != nil {

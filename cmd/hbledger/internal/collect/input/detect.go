@@ -12,6 +12,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/internal/bundle"
 )
 
@@ -52,6 +53,8 @@ func detect(start []byte) (format, error) {
 		return noFormat, errEmpty
 	case bytes.HasPrefix(start, []byte("\x1f\x8b")), bytes.HasPrefix(start, []byte("PK\x03\x04")), bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")):
 		return noFormat, errors.New("the file is compressed; unpack it first, or if it is a backup, see `hbledger restore --help`")
+	case textfile.CheckEncoding(start) != nil:
+		return noFormat, textfile.CheckEncoding(start)
 	case matches(`"specversion"\s*:|"type"\s*:\s*"huoban\.`, start):
 		return eventsFormat, nil
 	case matches(`"parentUuid"\s*:|"type"\s*:\s*"(session_meta|response_item)"`, start):

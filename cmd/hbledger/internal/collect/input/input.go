@@ -14,10 +14,10 @@ import (
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 // Item is one event, or bytes that stand where one should.
@@ -201,7 +201,7 @@ func newFile(path string, stdin io.Reader, stop <-chan struct{}) (*file, error) 
 }
 
 func newText(r io.Reader) *bufio.Reader {
-	return bufio.NewReaderSize(utf8text.Reader(r), detectBytes)
+	return bufio.NewReaderSize(textfile.NewReader(r), detectBytes)
 }
 
 func (f *file) read(use func(text *bufio.Reader) error) error {

@@ -1,18 +1,19 @@
 package formats
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -90,8 +91,12 @@ var errNotABaseline = errors.New("this is not the output of `hbledger audit` or 
 
 // ReadBaseline reads the output of an audit. An empty one, as JSON Lines are of a clean audit, accepts nothing.
 func ReadBaseline(r io.Reader) (*Baseline, error) {
-	baseline, lines := new(Baseline), &lineCounter{r: utf8text.Reader(r)}
-	for decoder := jsontext.NewDecoder(lines); ; {
+	text, err := io.ReadAll(textfile.NewReader(r))
+	if err = cmp.Or(err, textfile.CheckEncoding(text)); err != nil {
+		return nil, err
+	}
+	baseline := new(Baseline)
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(text)); ; {
 		var value saved
 		var into any = &value
 		if decoder.PeekKind() == '[' {
@@ -106,9 +111,12 @@ func ReadBaseline(r io.Reader) (*Baseline, error) {
 			offset = syntax.ByteOffset
 		}
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w: %w", lines.at(offset), errNotABaseline, err)
+			err = fmt.Errorf("%w: %w", errNotABaseline, err)
 		} else if !baseline.add(&value) {
-			return nil, fmt.Errorf("line %d: %w", lines.at(offset), errNotABaseline)
+			err = errNotABaseline
+		}
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:min(int(offset), len(text))], []byte("\n")), err)
 		}
 	}
 }
@@ -185,27 +193,4 @@ func (b *Baseline) State(f *store.Finding) BaselineState {
 		return Updated
 	}
 	return Unchanged
-}
-
-// lineCounter notes where the lines of what is read through it end.
-type lineCounter struct {
-	r    io.Reader
-	read int64
-	ends []int64
-}
-
-func (l *lineCounter) Read(b []byte) (int, error) {
-	n, err := l.r.Read(b)
-	for i, c := range b[:n] {
-		if c == '\n' {
-			l.ends = append(l.ends, l.read+int64(i))
-		}
-	}
-	l.read += int64(n)
-	return n, err
-}
-
-func (l *lineCounter) at(offset int64) int {
-	before, _ := slices.BinarySearch(l.ends, offset)
-	return before + 1
 }

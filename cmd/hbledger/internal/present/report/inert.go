@@ -2,11 +2,13 @@
 package report
 
 import (
-	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+	"github.com/rivo/uniseg"
 )
 
 // acts reports whether a character does something to a terminal, or to the order or visibility of the text around it.
@@ -38,14 +40,21 @@ func Inert(text string) string {
 	return inert.String()
 }
 
-// Clip returns inert text of at most width characters. It cuts the middle, since both ends of a path or command tell.
-func Clip(text string, width int) string {
+// Clip returns inert text of at most limit columns. It cuts the middle, since both ends of a path or command tell.
+func Clip(text string, limit int) string {
 	text = Inert(text)
-	if utf8.RuneCountInString(text) <= width {
+	total := width(text)
+	if total <= limit {
 		return text
 	}
-	runes, head := []rune(text), width*3/5
-	return string(runes[:head]) + "…" + string(runes[len(runes)-(width-head-1):])
+	head, tail, headWidth := 0, 0, limit*3/5
+	for graphemes, column := uniseg.NewGraphemes(text), 0; total-column >= limit-headWidth && graphemes.Next(); {
+		_, tail = graphemes.Positions()
+		if column += graphemes.Width(); column <= headWidth {
+			head = tail
+		}
+	}
+	return text[:head] + "…" + text[tail:]
 }
 
 // Count writes a number with its noun, such as "1 run" or "12,000 runs".
@@ -57,9 +66,7 @@ func Count[N int | uint64](n N, noun string) string {
 }
 
 // Number groups digits by thousands.
-func Number[N int | uint64](n N) string {
-	if n < 1000 {
-		return fmt.Sprint(n)
-	}
-	return fmt.Sprintf("%s,%03d", Number(n/1000), n%1000)
-}
+func Number[N int | uint64](n N) string { return humanize.Comma(int64(n)) }
+
+// Size writes a number of bytes, such as "1.5 GiB".
+func Size(bytes uint64) string { return strings.Replace(humanize.IBytes(bytes), ".0 ", " ", 1) }

@@ -10,15 +10,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 )
 
-// Size writes a number of bytes.
-func Size(bytes uint64) string {
-	size, units := float64(bytes), []string{"B", "KiB", "MiB", "GiB", "TiB"}
-	for ; size >= 1024 && len(units) > 1; units = units[1:] {
-		size /= 1024
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", size), ".0") + " " + units[0]
-}
-
 // LedgerStatus writes how a ledger is doing.
 func LedgerStatus(p *Printer, s service.Status) {
 	ingest := "taking events"

@@ -6,8 +6,8 @@ import (
 	"io"
 	"os"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/rivo/uniseg"
 	"golang.org/x/term"
 
 	"github.com/huoban-ledger/hbledger/projections"
@@ -86,7 +86,8 @@ func (p *Printer) Err() error {
 // Flush writes out what is buffered.
 func (p *Printer) Flush() error { return p.w.Flush() }
 
-func width(text string) int { return utf8.RuneCountInString(text) }
+// width is the number of a terminal's columns that text takes.
+func width(text string) int { return uniseg.StringWidth(text) }
 
 // style is an SGR parameter.
 type style string
@@ -115,15 +116,17 @@ func (p *Printer) Marked(severity projections.Severity, format string, args ...a
 
 // wrap writes text from the column indent on. first, which is inert already, fills the first line up to there.
 func (p *Printer) wrap(first string, indent int, text string) {
-	margin, line := first, ""
+	line, used := first, indent
 	for word := range strings.FieldsSeq(Inert(text)) {
-		if line != "" && indent+width(line)+width(word) >= p.Width {
-			fmt.Fprintln(p.w, margin+line)
-			margin, line = strings.Repeat(" ", indent), ""
+		if used > indent && used+width(word) >= p.Width {
+			fmt.Fprintln(p.w, line)
+			line, used = strings.Repeat(" ", indent), indent
+		} else if used > indent {
+			word = " " + word
 		}
-		line = strings.TrimPrefix(line+" "+word, " ")
+		line, used = line+word, used+width(word)
 	}
-	fmt.Fprintln(p.w, margin+line)
+	fmt.Fprintln(p.w, line)
 }
 
 // Titled writes a name that stands out, and after it as much about it as fits.

@@ -2,7 +2,6 @@ package api
 
 import (
 	"bytes"
-	"io"
 	"mime"
 	"net/http"
 	"net/url"
@@ -11,11 +10,13 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/internal/utf8text"
 )
 
 func postEvents(c *call) error {
@@ -50,6 +51,9 @@ func postEvents(c *call) error {
 	if err != nil {
 		return err
 	}
+	if cause := textfile.CheckEncoding(message); cause != nil && len(receipts) > 0 && receipts[0].Status == events.Rejected {
+		receipts[0].Message = cause.Error()
+	}
 	return c.answer(events.Receipts{Receipts: receipts})
 }
 
@@ -57,12 +61,8 @@ func postEvents(c *call) error {
 func structured(header http.Header, body []byte) ([]byte, error) {
 	mediaType, _, _ := mime.ParseMediaType(header.Get("Content-Type"))
 	binary := header.Get("Ce-Specversion") != "" && !strings.HasPrefix(mediaType, "application/cloudevents")
-	wide := len(body) > 1 && (body[0] == 0 || body[1] == 0 || body[0] >= 0xfe) // a file saved as UTF-16
-	if wide && (!binary || strings.HasSuffix(mediaType, "json")) {
-		var err error
-		if body, err = io.ReadAll(utf8text.Reader(bytes.NewReader(body))); err != nil {
-			return nil, refuse(http.StatusBadRequest, "reading the request as UTF-16: %w", err)
-		}
+	if !binary || strings.HasSuffix(mediaType, "json") {
+		body, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), body) // neither transformer fails
 	}
 	if !binary {
 		return body, nil
