@@ -11,7 +11,7 @@ tls { cert_file: "$HOME/cert.pem", key_file: "$HOME/key.pem" }
 jetstream { store_dir: "$HOME/nats" }
 include accounts.conf
 END
-    # One server stands in for the three, which .ci/steps/60-cluster runs.
+    # One server stands in for the three, which .ci/steps/10-race runs.
     replace tls://a:4222,tls://b:4222,tls://c:4222 "$(nats-server server.conf) --nats-copies 1"
     export HBLEDGER_CA=$HOME/authority.pem
     ;;
