@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
@@ -148,7 +149,7 @@ func TestARuntimeLearnsOnlyOfItsOwnCalls(t *testing.T) {
 	owner, other := events.Sender{Name: "owner", Role: events.Runtime}, events.Sender{Name: "other", Role: events.Runtime}
 	running.Send(owner, `{"specversion":"1.0","id":"started","source":"codex","type":"huoban.run.started","subject":"s"}`)
 	for sender, want := range map[events.Sender]int{owner: 1, other: 0} {
-		var recorded hookspool.Recorded
+		var recorded apiv1.Recorded
 		ledgertest.Must(t, running.Operator.As(running.Token(sender)).Get(t.Context(), "/v1/calls?subject=s&source=codex", &recorded))
 		if len(recorded.IDs) != want || recorded.Run != sender.Run("s") {
 			t.Errorf("%s got %+v", sender.Name, recorded)

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 )
 
 // alertFilterFlags adds the flags that select alerts.
@@ -86,7 +86,7 @@ func (a *app) listAlerts(ctx context.Context, s session, query url.Values) error
 		Next string `json:"next"`
 	}
 	listed := 0
-	for alert, err := range client.Items[alerts.Alert](ctx, s.Client, path, nil, &rest) {
+	for alert, err := range client.Items[apiv1.Alert](ctx, s.Client, path, nil, &rest) {
 		if err == nil {
 			err = a.printAlert(alert)
 		}
@@ -106,7 +106,7 @@ func (a *app) listAlerts(ctx context.Context, s session, query url.Values) error
 	return nil
 }
 
-func (a *app) printAlert(alert alerts.Alert) error {
+func (a *app) printAlert(alert apiv1.Alert) error {
 	if a.status.Done(); a.wantsText() {
 		report.Alert(a.out, alert)
 		return a.out.Err()

@@ -12,9 +12,9 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -69,7 +69,7 @@ func (a *app) streamAlerts(ctx context.Context, s session, query url.Values, con
 		case "id":
 			id = string(value)
 		case "data":
-			var alert alerts.Alert
+			var alert apiv1.Alert
 			if json.Unmarshal(value, &alert) != nil { // it was cut off
 				return errLost
 			}

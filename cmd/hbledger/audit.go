@@ -10,10 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -91,7 +90,7 @@ func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err 
 		case a.wantsFindings():
 			err = a.printFindings(ctx, s, s.findings(ctx, nil, baseline), onlyFile(paths))
 		case !a.wantsText():
-			err = a.relay(ctx, s.Client, client.Path(url.Values{"view": {api.ViewFull}}, "runs"))
+			err = a.relay(ctx, s.Client, client.Path(url.Values{"view": {apiv1.ViewFull}}, "runs"))
 		case baseline != nil:
 			a.status.Done()
 			compared.print(a.out, low)
@@ -119,7 +118,7 @@ func onlyFile(paths []string) string {
 // judge ingests the input under the rules, and returns the worst severity and how many events were rejected.
 func (a *app) judge(ctx context.Context, s session, in *input.Input, rules record.Rules) (worst projections.Severity, rejected int, err error) {
 	if rules.Objects != nil {
-		if err := s.Call(ctx, http.MethodPut, client.Path(nil, "rules"), rules, new(service.RulesInForce)); err != nil {
+		if err := s.Call(ctx, http.MethodPut, client.Path(nil, "rules"), rules, new(apiv1.RulesInForce)); err != nil {
 			return "", 0, err
 		}
 	}
@@ -127,8 +126,8 @@ func (a *app) judge(ctx context.Context, s session, in *input.Input, rules recor
 	if err := a.ingest(ctx, s.lend, in, &result); err != nil {
 		return "", 0, err
 	}
-	var first api.List[projections.Summary]
-	if err := s.Get(ctx, client.Path(url.Values{"view": {api.ViewSummary}, "limit": {"1"}}, "runs"), &first); err != nil {
+	var first apiv1.List[projections.Summary]
+	if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}, "limit": {"1"}}, "runs"), &first); err != nil {
 		return "", 0, err
 	}
 	if len(first.Items) > 0 {

@@ -7,10 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -21,7 +20,7 @@ func lowFlag(cmd *cobra.Command, low *bool) {
 // printAudit writes the report on all runs of a ledger.
 func (a *app) printAudit(ctx context.Context, s session, low bool) error {
 	var audit report.Audit
-	for run, err := range client.Items[projections.Document](ctx, s.Client, client.Path(url.Values{"view": {api.ViewRun}}, "runs"), nil, nil) {
+	for run, err := range client.Items[projections.Document](ctx, s.Client, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs"), nil, nil) {
 		if err != nil {
 			return err
 		}
@@ -46,7 +45,7 @@ func (s session) rows(ctx context.Context, run *projections.Document, low bool) 
 	if len(query) == 0 {
 		return rows, nil
 	}
-	for moment, err := range client.Items[service.Moment](ctx, s.Client, client.Path(query, "runs", run.Metadata.Name, "replay"), nil, nil) {
+	for moment, err := range client.Items[apiv1.Moment](ctx, s.Client, client.Path(query, "runs", run.Metadata.Name, "replay"), nil, nil) {
 		if err != nil {
 			return rows, err
 		}

@@ -61,7 +61,7 @@ made with --no-keys, or through --server, leaves the last two out. A later erasu
 			if err != nil {
 				return fmt.Errorf("%s was not written: %w", out, err)
 			}
-			return a.print(written.Manifest, func() { report.Backup(a.out, out, written.Manifest) })
+			return a.print(written.BackupManifest, func() { report.Backup(a.out, out, written.BackupManifest) })
 		}),
 	}
 	cmd.Flags().StringVar(&out, "out", "", "the `file` to write, or - for standard output")

@@ -6,11 +6,10 @@ import (
 	"net/url"
 	"os"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/formats"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -34,7 +33,7 @@ func readBaseline(path string) (*formats.Baseline, error) {
 // comparison is an audit held against its baseline.
 type comparison struct {
 	// news are the findings that the baseline does not cover, the worst first.
-	news  []store.Finding
+	news  []apiv1.Finding
 	known int
 	// rejected counts the rejected events that findings tell of.
 	rejected int
@@ -42,7 +41,7 @@ type comparison struct {
 
 func (s session) compare(ctx context.Context, baseline *formats.Baseline) (c comparison, err error) {
 	audited := map[string]bool{}
-	for run, err := range client.Items[projections.Summary](ctx, s.Client, client.Path(url.Values{"view": {api.ViewSummary}}, "runs"), nil, nil) {
+	for run, err := range client.Items[projections.Summary](ctx, s.Client, client.Path(url.Values{"view": {apiv1.ViewSummary}}, "runs"), nil, nil) {
 		if err != nil {
 			return c, err
 		}

@@ -7,10 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -31,7 +30,7 @@ func (a *app) checkpointsCommand() *cobra.Command {
 		if err := s.selectRun(ctx, query, args); err != nil {
 			return err
 		}
-		var page api.List[store.Checkpoint]
+		var page apiv1.List[apiv1.Checkpoint]
 		if err := s.Get(ctx, client.Path(query, "checkpoints"), &page); err != nil {
 			return err
 		}

@@ -11,11 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/cluster"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 )
@@ -88,7 +87,7 @@ func (a *app) accounts(ctx context.Context) ([]byte, error) {
 
 func (a *app) onReplicas(method string) func(*cobra.Command, []string) error {
 	return a.connected(reads, func(ctx context.Context, s session, name []string) error {
-		var list api.List[cluster.Replica]
+		var list apiv1.List[apiv1.Replica]
 		if err := s.Call(ctx, method, client.Path(nil, append([]string{"cluster", "replicas"}, name...)...), nil, &list); err != nil {
 			return err
 		}

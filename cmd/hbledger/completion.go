@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -34,9 +34,9 @@ func (a *app) completeArguments(cmd *cobra.Command, args []string, start string)
 func (a *app) runNames(ctx context.Context, start string) (names []string) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	var page api.List[projections.Summary]
+	var page apiv1.List[projections.Summary]
 	_ = a.quietly().connect(ctx, reads, func(s session) error {
-		return s.Get(ctx, client.Path(url.Values{"view": {api.ViewSummary}, "limit": {"1000"}}, "runs"), &page)
+		return s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}, "limit": {"1000"}}, "runs"), &page)
 	})
 	for _, run := range page.Items {
 		name := run.Name

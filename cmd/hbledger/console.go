@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
@@ -26,7 +27,7 @@ It signs in as whoever HBLEDGER_TOKEN names, or else as the operator.`,
 		Example: `  hbledger console
   HBLEDGER_TOKEN=hbl_… hbledger console --server https://ledger.example.com`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {
-			var link api.Link
+			var link apiv1.Link
 			if err := s.personal().Call(ctx, http.MethodPost, client.Path(nil, "console", "links"), nil, &link); err != nil {
 				return err
 			}

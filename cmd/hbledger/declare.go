@@ -12,10 +12,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/draft"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -133,7 +132,7 @@ func (a *app) declareRuns(ctx context.Context, s session, names []string, query 
 		}
 	}
 	if len(names) == 0 {
-		query.Set("view", api.ViewSummary)
+		query.Set("view", apiv1.ViewSummary)
 		for run, err := range client.Items[projections.Summary](ctx, s.Client, client.Path(query, "runs"), nil, nil) {
 			if err != nil {
 				return err
@@ -148,11 +147,11 @@ func (a *app) declareRuns(ctx context.Context, s session, names []string, query 
 	for i, name := range names {
 		a.status.Progress("Reading run %d of %d", i+1, len(names))
 		var run projections.Document
-		if err := s.Get(ctx, client.Path(url.Values{"view": {api.ViewRun}}, "runs", name), &run); err != nil {
+		if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs", name), &run); err != nil {
 			return err
 		}
 		drafted.Begin(run.Spec.Workspace, run.Spec.Home)
-		for moment, err := range client.Items[service.Moment](ctx, s.Client, client.Path(nil, "runs", name, "replay"), nil, nil) {
+		for moment, err := range client.Items[apiv1.Moment](ctx, s.Client, client.Path(nil, "runs", name, "replay"), nil, nil) {
 			if err != nil {
 				return err
 			} else if moment.Effect != nil {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger"
@@ -33,8 +33,8 @@ const demoTarget, demoForgery = "src/billing.ts", "docs/index.mdx"
 // demoResult is what the demo shows.
 type demoResult struct {
 	Run      projections.Document `json:"run"`
-	Verify   service.VerifyResult `json:"verify"`
-	Tampered service.VerifyResult `json:"tampered"`
+	Verify   apiv1.VerifyResult   `json:"verify"`
+	Tampered apiv1.VerifyResult   `json:"tampered"`
 }
 
 func (a *app) demoCommand() *cobra.Command {
@@ -87,10 +87,10 @@ func demo(ctx context.Context, s session, signers demoSigners) (sent int, result
 	if err != nil {
 		return 0, result, err
 	}
-	if err := s.Get(ctx, client.Path(url.Values{"view": {api.ViewFull}}, "runs", agent.Run("update-docs")), &result.Run); err != nil {
+	if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewFull}}, "runs", agent.Run("update-docs")), &result.Run); err != nil {
 		return 0, result, err
 	}
-	if err := s.Call(ctx, http.MethodPost, client.Path(nil, "verify"), service.VerifyRequest{}, &result.Verify); err != nil {
+	if err := s.Call(ctx, http.MethodPost, client.Path(nil, "verify"), apiv1.VerifyRequest{}, &result.Verify); err != nil {
 		return 0, result, err
 	}
 	result.Tampered, err = verifyTampered(s.service.Ledger)
@@ -98,7 +98,7 @@ func demo(ctx context.Context, s session, signers demoSigners) (sent int, result
 }
 
 // verifyTampered copies the ledger's records, hides the agent's stray write in the copy, and verifies that.
-func verifyTampered(l *ledger.Ledger) (result service.VerifyResult, err error) {
+func verifyTampered(l *ledger.Ledger) (result apiv1.VerifyResult, err error) {
 	head, err := l.Head()
 	if err != nil {
 		return result, err

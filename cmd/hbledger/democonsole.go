@@ -12,8 +12,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -77,7 +77,7 @@ func (a *app) serveDemo(ctx context.Context, session session, signers demoSigner
 		}()
 	}
 	defer serveHTTP(listener, pages.Handler(), logger, failed)()
-	ready.Console = pages.Link(identity.Operator, "").URL
+	ready.Console = pages.Link(apiv1.Operator, "").URL
 	if err := a.printDemoServing(ready); err != nil {
 		return err
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/ledger/record"
@@ -43,7 +43,7 @@ func trustDemoSigners(ctx context.Context, s session) (demoSigners, error) {
 		}
 		signers[slot], rules.Objects = envelope.NewSigner(signer.Public(), signer.SignMessage), append(rules.Objects, key)
 	}
-	return signers, s.Call(ctx, http.MethodPut, client.Path(nil, "rules"), rules, new(service.RulesInForce))
+	return signers, s.Call(ctx, http.MethodPut, client.Path(nil, "rules"), rules, new(apiv1.RulesInForce))
 }
 
 // sign fills the slots of a run that has finished.

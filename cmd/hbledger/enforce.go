@@ -12,12 +12,11 @@ import (
 	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/redact"
@@ -48,7 +47,7 @@ func (a *app) enforce(ctx context.Context, entry hookspool.Entry, proposed []eve
 	// A missing ledger is a failure, because a new one would lack the operator's rules.
 	err = a.connect(ctx, reads, func(s session) (err error) {
 		if found, err = a.object(ctx, s, entry, proposed); err == nil && s.service != nil {
-			if terms, ok := s.service.Terms(identity.Local.Run(entry.Session.ID)); ok {
+			if terms, ok := s.service.Terms(apiv1.Local.Run(entry.Session.ID)); ok {
 				_ = spool.KeepTerms(entry.Session.ID, terms) // without them the next call is only slower
 			}
 		}
@@ -85,7 +84,7 @@ func (a *app) allowedByKeptTerms(spool hookspool.Spool, s *transcript.Session, p
 	if _, served := dir.Service(); !ok || err != nil || served || !dir.HasLedger() {
 		return false
 	}
-	run, err := service.RunUnder(terms)
+	run, err := hookspool.RunUnder(terms)
 	return err == nil && !slices.ContainsFunc(proposed, func(effect events.Effect) bool {
 		return objectionTo(effect, run.Check(effect, time.Now()), s) != objection{}
 	})
@@ -130,11 +129,11 @@ func (a *app) object(ctx context.Context, s session, entry hookspool.Entry, prop
 // deniedNow applies the denials of the newest rules. A run is judged by those that it began with, but an operator who
 // adds a denial means it for the agents that are at work too.
 func deniedNow(ctx context.Context, r runtimeClient, entry hookspool.Entry, proposed []events.Effect) (objection, error) {
-	var inForce service.RulesInForce
+	var inForce apiv1.RulesInForce
 	if err := r.Get(ctx, client.Path(nil, "rules"), &inForce); err != nil {
 		return objection{}, err
 	}
-	run, err := service.RunUnder(hookspool.Terms{Rules: inForce.Objects, Started: entry.Session.Started(entry.Declaration)})
+	run, err := hookspool.RunUnder(hookspool.Terms{Rules: inForce.Objects, Started: entry.Session.Started(entry.Declaration)})
 	if err != nil {
 		return objection{}, err
 	}
@@ -149,7 +148,7 @@ func deniedNow(ctx context.Context, r runtimeClient, entry hookspool.Entry, prop
 // checkInRun judges an effect by its run's rules, objects and checkpoints, and first begins the run if need be.
 func (a *app) checkInRun(ctx context.Context, r runtimeClient, entry hookspool.Entry, effect events.Effect) (verdict projections.Verdict, err error) {
 	check := func() error {
-		question := service.PolicyQuestion{Effect: effect, Run: r.runtime.Run(entry.Session.ID)}
+		question := apiv1.PolicyQuestion{Effect: effect, Run: r.runtime.Run(entry.Session.ID)}
 		return r.Call(ctx, http.MethodPost, client.Path(nil, "policy", "check"), question, &verdict)
 	}
 	if err := check(); !refusedAs(err, http.StatusNotFound) {

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -36,7 +36,7 @@ Of a cluster's replicas, run it on the one that has the most records.`,
 			if err != nil {
 				return err
 			}
-			var request api.EpochRequest
+			var request apiv1.EpochRequest
 			for _, head := range heads {
 				request.Heads = append(request.Heads, string(head))
 			}

@@ -9,10 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 )
 
 func (a *app) eraseCommand() *cobra.Command {
@@ -43,10 +42,10 @@ if the erasure is recorded but something holds up the removal from the files, wh
 				}
 				path = client.Path(nil, "runs", name, "erasure")
 			}
-			var erasure service.Erasure
+			var erasure apiv1.Erasure
 			if yes {
 				a.status.Progress("Erasing")
-				err = s.personal().Call(ctx, http.MethodPost, path, api.NewErasure{Reason: reason}, &erasure)
+				err = s.personal().Call(ctx, http.MethodPost, path, apiv1.NewErasure{Reason: reason}, &erasure)
 			} else {
 				err = s.personal().Get(ctx, path, &erasure)
 			}
@@ -69,7 +68,7 @@ if the erasure is recorded but something holds up the removal from the files, wh
 	return cmd
 }
 
-func (a *app) printErasure(erasure service.Erasure) error {
+func (a *app) printErasure(erasure apiv1.Erasure) error {
 	planned := erasure.Position == 0 && erasure.Records > 0
 	err := a.print(erasure, func() {
 		if planned {

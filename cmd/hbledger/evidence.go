@@ -8,10 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -34,7 +33,7 @@ and nothing of other runs. "verify FILE --key" checks it. The exit status is 1 i
 		Example: `  hbledger export docs-42 --out docs-42.evidence
   hbledger export docs-42 --out docs-42.evidence --head auditors.head`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, args []string) (err error) {
-			var request api.ExportRequest
+			var request apiv1.ExportRequest
 			if headFile != "" {
 				if request.SavedHead, err = readHead(headFile); err != nil {
 					return err
@@ -48,7 +47,7 @@ and nothing of other runs. "verify FILE --key" checks it. The exit status is 1 i
 	return cmd
 }
 
-func (a *app) export(ctx context.Context, s session, name string, request api.ExportRequest, out string) (err error) {
+func (a *app) export(ctx context.Context, s session, name string, request apiv1.ExportRequest, out string) (err error) {
 	result := written{File: out}
 	if result.Run, err = s.resolve(ctx, name); err != nil {
 		return err
@@ -92,19 +91,19 @@ func (a *app) attest(ctx context.Context, s session, name, kind, out string) (er
 		return err
 	}
 	var run projections.Document
-	if err := s.Get(ctx, client.Path(url.Values{"view": {api.ViewRun}}, "runs", result.Run), &run); err != nil {
+	if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs", result.Run), &run); err != nil {
 		return err
 	}
 	status := &run.Status
 	if kind == "" && status.Provenance.Subjects == 0 {
-		kind = service.AuditStatement
+		kind = apiv1.AuditStatement
 		a.status.Note("The run has no artifact with a SHA-256 digest, and so no SLSA provenance; this is its audit statement.")
 	}
 	if status.Phase == projections.PhaseRunning {
 		a.status.Note("The run has not finished, so the statement is about its first %s.", report.Count(status.Provenance.Records, "record"))
 	}
 	subject := "ARTIFACT"
-	if kind == service.AuditStatement {
+	if kind == apiv1.AuditStatement {
 		result.PredicateType, subject = projections.AuditType, fmt.Sprintf("--digest %s --digestAlg sha256", status.Provenance.LastLeaf)
 	}
 	body, err := s.Open(ctx, http.MethodGet, client.Path(url.Values{"type": {kind}}, "runs", result.Run, "attestation"), nil)

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/formats"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -63,7 +63,7 @@ func (s session) locate(ctx context.Context, rows formats.Rows, file string) (lo
 	}
 	origins := map[uint64]events.Origin{}
 	for run, wanted := range positions {
-		for moment, err := range client.Items[service.Moment](ctx, s.Client, client.Path(url.Values{"position": wanted}, "runs", run, "replay"), nil, nil) {
+		for moment, err := range client.Items[apiv1.Moment](ctx, s.Client, client.Path(url.Values{"position": wanted}, "runs", run, "replay"), nil, nil) {
 			if err != nil {
 				return nil, err
 			}

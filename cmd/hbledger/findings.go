@@ -6,10 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -38,7 +37,7 @@ func (a *app) findingsCommand() *cobra.Command {
 			return a.relay(ctx, s.Client, client.Path(query, "findings"))
 		}
 		listLow := low || query.Get("severity") == string(projections.Low) || query.Get("type") != ""
-		page, erased, err := readPage(ctx, s, "findings", query, func(f store.Finding) bool { return f.State == projections.StateErased })
+		page, erased, err := readPage(ctx, s, "findings", query, func(f apiv1.Finding) bool { return f.State == projections.StateErased })
 		if err != nil {
 			return err
 		}
@@ -66,9 +65,9 @@ func (a *app) ackCommand() *cobra.Command {
 another target reopens the finding.`,
 		Example: `  hbledger ack 3f9a1c07d2b64e85 --disposition expected --note "agreed with the docs team"`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, ids []string) error {
-			var done api.List[store.Finding]
+			var done apiv1.List[apiv1.Finding]
 			for _, word.Finding = range ids {
-				var finding store.Finding
+				var finding apiv1.Finding
 				if err := s.personal().Call(ctx, http.MethodPost, client.Path(nil, "findings", word.Finding, "acknowledgement"), word, &finding); err != nil {
 					return err
 				}

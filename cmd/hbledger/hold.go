@@ -6,10 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 )
 
 func (a *app) holdCommand() *cobra.Command {
@@ -37,7 +36,7 @@ What is past the retention period is then erased at the service's next look.`,
 }
 
 func (a *app) changesHold(cmd *cobra.Command, done string, route ...string) *cobra.Command {
-	var change api.HoldChange
+	var change apiv1.HoldChange
 	var all bool
 	cmd.Flags().StringVar(&change.Reason, "reason", "", "`text` for the record, which is never erased")
 	cmd.Flags().BoolVar(&all, "all", false, "the hold on the whole ledger, with the runs yet to come")
@@ -49,7 +48,7 @@ func (a *app) changesHold(cmd *cobra.Command, done string, route ...string) *cob
 				return err
 			}
 		}
-		var hold service.Hold
+		var hold apiv1.Hold
 		if err := s.personal().Call(ctx, http.MethodPost, client.Path(nil, route...), change, &hold); err != nil {
 			return err
 		}
@@ -64,7 +63,7 @@ func (a *app) holdListCommand() *cobra.Command {
 		Short:   "List the legal holds in force",
 		Example: `  hbledger hold list`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {
-			var holds api.List[*service.Hold]
+			var holds apiv1.List[*apiv1.Hold]
 			if err := s.Get(ctx, client.Path(nil, "holds"), &holds); err != nil {
 				return err
 			}

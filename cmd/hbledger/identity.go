@@ -6,10 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -26,7 +25,7 @@ and an admin does what the last two do and runs the ledger.`,
 		Example: `  hbledger identity add my-runtime --role runtime
   export HBLEDGER_TOKEN=$(hbledger identity add pager --role auditor -o json | jq -r .token)`,
 		RunE: a.connected(creates, func(ctx context.Context, s session, args []string) error {
-			var issued api.Issued
+			var issued apiv1.Issued
 			if err := s.Call(ctx, http.MethodPost, client.Path(nil, "identities"), events.Sender{Name: args[0], Role: events.Role(role)}, &issued); err != nil {
 				return err
 			}
@@ -46,7 +45,7 @@ and an admin does what the last two do and runs the ledger.`,
 		Use: "revoke NAME", Args: arguments(1, 1), Short: "End a sender's token, and close its connections",
 		Example: `  hbledger identity revoke my-runtime`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, args []string) error {
-			var revoked api.Revoked
+			var revoked apiv1.Revoked
 			if err := s.Call(ctx, http.MethodDelete, client.Path(nil, "identities", args[0]), nil, &revoked); err != nil {
 				return err
 			}
@@ -63,7 +62,7 @@ func (a *app) notice(text string) {
 }
 
 func (a *app) listIdentities(ctx context.Context, s session, _ []string) error {
-	var list api.List[identity.Identity]
+	var list apiv1.List[apiv1.Identity]
 	if err := s.Get(ctx, client.Path(nil, "identities"), &list); err != nil {
 		return err
 	}

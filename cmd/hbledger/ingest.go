@@ -9,10 +9,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -67,7 +66,7 @@ func (a *app) openInput(paths []string, declare string) (*input.Input, error) {
 	if declaration != nil && !in.HasTranscripts() {
 		a.status.Note("--declare has no effect here: it is for transcripts, and other runs declare for themselves.")
 	}
-	in.Runtime = identity.Local
+	in.Runtime = apiv1.Local
 	in.Declaration, in.Finished, in.Note, in.Progress = declaration, true, a.status.Note, a.status.Progress
 	return in, nil
 }
@@ -130,7 +129,7 @@ func (a *app) ingestLacking(ctx context.Context, s session, in *input.Input, res
 	in.Runtime = r.runtime
 	in.HasOriginal = func(subject, source string) (bool, error) { return r.hasOtherwise(ctx, subject, source) }
 	ledger, had := a.drainTo(ctx, r), 0
-	in.Recorded = func(session *transcript.Session) (hookspool.Recorded, error) {
+	in.Recorded = func(session *transcript.Session) (apiv1.Recorded, error) {
 		recorded, err := ledger.Recorded(session)
 		had += len(recorded.IDs)
 		return recorded, err

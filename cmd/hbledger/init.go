@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 )
 
@@ -26,7 +26,7 @@ and choose its signing key.`,
 			}, func(dir datadir.Dir, _ *datadir.Lock) error {
 				options.Dir = dir
 				return a.inProcess(cmd.Context(), options, func(s session) error {
-					var key api.Key
+					var key apiv1.Key
 					if err := s.Get(cmd.Context(), client.Path(nil, "key"), &key); err != nil {
 						return err
 					}

@@ -16,10 +16,10 @@ import (
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/keys"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -99,8 +99,8 @@ func publicHalf(ref string) (crypto.PublicKey, error) {
 }
 
 // keys returns the ledger's keys, from the first to the one in force.
-func (s session) keys(ctx context.Context) ([]api.KeyRecord, error) {
-	var list api.List[api.KeyRecord]
+func (s session) keys(ctx context.Context) ([]apiv1.KeyRecord, error) {
+	var list apiv1.List[apiv1.KeyRecord]
 	err := s.Get(ctx, client.Path(nil, "keys"), &list)
 	if err == nil && len(list.Items) == 0 {
 		err = errors.New("the service names no key")
@@ -117,7 +117,7 @@ func (a *app) keyListCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.print(api.List[api.KeyRecord]{Items: all}, func() {
+			return a.print(apiv1.List[apiv1.KeyRecord]{Items: all}, func() {
 				rows := [][]string{{"KEY", "POSITION", "SINCE", "STATE"}}
 				for _, key := range all {
 					rows = append(rows, []string{key.ID, strconv.FormatUint(key.Position, 10), report.Time(key.Since), "retired"})
@@ -205,13 +205,13 @@ With --server, --key takes the public half of a key that "key add" was given on 
 		Example: `  hbledger key rotate
   hbledger key rotate --key /etc/hbledger/next.key`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) (err error) {
-			var request api.RotationRequest
+			var request apiv1.RotationRequest
 			if ref != "" {
 				if request.Key, err = a.incomingKey(ref); err != nil {
 					return err
 				}
 			}
-			var rotated api.Rotated
+			var rotated apiv1.Rotated
 			if err := s.Call(ctx, http.MethodPost, client.Path(nil, "keys"), request, &rotated); err != nil {
 				return err
 			}

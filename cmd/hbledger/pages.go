@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strconv"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -21,7 +21,7 @@ func asksForErased(query url.Values) bool {
 }
 
 // readPage fills the query's limit with the items that are to be listed, and counts the erased ones that it passed over.
-func readPage[T any](ctx context.Context, s session, route string, query url.Values, isErased func(T) bool) (page api.List[T], erased int, err error) {
+func readPage[T any](ctx context.Context, s session, route string, query url.Values, isErased func(T) bool) (page apiv1.List[T], erased int, err error) {
 	const mostAtOnce = 4096
 	limit, err := strconv.Atoi(query.Get("limit"))
 	if err != nil {
@@ -31,7 +31,7 @@ func readPage[T any](ctx context.Context, s session, route string, query url.Val
 	query = maps.Clone(query)
 	for ask := limit; ; {
 		query.Set("limit", strconv.Itoa(ask))
-		var part api.List[T]
+		var part apiv1.List[T]
 		if err := s.Get(ctx, client.Path(query, route), &part); err != nil {
 			return page, 0, err
 		}

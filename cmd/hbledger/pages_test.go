@@ -8,15 +8,15 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
 )
 
 func TestPagesAreFullAndLoseNothingHoweverManyRowsAreErased(t *testing.T) {
 	const rows = 7
 	transport, stop := client.InProcess(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		var list api.List[int]
+		var list apiv1.List[int]
 		next, _ := strconv.Atoi(r.FormValue("after"))
 		for limit, _ := strconv.Atoi(r.FormValue("limit")); next < rows && len(list.Items) < limit; next++ {
 			list.Items = append(list.Items, next)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
@@ -17,7 +18,7 @@ import (
 )
 
 func (a *app) policyCommand() *cobra.Command {
-	var question service.PolicyQuestion
+	var question apiv1.PolicyQuestion
 	var rules, uses string
 	var risks []string
 	check := &cobra.Command{
@@ -56,7 +57,7 @@ or with --run by all that the run is judged by, its declaration and checkpoints 
 	return family("policy", groupRecord, "Ask what policy says", check)
 }
 
-func (a *app) checkPolicy(ctx context.Context, question service.PolicyQuestion, rulesFile string) (verdict projections.Verdict, err error) {
+func (a *app) checkPolicy(ctx context.Context, question apiv1.PolicyQuestion, rulesFile string) (verdict projections.Verdict, err error) {
 	if err := checkWords(question.Effect); err != nil {
 		return verdict, err
 	}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 )
 
 func (a *app) rebuildCommand() *cobra.Command {
@@ -21,7 +21,7 @@ func (a *app) rebuildCommand() *cobra.Command {
 		Example: `  hbledger rebuild`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {
 			budgetMemory(foldGrowth)
-			var rebuilt api.Rebuilt
+			var rebuilt apiv1.Rebuilt
 			if err := s.Call(ctx, http.MethodPost, client.Path(nil, "rebuild"), nil, &rebuilt); err != nil {
 				return err
 			}
@@ -43,7 +43,7 @@ func (a *app) showProjecting(ctx context.Context, s session) (stop func()) {
 					return
 				case <-time.After(time.Second / 4):
 				}
-				var at api.Progress
+				var at apiv1.Progress
 				if s.Get(ctx, client.Path(nil, "progress"), &at) != nil {
 					return
 				}

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -68,7 +68,7 @@ func (a *app) replay(ctx context.Context, s session, name, until string, low boo
 	}
 	a.out.Heading("%s", name)
 	story := report.Replay{Printer: a.out}
-	for moment, err := range client.Items[service.Moment](ctx, s.Client, path, nil, &end) {
+	for moment, err := range client.Items[apiv1.Moment](ctx, s.Client, path, nil, &end) {
 		if err == nil {
 			err = story.Tell(moment)
 		}
@@ -103,7 +103,7 @@ func (a *app) whatIf(ctx context.Context, s session, file string, query url.Valu
 		return a.relayCall(ctx, s.Client, http.MethodPost, path, rules)
 	}
 	changes := report.WhatIf{Low: low}
-	for difference, err := range client.Items[service.Difference](ctx, s.Client, path, rules, nil) {
+	for difference, err := range client.Items[apiv1.Difference](ctx, s.Client, path, rules, nil) {
 		if err != nil {
 			return err
 		}

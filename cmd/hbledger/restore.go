@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/backup"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
@@ -53,7 +53,7 @@ a new ledger with the same senders and rules, and keeps the backup's for reading
 				return err
 			}
 			if options.adopt {
-				return a.restore(cmd.Context(), reads, func(dir datadir.Dir) (backup.Restored, error) { return backup.Adopt(dir, known) })
+				return a.restore(cmd.Context(), reads, func(dir datadir.Dir) (apiv1.Restored, error) { return backup.Adopt(dir, known) })
 			}
 			return a.restoreFile(cmd.Context(), args[0], known, options)
 		},
@@ -81,19 +81,19 @@ func (a *app) restoreFile(ctx context.Context, path string, known [][]byte, opti
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	return a.restore(ctx, creates, func(dir datadir.Dir) (backup.Restored, error) {
+	return a.restore(ctx, creates, func(dir datadir.Dir) (apiv1.Restored, error) {
 		a.status.Progress("Restoring and verifying %s", report.Count(b.Records, "record"))
 		switch {
 		case options.newOrigin != "":
 			return a.takeNewOrigin(ctx, b, dir, options.newOrigin)
 		case dir.HasStore() && !options.replace:
-			return backup.Restored{}, fmt.Errorf("%s holds a ledger; give --replace to set it aside, or another --data", dir)
+			return apiv1.Restored{}, fmt.Errorf("%s holds a ledger; give --replace to set it aside, or another --data", dir)
 		}
 		return b.Restore(ctx, dir, known)
 	})
 }
 
-func (a *app) restore(ctx context.Context, how access, do func(datadir.Dir) (backup.Restored, error)) error {
+func (a *app) restore(ctx context.Context, how access, do func(datadir.Dir) (apiv1.Restored, error)) error {
 	dir, err := a.dir()
 	if err != nil {
 		return err
@@ -112,7 +112,7 @@ func (a *app) restore(ctx context.Context, how access, do func(datadir.Dir) (bac
 
 // takeNewOrigin starts a ledger that has the backup's senders and rules, and a key of its own. An origin is in every
 // statement that was signed, so the old records stay under theirs.
-func (a *app) takeNewOrigin(ctx context.Context, b *backup.Backup, dir datadir.Dir, origin string) (restored backup.Restored, err error) {
+func (a *app) takeNewOrigin(ctx context.Context, b *backup.Backup, dir datadir.Dir, origin string) (restored apiv1.Restored, err error) {
 	switch err := record.CheckOrigin(origin); {
 	case err != nil:
 		return restored, err
@@ -135,7 +135,7 @@ func (a *app) takeNewOrigin(ctx context.Context, b *backup.Backup, dir datadir.D
 	}
 	err = a.inProcess(ctx, service.Options{Dir: dir, Create: true, Origin: origin}, func(s session) (err error) {
 		if len(rules.Objects) > 0 {
-			_, err = s.service.ApplyRules(ctx, identity.Operator, rules.Objects)
+			_, err = s.service.ApplyRules(ctx, apiv1.Operator, rules.Objects)
 		}
 		return err
 	})

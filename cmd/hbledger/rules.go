@@ -13,9 +13,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/internal/starter"
@@ -64,7 +64,7 @@ They replace all earlier rules. A run stays judged by those that were in force w
 				return err
 			}
 			return a.connect(cmd.Context(), creates, func(s session) error {
-				var applied service.RulesInForce
+				var applied apiv1.RulesInForce
 				if err := s.Call(cmd.Context(), http.MethodPut, client.Path(nil, "rules"), rules, &applied); err != nil {
 					return err
 				}
@@ -108,7 +108,7 @@ func (a *app) rulesCommand() *cobra.Command {
 
 // printRulesInForce prints, unless JSON is asked for, a file that `apply` takes.
 func (a *app) printRulesInForce(ctx context.Context, s session, _ []string) error {
-	var rules service.RulesInForce
+	var rules apiv1.RulesInForce
 	if err := s.Get(ctx, client.Path(nil, "rules"), &rules); err != nil {
 		return err
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -24,7 +24,7 @@ func (a *app) runsCommand() *cobra.Command {
 		if !a.wantsText() {
 			return a.relay(ctx, s.Client, client.Path(query, "runs"))
 		}
-		query.Set("view", api.ViewSummary)
+		query.Set("view", apiv1.ViewSummary)
 		page, erased, err := readPage(ctx, s, "runs", query, func(run projections.Summary) bool { return run.Phase == projections.PhaseErased })
 		if err != nil {
 			return err

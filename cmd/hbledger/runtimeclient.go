@@ -6,10 +6,9 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -26,7 +25,7 @@ func asRuntime(ctx context.Context, c *client.Client) (runtimeClient, error) {
 	r := runtimeClient{Client: c}
 	err := c.Get(ctx, client.Path(nil, "whoami"), &r.runtime)
 	if r.runtime.Role == events.Admin {
-		r.runtime, r.query = identity.Local, url.Values{"as": {identity.Local.Name}}
+		r.runtime, r.query = apiv1.Local, url.Values{"as": {apiv1.Local.Name}}
 	}
 	return r, err
 }
@@ -37,7 +36,7 @@ func (r runtimeClient) submit(ctx context.Context, message []byte) ([]events.Rec
 	return answer.Receipts, err
 }
 
-func (r runtimeClient) recorded(ctx context.Context, subject, source string) (recorded hookspool.Recorded, err error) {
+func (r runtimeClient) recorded(ctx context.Context, subject, source string) (recorded apiv1.Recorded, err error) {
 	err = r.Get(ctx, client.Path(url.Values{"subject": {subject}, "source": {source}}, "calls"), &recorded)
 	return recorded, err
 }
@@ -48,7 +47,7 @@ func (r runtimeClient) hasOtherwise(ctx context.Context, subject, source string)
 	if err != nil || len(recorded.IDs) > 0 {
 		return false, err
 	}
-	err = r.Get(ctx, client.Path(url.Values{"view": {api.ViewSummary}}, "runs", recorded.Run), new(projections.Summary))
+	err = r.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}}, "runs", recorded.Run), new(projections.Summary))
 	if refusedAs(err, http.StatusNotFound) {
 		return false, nil
 	}
@@ -58,7 +57,7 @@ func (r runtimeClient) hasOtherwise(ctx context.Context, subject, source string)
 // drainTo returns the ledger behind a client, for a spool to drain to.
 func (a *app) drainTo(ctx context.Context, r runtimeClient) hookspool.Ledger {
 	return hookspool.Ledger{
-		Recorded: func(s *transcript.Session) (hookspool.Recorded, error) { return r.recorded(ctx, s.ID, s.Runtime) },
+		Recorded: func(s *transcript.Session) (apiv1.Recorded, error) { return r.recorded(ctx, s.ID, s.Runtime) },
 		Submit: func(message []byte) error {
 			_, err := r.submit(ctx, message)
 			return err

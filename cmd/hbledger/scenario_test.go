@@ -15,8 +15,8 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -58,7 +58,7 @@ func TestConformanceThroughAudit(t *testing.T) {
 				args = append(args, "--rules", writeJSON(t, fullObjects(scenario.Rules)))
 			}
 			stdout, err := execute(t, args...)
-			var runs api.List[projections.Document]
+			var runs apiv1.List[projections.Document]
 			ledgertest.Must(t, json.Unmarshal(stdout, &runs))
 
 			got, want, wantFailure := map[string]uint64{}, map[string]uint64{}, false

@@ -13,10 +13,10 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -116,7 +116,7 @@ func (a *app) serve(ctx context.Context, lock *datadir.Lock, options service.Opt
 	if err != nil {
 		return err
 	}
-	ready.Console = pages.Link(identity.Operator, "").URL
+	ready.Console = pages.Link(apiv1.Operator, "").URL
 	failed := make(chan error, 2)
 	defer serveHTTP(public, pages.Handler(), options.Logger, failed)()
 	defer serveHTTP(private, api.Handler(s, api.Options{OperatorToken: local.Token, SignInLink: pages.Link, Logger: options.Logger}), options.Logger, failed)()
@@ -144,7 +144,7 @@ func serveHTTP(listener net.Listener, handler http.Handler, logger *slog.Logger,
 	}
 }
 
-func (a *app) printServing(dir datadir.Dir, ready serving, senders []identity.Identity) error {
+func (a *app) printServing(dir datadir.Dir, ready serving, senders []apiv1.Identity) error {
 	if !a.wantsText() {
 		data, err := report.Marshal(ready)
 		if err != nil {
@@ -158,7 +158,7 @@ func (a *app) printServing(dir datadir.Dir, ready serving, senders []identity.Id
 	if ready.Console != "" {
 		a.out.Line("  Console  %s", ready.Console)
 	}
-	if !slices.ContainsFunc(senders, func(i identity.Identity) bool { return i.Role == events.Runtime && i.Revoked.IsZero() }) {
+	if !slices.ContainsFunc(senders, func(i apiv1.Identity) bool { return i.Role == events.Runtime && i.Revoked.IsZero() }) {
 		a.out.Line("A runtime needs a token: hbledger identity add NAME --role runtime")
 	}
 	return a.out.Flush()

@@ -15,11 +15,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/tlsconfig"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -201,10 +201,10 @@ func (s session) lend(use func(session) error) error { return use(s) }
 
 // resolve returns the full name of the run that a person means.
 func (s session) resolve(ctx context.Context, name string) (string, error) {
-	var resolved api.Resolved
+	var resolved apiv1.Resolved
 	err := s.Get(ctx, client.Path(url.Values{"name": {name}}, "resolve"), &resolved)
 	if refusedAs(err, http.StatusNotFound) {
-		var finding store.Finding
+		var finding apiv1.Finding
 		if _, noFile := os.Stat(name); noFile == nil {
 			return "", fmt.Errorf("%s is a file, and no run of the ledger; `hbledger audit` and `hbledger ingest` read transcripts, and `hbledger verify` reads evidence", name)
 		} else if name != "" && s.Get(ctx, client.Path(nil, "findings", name), &finding) == nil {

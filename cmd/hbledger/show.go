@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/console"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -37,7 +37,7 @@ as one file to pass on.`,
 				return a.relay(ctx, s.Client, client.Path(nil, "runs", name))
 			}
 			var run projections.Document
-			if err := s.Get(ctx, client.Path(url.Values{"view": {api.ViewRun}}, "runs", name), &run); err != nil {
+			if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs", name), &run); err != nil {
 				return err
 			}
 			return a.printRun(ctx, s, &run, low)

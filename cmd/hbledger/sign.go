@@ -13,11 +13,11 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/keys"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/objectsign"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -101,7 +101,7 @@ type filledSlot struct {
 
 // fillSlot signs a run's audit statement. If onlyDigest is set, the statement must have it.
 func (s session) fillSlot(ctx context.Context, name, slot string, signer envelope.Signer, onlyDigest string) (filled filledSlot, err error) {
-	statement, err := s.getSmall(ctx, client.Path(url.Values{"type": {service.AuditStatement}}, "runs", name, "statement"))
+	statement, err := s.getSmall(ctx, client.Path(url.Values{"type": {apiv1.AuditStatement}}, "runs", name, "statement"))
 	if err != nil {
 		return filled, err
 	}

@@ -5,9 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 )
 
 func (a *app) statusCommand() *cobra.Command {
@@ -19,7 +19,7 @@ The exit status is 1 if it takes none, or has a problem such as a damaged file.`
 		Example:     `  hbledger status`,
 		Annotations: map[string]string{coversFaults: "reports"},
 		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {
-			var status service.Status
+			var status apiv1.Status
 			if err := s.Get(ctx, client.Path(nil, "status"), &status); err != nil {
 				return err
 			}

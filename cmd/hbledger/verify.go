@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
@@ -99,13 +100,13 @@ func (f *verifyFlags) read() (against verify.BundleOptions, err error) {
 
 // ledgerResult is the outcome of a check of a whole ledger.
 type ledgerResult struct {
-	service.VerifyResult
+	apiv1.VerifyResult
 	Cosignatures []verify.Cosignature `json:"cosignatures,omitempty"`
 }
 
 // verifyWhole starts no pipeline: a ledger that is under suspicion is read as it lies, and left so.
 func (a *app) verifyWhole(ctx context.Context, against verify.BundleOptions, deep bool) error {
-	request := service.VerifyRequest{Key: against.Key, SavedHead: string(against.SavedHead), Admission: deep}
+	request := apiv1.VerifyRequest{Key: against.Key, SavedHead: string(against.SavedHead), Admission: deep}
 	var result ledgerResult
 	// With witnesses, the cosigned head is the saved one: the one that was given, or else the one that the ledger keeps.
 	check := func(cosigned func() ([]byte, error), run func() error) (err error) {
@@ -174,18 +175,18 @@ func keptCosigned(dir datadir.Dir) ([]byte, error) {
 	return set.Best(), nil
 }
 
-func (a *app) verifyDir(ctx context.Context, dir datadir.Dir, request service.VerifyRequest) (service.VerifyResult, error) {
+func (a *app) verifyDir(ctx context.Context, dir datadir.Dir, request apiv1.VerifyRequest) (apiv1.VerifyResult, error) {
 	budgetMemory(verifyGrowth)
 	options, err := service.LedgerOptions(dir)
 	if err != nil {
-		return service.VerifyResult{}, err
+		return apiv1.VerifyResult{}, err
 	}
 	options.ReadOnly = true
 	l, err := ledger.Open(options)
 	if errors.Is(err, ledger.ErrDamaged) {
-		return service.VerifyResult{Fault: &verify.Fault{Cause: verify.Unreadable, Detail: err.Error()}}, nil
+		return apiv1.VerifyResult{Fault: &verify.Fault{Cause: verify.Unreadable, Detail: err.Error()}}, nil
 	} else if err != nil {
-		return service.VerifyResult{}, err
+		return apiv1.VerifyResult{}, err
 	}
 	result, err := service.Verify(ctx, l, request, func(done, total uint64) {
 		a.status.Progress("Verified %s of %s", report.Number(done), report.Count(total, "record"))

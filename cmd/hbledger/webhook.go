@@ -8,10 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -21,7 +20,7 @@ func (a *app) webhookCommand() *cobra.Command {
 		Use: "list", Args: arguments(0, 0), Short: "List the webhooks, and how each is doing",
 		Example: `  hbledger webhook list`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {
-			var list api.List[webhook.Status]
+			var list apiv1.List[apiv1.WebhookStatus]
 			if err := s.Get(ctx, client.Path(nil, "webhooks"), &list); err != nil {
 				return err
 			}
@@ -36,7 +35,7 @@ func (a *app) webhookCommand() *cobra.Command {
 		Use: "remove NAME", Args: arguments(1, 1), Short: "Remove a webhook",
 		Example: `  hbledger webhook remove siem`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, args []string) error {
-			var removed webhook.Status
+			var removed apiv1.WebhookStatus
 			if err := s.Call(ctx, http.MethodDelete, client.Path(nil, "webhooks", args[0]), nil, &removed); err != nil {
 				return err
 			}
@@ -46,9 +45,9 @@ func (a *app) webhookCommand() *cobra.Command {
 }
 
 // startFlag adds --after, and returns a function that reads it.
-func startFlag(cmd *cobra.Command, standard string) func() webhook.Start {
+func startFlag(cmd *cobra.Command, standard string) func() apiv1.WebhookStart {
 	after := cmd.Flags().Uint64("after", 0, "deliver the alerts after this `cursor`, or with 0 all (default: "+standard+")")
-	return func() (start webhook.Start) {
+	return func() (start apiv1.WebhookStart) {
 		if cmd.Flags().Changed("after") {
 			start.After = after
 		}
@@ -66,11 +65,11 @@ With - for the URL it is read from standard input, which keeps it out of the she
 		Example: `  hbledger webhook add siem https://siem.example.com/hbledger
   hbledger webhook add on-call - --format chat --severity critical < url.txt`,
 	}
-	cmd.Flags().StringVar(&format, "format", string(webhook.CloudEvent), "the body's `format`: cloudevent, or chat for {\"text\": …}")
+	cmd.Flags().StringVar(&format, "format", string(apiv1.FormatCloudEvent), "the body's `format`: cloudevent, or chat for {\"text\": …}")
 	alertFilterFlags(cmd, &severity, &types)
 	start := startFlag(cmd, "those yet to come")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request := api.NewWebhook{Settings: webhook.Settings{Name: args[0], URL: args[1], Format: webhook.Format(format)}, Start: start()}
+		request := apiv1.NewWebhook{WebhookSettings: apiv1.WebhookSettings{Name: args[0], URL: args[1], Format: apiv1.WebhookFormat(format)}, WebhookStart: start()}
 		if request.URL == "-" {
 			line, _ := bufio.NewReader(textfile.NewReader(a.stdin)).ReadString('\n') // the service refuses what is no URL
 			request.URL = strings.TrimSpace(line)
@@ -80,7 +79,7 @@ With - for the URL it is read from standard input, which keeps it out of the she
 			request.Types = append(request.Types, projections.FindingType(name))
 		}
 		return a.connected(creates, func(ctx context.Context, s session, _ []string) error {
-			var added webhook.Status
+			var added apiv1.WebhookStatus
 			if err := s.Call(ctx, http.MethodPost, client.Path(nil, "webhooks"), request, &added); err != nil {
 				return err
 			}
@@ -104,7 +103,7 @@ func (a *app) webhookResumeCommand() *cobra.Command {
 	}
 	start := startFlag(cmd, "where it stands")
 	cmd.RunE = a.connected(reads, func(ctx context.Context, s session, args []string) error {
-		var resumed webhook.Status
+		var resumed apiv1.WebhookStatus
 		if err := s.Call(ctx, http.MethodPost, client.Path(nil, "webhooks", args[0], "resume"), start(), &resumed); err != nil {
 			return err
 		}
@@ -116,7 +115,7 @@ func (a *app) webhookResumeCommand() *cobra.Command {
 }
 
 func (a *app) testWebhook(ctx context.Context, s session, args []string) error {
-	var tested webhook.Tested
+	var tested apiv1.WebhookTested
 	if err := s.Call(ctx, http.MethodPost, client.Path(nil, "webhooks", args[0], "test"), nil, &tested); err != nil {
 		return err
 	}

@@ -7,10 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 )
 
 func (a *app) witnessCommand() *cobra.Command {
@@ -20,7 +19,7 @@ func (a *app) witnessCommand() *cobra.Command {
 Its operator needs what "key show --note" prints. It stays added even if it does not cosign yet.`,
 		Example: `  hbledger witness add https://witness.example.com "$(cat witness.vkey)"`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, args []string) error {
-			_, err := a.printWitnesses(ctx, s, http.MethodPost, client.Path(nil, "witnesses"), api.WitnessRequest{URL: args[0], Key: args[1]})
+			_, err := a.printWitnesses(ctx, s, http.MethodPost, client.Path(nil, "witnesses"), apiv1.WitnessRequest{URL: args[0], Key: args[1]})
 			return err
 		}),
 	}, &cobra.Command{
@@ -36,7 +35,7 @@ Its operator needs what "key show --note" prints. It stays added even if it does
 		Example: `  hbledger witness submit`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {
 			all, err := a.printWitnesses(ctx, s, http.MethodPost, client.Path(nil, "witnesses", "submit"), nil)
-			if err == nil && (len(all) == 0 || slices.ContainsFunc(all, func(w witness.Status) bool { return w.State != witness.Cosigning })) {
+			if err == nil && (len(all) == 0 || slices.ContainsFunc(all, func(w apiv1.WitnessStatus) bool { return w.State != apiv1.WitnessCosigning })) {
 				err = errCheckFailed
 			}
 			return err
@@ -45,7 +44,7 @@ Its operator needs what "key show --note" prints. It stays added even if it does
 		Use: "remove NAME", Args: arguments(1, 1), Short: "Stop submitting heads to a witness",
 		Example: `  hbledger witness remove witness.example.com`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, args []string) error {
-			var removed witness.Status
+			var removed apiv1.WitnessStatus
 			if err := s.Call(ctx, http.MethodDelete, client.Path(nil, "witnesses", args[0]), nil, &removed); err != nil {
 				return err
 			}
@@ -55,8 +54,8 @@ Its operator needs what "key show --note" prints. It stays added even if it does
 }
 
 // printWitnesses calls a route that answers with the witnesses.
-func (a *app) printWitnesses(ctx context.Context, s session, method, route string, request any) ([]witness.Status, error) {
-	var list api.List[witness.Status]
+func (a *app) printWitnesses(ctx context.Context, s session, method, route string, request any) ([]apiv1.WitnessStatus, error) {
+	var list apiv1.List[apiv1.WitnessStatus]
 	if err := s.Call(ctx, method, route, request, &list); err != nil {
 		return nil, err
 	}

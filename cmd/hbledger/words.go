@@ -8,11 +8,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -40,7 +38,7 @@ func (w words) String() string { return strings.Join(w[:len(w)-1], ", ") + " or 
 
 var (
 	severityWords = asWords(projections.Low, projections.Medium, projections.High, projections.Critical)
-	alertWords    = asWords(append(projections.FindingTypes(), alerts.LedgerFault)...)
+	alertWords    = asWords(append(projections.FindingTypes(), apiv1.LedgerFault)...)
 	agentWords    = words{claudecode.Runtime, codex.Runtime}
 	starterWords  = words{"permissive", "standard", "strict"}
 	riskWords     = asWords(events.RiskForce, events.RiskSkipHooks, events.RiskMerge, events.RiskRemoteCode, events.RiskGuardConfig,
@@ -64,8 +62,8 @@ var flagWords = map[string]struct {
 	"--type":               {words: asWords(projections.FindingTypes()...)},
 	"alerts --type":        {words: alertWords},
 	"webhook add --type":   {words: alertWords},
-	"webhook add --format": {words: asWords(webhook.CloudEvent, webhook.Chat)},
-	"attest --type":        {words: words{service.ProvenanceStatement, service.AuditStatement}},
+	"webhook add --format": {words: asWords(apiv1.FormatCloudEvent, apiv1.FormatChat)},
+	"attest --type":        {words: words{apiv1.ProvenanceStatement, apiv1.AuditStatement}},
 	"policy check --risk":  {words: riskWords, open: true},  // a runtime's own tags start with x-
 	"hook --runtime":       {words: agentWords, open: true}, // a usage error's exit status would refuse the call
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
 // Client calls one service as one sender.
@@ -104,7 +104,7 @@ func (c *Client) Open(ctx context.Context, method, path string, request any) (io
 		return answer{response}, nil
 	}
 	defer response.Body.Close()
-	var refusal api.ErrorBody
+	var refusal apiv1.ErrorBody
 	if json.UnmarshalRead(io.LimitReader(response.Body, 1<<20), &refusal) != nil || refusal.Error == "" {
 		refusal.Error = fmt.Sprintf("%s answered %s; is it an hbledger service, and of this release?", r.URL.Host, response.Status)
 	}
@@ -117,7 +117,7 @@ type answer struct{ *http.Response }
 func (a answer) Read(b []byte) (int, error) {
 	n, err := a.Body.Read(b)
 	if errors.Is(err, io.EOF) {
-		if message, unquoteErr := strconv.Unquote(a.Trailer.Get(api.ErrorTrailer)); unquoteErr == nil {
+		if message, unquoteErr := strconv.Unquote(a.Trailer.Get(apiv1.ErrorTrailer)); unquoteErr == nil {
 			err = &Error{http.StatusInternalServerError, message}
 		}
 	}

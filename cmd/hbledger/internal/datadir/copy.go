@@ -11,47 +11,36 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
 const setAsidePrefix = "set-aside-"
 
-// File is one that a backup holds beside the ledger's store.
-type File struct {
-	// Name is its path in the data directory, with slashes.
-	Name string `json:"name"`
-	// Secret says what it gives away, if anything.
-	Secret string `json:"secret,omitempty"`
-}
-
-// IsPrivateKey tells a key from a reference to one, and from the other files.
-func (f File) IsPrivateKey() bool {
-	return path.Dir(f.Name) == keysDir && path.Ext(f.Name) != referenceSuffix
-}
-
 // kept are the files that cannot be derived from the ledger, apart from keys.
-var kept = []File{
-	{secretFile, "the salts' secret, with which guesses at erased records can be tested"},
-	{identitiesFile, "the hashes of senders' tokens, but no token"},
-	{witnessesFile, ""},
-	{webhooksFile, "the webhooks' URLs, and the secrets that sign their deliveries"},
+var kept = []apiv1.BackupFile{
+	{Name: secretFile, Secret: "the salts' secret, with which guesses at erased records can be tested"},
+	{Name: identitiesFile, Secret: "the hashes of senders' tokens, but no token"},
+	{Name: witnessesFile, Secret: ""},
+	{Name: webhooksFile, Secret: "the webhooks' URLs, and the secrets that sign their deliveries"},
 }
 
 // IsKept reports whether [Dir.Files] could list a file of this name.
 func IsKept(name string) bool {
-	return slices.ContainsFunc(kept, func(f File) bool { return f.Name == name }) || regexp.MustCompile(`^`+keysDir+`/[\w-]+\.\w+$`).MatchString(name)
+	return slices.ContainsFunc(kept, func(f apiv1.BackupFile) bool { return f.Name == name }) || regexp.MustCompile(`^`+keysDir+`/[\w-]+\.\w+$`).MatchString(name)
 }
 
 // Files lists what a backup must hold beside the ledger's store. Without keys it has nothing that signs: no private
 // key, and no webhooks.
-func (d Dir) Files(withKeys bool) ([]File, error) {
-	files := slices.DeleteFunc(slices.Clone(kept), func(f File) bool { return !d.has(f.Name) || !withKeys && f.Name == webhooksFile })
+func (d Dir) Files(withKeys bool) ([]apiv1.BackupFile, error) {
+	files := slices.DeleteFunc(slices.Clone(kept), func(f apiv1.BackupFile) bool { return !d.has(f.Name) || !withKeys && f.Name == webhooksFile })
 	entries, err := os.ReadDir(d.Path(keysDir))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	for _, entry := range entries {
-		file := File{Name: path.Join(keysDir, entry.Name())}
-		if file.IsPrivateKey() {
+		file := apiv1.BackupFile{Name: path.Join(keysDir, entry.Name())}
+		if path.Ext(file.Name) != referenceSuffix {
 			file.Secret = "a private signing key, unencrypted, with which another history can be signed"
 		}
 		if IsKept(file.Name) && (withKeys || file.Secret == "") {

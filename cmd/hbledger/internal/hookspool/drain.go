@@ -9,22 +9,14 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 )
-
-// Recorded is what a run has from one source.
-type Recorded struct {
-	// Run is the run's full name.
-	Run string `json:"run"`
-	// IDs are those of its events, in ledger order. There are none if the run is yet to begin, or is erased.
-	IDs    []string `json:"ids"`
-	Erased bool     `json:"erased,omitzero"`
-}
 
 // Ledger is where a spool drains to.
 type Ledger struct {
 	// Recorded asks what a session's run has.
-	Recorded func(*transcript.Session) (Recorded, error)
+	Recorded func(*transcript.Session) (apiv1.Recorded, error)
 	// Submit returns once every event of a message has its receipt.
 	Submit func(message []byte) error
 	// Damaged hears of a file that was set aside.

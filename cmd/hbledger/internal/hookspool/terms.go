@@ -10,6 +10,8 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // Terms are what a run is judged by. They never change once it has begun, so a hook may keep a copy.
@@ -59,4 +61,18 @@ func (s Spool) DropTerms(holds func(run string) bool) (err error) {
 		}
 	}
 	return err
+}
+
+// RunUnder returns a run that has only begun, under these terms.
+func RunUnder(terms Terms) (*projections.Run, error) {
+	rules, err := projections.CompileObjects(terms.Rules)
+	if err != nil {
+		return nil, err
+	}
+	run, sender := projections.NewRun("", rules), events.Sender{Name: "hook", Role: events.Runtime}
+	run.Apply(&record.Record{
+		Leaf: record.Leaf{Kind: record.KindEvent}, Body: record.Body{Sender: sender}, Run: terms.Run,
+		Event: events.Event{Type: events.TypeRunStarted, Data: terms.Started},
+	})
+	return run, nil
 }

@@ -13,7 +13,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
@@ -39,7 +39,7 @@ type Input struct {
 	// Finished says that no transcript will grow, so that nothing waits for a later reading.
 	Finished bool
 	// Recorded, if set, asks the ledger what a session's run has, so that only the rest is yielded.
-	Recorded func(*transcript.Session) (hookspool.Recorded, error)
+	Recorded func(*transcript.Session) (apiv1.Recorded, error)
 	// Runtime is who sends the events.
 	Runtime events.Sender
 	// HasOriginal, if set, asks whether the ledger has the run that a Run document was printed from.

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 )
 
@@ -110,7 +110,7 @@ func (in *Input) transcriptItems(yield func(Item, error) bool) {
 	sessions, err := in.sessions()
 	waiting, declaredBefore := 0, 0
 	for i, session := range sessions {
-		var recorded hookspool.Recorded
+		var recorded apiv1.Recorded
 		if in.Recorded != nil {
 			if recorded, err = in.Recorded(session); err != nil {
 				break

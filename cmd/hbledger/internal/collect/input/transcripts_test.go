@@ -12,8 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"pgregory.net/rapid"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -42,7 +42,7 @@ var bothFormats = map[string]string{
 type fakeRun struct{ ids, effects []string }
 
 func (r *fakeRun) ingest(t ledgertest.T, in *input.Input) {
-	in.Recorded = func(*transcript.Session) (hookspool.Recorded, error) { return hookspool.Recorded{IDs: r.ids}, nil }
+	in.Recorded = func(*transcript.Session) (apiv1.Recorded, error) { return apiv1.Recorded{IDs: r.ids}, nil }
 	for item, err := range in.Items() {
 		ledgertest.Must(t, err)
 		event, err := events.Parse(item.Bytes)

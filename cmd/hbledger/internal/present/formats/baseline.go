@@ -11,7 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -32,7 +32,7 @@ const (
 // A finding of a run that is audited again speaks for that run alone, so the next session in a folder is judged afresh.
 // One of a run that is not speaks for any run, so a job whose runs get new names each time can have a baseline too.
 type Baseline struct {
-	rows     []store.Finding
+	rows     []apiv1.Finding
 	accepted map[kind]*accepted
 }
 
@@ -140,7 +140,7 @@ func (b *Baseline) add(value *saved) bool {
 		}
 	case value.Kind == "Run" && value.Status.Findings != nil:
 		for _, f := range value.Status.Findings {
-			b.rows = append(b.rows, store.Finding{Run: value.Metadata.Name, Finding: f})
+			b.rows = append(b.rows, apiv1.Finding{Run: value.Metadata.Name, Finding: f})
 		}
 	case value.Unmapped.Finding != nil:
 		return b.add(&saved{Row: *value.Unmapped.Finding})
@@ -176,7 +176,7 @@ func (b *Baseline) Audited(runs map[string]bool) {
 
 // State holds a finding against the baseline. Targets past those listed cannot be compared, so there a higher count
 // than the baseline's is taken for a new target.
-func (b *Baseline) State(f *store.Finding) BaselineState {
+func (b *Baseline) State(f *apiv1.Finding) BaselineState {
 	own, general := b.accepted[kindOf(&f.Finding, f.Run)], b.accepted[kindOf(&f.Finding, "")]
 	if own == nil && general == nil {
 		return New

@@ -7,8 +7,8 @@ import (
 	"io"
 	"iter"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -25,7 +25,7 @@ func Names() []string { return []string{JSONLines, CSV, OCSF, SARIF} }
 
 // Row is a finding, with what else is known of it.
 type Row struct {
-	store.Finding
+	apiv1.Finding
 	// Baseline is set if the findings were held against one.
 	Baseline BaselineState `json:"baselineState,omitempty"`
 	// Origin is where its first occurrence was read. Only SARIF uses it.

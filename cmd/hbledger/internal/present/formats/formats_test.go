@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/formats"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -20,7 +20,7 @@ import (
 
 func finding(run string, targets ...string) formats.Row {
 	noon := time.Date(2026, 6, 23, 12, 0, 0, 0, time.UTC)
-	return formats.Row{Finding: store.Finding{Run: run, Finding: projections.Finding{
+	return formats.Row{Finding: apiv1.Finding{Run: run, Finding: projections.Finding{
 		ID: "00ff", Type: projections.PolicyViolated, Reason: "DeniedByPolicy", SideEffect: events.WriteFile, Severity: projections.Critical,
 		Count: 3, Targets: targets, Message: "Saw " + strings.Join(targets, ""), State: projections.StateOpen, FirstTime: noon, LastTime: noon,
 	}}}
@@ -71,7 +71,7 @@ func TestOCSFHasWhatADetectionFindingRequires(t *testing.T) {
 	})
 	row.State, row.Acknowledgement = projections.StateAcknowledged, &projections.Acknowledgement{Disposition: "falseAlarm", Time: row.LastTime.Add(time.Second)}
 	wantFields(t, write(t, formats.OCSF, row), map[string]string{"type_uid": "200403", "status": "Suppressed", "time": "1782216001000"})
-	erased := formats.Row{Finding: store.Finding{Run: "bot/r", Finding: projections.Finding{ID: "1", Type: projections.PolicyViolated, Severity: projections.Low, State: projections.StateErased}}}
+	erased := formats.Row{Finding: apiv1.Finding{Run: "bot/r", Finding: projections.Finding{ID: "1", Type: projections.PolicyViolated, Severity: projections.Low, State: projections.StateErased}}}
 	if document := write(t, formats.OCSF, erased); at(t, document, "time") == "0" || at(t, document, "severity_id") != "2" || at(t, document, "status") != "Archived" {
 		t.Errorf("an erased finding is %s", document)
 	}

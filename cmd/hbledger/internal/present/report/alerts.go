@@ -4,12 +4,11 @@ import (
 	"cmp"
 	"fmt"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
 // Alert writes an alert.
-func Alert(p *Printer, alert alerts.Alert) {
+func Alert(p *Printer, alert apiv1.Alert) {
 	if f := alert.Data.Finding; f != nil {
 		p.Marked(alert.Severity, "%s #%d %s in %s [%s]", Time(alert.Time), alert.Cursor, alert.Title(), alert.Data.Run, f.ID)
 	} else {
@@ -19,7 +18,7 @@ func Alert(p *Printer, alert alerts.Alert) {
 }
 
 // Webhooks writes a line for each endpoint, and then why any is failing.
-func Webhooks(p *Printer, endpoints []webhook.Status) {
+func Webhooks(p *Printer, endpoints []apiv1.WebhookStatus) {
 	if len(endpoints) == 0 {
 		p.Line("There are no webhooks yet: hbledger webhook add NAME URL")
 		return
@@ -32,9 +31,9 @@ func Webhooks(p *Printer, endpoints []webhook.Status) {
 	p.Table(0, rows)
 	for _, e := range endpoints {
 		switch e.State {
-		case webhook.Retrying:
+		case apiv1.WebhookRetrying:
 			p.Wrapped(0, "%s: %s (%s; the next is at %s).", e.Name, e.LastError, Count(e.Failures, "attempt"), Time(e.NextAttempt))
-		case webhook.Disabled:
+		case apiv1.WebhookDisabled:
 			p.Wrapped(0, "%s: %s; `hbledger webhook resume %s` goes on from there.", e.Name, e.LastError, e.Name)
 		}
 	}

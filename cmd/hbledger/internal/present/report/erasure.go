@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
-func erased(e service.Erasure) string {
+func erased(e apiv1.Erasure) string {
 	if e.Run == "" {
 		return Count(e.Records, "rejected record") + " of no run"
 	}
@@ -15,7 +15,7 @@ func erased(e service.Erasure) string {
 }
 
 // PlannedErasure says what an erasure would remove, what would stay, and what it cannot reach.
-func PlannedErasure(p *Printer, e service.Erasure) {
+func PlannedErasure(p *Printer, e apiv1.Erasure) {
 	p.Heading("This would erase the content of %s. That cannot be undone.", erased(e))
 	if e.Run == "" {
 		p.Wrapped(2, "It would go from the ledger and the stream. Their hashes and times would stay, and the reason.")
@@ -35,7 +35,7 @@ func PlannedErasure(p *Printer, e service.Erasure) {
 }
 
 // Erasure tells of an erasure that is recorded, or that there was nothing to erase.
-func Erasure(p *Printer, e service.Erasure) {
+func Erasure(p *Printer, e apiv1.Erasure) {
 	switch {
 	case e.Records > 0:
 		p.Heading("The content of %s is erased, by the record at position %d.", erased(e), e.Position)
@@ -54,7 +54,7 @@ func Erasure(p *Printer, e service.Erasure) {
 	beyondErasure(p, e)
 }
 
-func beyondErasure(p *Printer, e service.Erasure) {
+func beyondErasure(p *Printer, e apiv1.Erasure) {
 	p.Blank()
 	p.Line("Erasure cannot reach:")
 	if len(e.Copies) > 0 {
@@ -70,7 +70,7 @@ func beyondErasure(p *Printer, e service.Erasure) {
 }
 
 // Holds lists legal holds.
-func Holds(p *Printer, holds []*service.Hold) {
+func Holds(p *Printer, holds []*apiv1.Hold) {
 	if len(holds) == 0 {
 		p.Line("No legal hold is in force.")
 		return

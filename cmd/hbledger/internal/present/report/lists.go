@@ -5,7 +5,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -32,12 +32,12 @@ func Runs(p *Printer, runs []projections.Summary) {
 
 // Findings writes a page of findings that are sorted worst first, and returns how many low ones it only counted. more
 // says that the list goes on.
-func Findings(p *Printer, findings []store.Finding, low, more bool) (hidden int) {
+func Findings(p *Printer, findings []apiv1.Finding, low, more bool) (hidden int) {
 	listed := findings
 	if !low {
-		listed = slices.DeleteFunc(slices.Clone(findings), func(f store.Finding) bool { return f.Severity == projections.Low })
+		listed = slices.DeleteFunc(slices.Clone(findings), func(f apiv1.Finding) bool { return f.Severity == projections.Low })
 	}
-	briefly := len(listed) > fewRows && slices.ContainsFunc(listed, func(f store.Finding) bool { return f.Run != listed[0].Run })
+	briefly := len(listed) > fewRows && slices.ContainsFunc(listed, func(f apiv1.Finding) bool { return f.Run != listed[0].Run })
 	for _, f := range listed {
 		if briefly {
 			p.Marked(f.Severity, "%s in %s", briefTitle(f.Finding), f.Run)
@@ -76,7 +76,7 @@ func title(f projections.Finding) string {
 }
 
 // Waiting writes the approver's queue: what is asked, why, and its exact scope.
-func Waiting(p *Printer, checkpoints []store.Checkpoint) {
+func Waiting(p *Printer, checkpoints []apiv1.Checkpoint) {
 	for _, c := range checkpoints {
 		p.Titled(c.Run+" "+c.Name, list("asked "+Time(c.Time), tagged("expires", Time(c.ExpiresAt))))
 		p.Wrapped(2, "Reason: %s", c.Reason)

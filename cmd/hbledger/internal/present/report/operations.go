@@ -5,13 +5,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/backup"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
 // LedgerStatus writes how a ledger is doing.
-func LedgerStatus(p *Printer, s service.Status) {
+func LedgerStatus(p *Printer, s apiv1.Status) {
 	ingest := "taking events"
 	if s.Halted != "" {
 		ingest = "HALTED"
@@ -46,7 +44,7 @@ func LedgerStatus(p *Printer, s service.Status) {
 }
 
 // Backup writes what a backup holds.
-func Backup(p *Printer, path string, m backup.Manifest) {
+func Backup(p *Printer, path string, m apiv1.BackupManifest) {
 	p.Line("Wrote %s of %s to %s.", Count(m.Records, "record"), m.Origin, path)
 	p.Line("It is not encrypted. Besides the records' content it holds these secrets:")
 	var rows [][]string
@@ -56,13 +54,13 @@ func Backup(p *Printer, path string, m backup.Manifest) {
 		}
 	}
 	p.Table(2, rows)
-	if !slices.ContainsFunc(m.Files, datadir.File.IsPrivateKey) {
+	if !slices.ContainsFunc(m.Files, apiv1.BackupFile.IsPrivateKey) {
 		p.Line("It holds no signing key: keep that elsewhere, as the ledger cannot go on without it.")
 	}
 }
 
 // Restored writes where a restore leaves a ledger, and what comes next.
-func Restored(p *Printer, dir string, r backup.Restored) {
+func Restored(p *Printer, dir string, r apiv1.Restored) {
 	if r.NewOrigin != "" {
 		p.Line("Created the ledger %s in %s, with the senders and rules of %s and a new key.", r.NewOrigin, dir, r.Origin)
 		p.Line("The %s of that one can be read with --data %s.", Count(r.Records, "record"), r.SetAside)

@@ -1,7 +1,7 @@
 package report
 
 import (
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -9,7 +9,7 @@ import (
 // results are not yet inert.
 func Phrases() map[string]any {
 	return map[string]any{
-		"happened":    func(m service.Moment) string { return happened(m) },
+		"happened":    func(m apiv1.Moment) string { return happened(m) },
 		"judged":      func(v projections.Verdict) string { return judged(v, true) },
 		"scope":       scope,
 		"decider":     decider,

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -25,7 +25,7 @@ const storyIndent = 18
 const usualVerdict = "declared by the run; allowed by the default"
 
 // Tell writes one record and what it did. It fails once nobody reads.
-func (r *Replay) Tell(m service.Moment) error {
+func (r *Replay) Tell(m apiv1.Moment) error {
 	day, clock, _ := strings.Cut(strings.TrimSuffix(Time(m.Time), "Z"), " ")
 	if day != r.day {
 		r.day = day
@@ -47,7 +47,7 @@ func (r *Replay) Tell(m service.Moment) error {
 	return r.Err()
 }
 
-func happened(m service.Moment) string {
+func happened(m apiv1.Moment) string {
 	data, _ := m.Data.(map[string]any)
 	field := func(name string) string {
 		text, _ := data[name].(string)

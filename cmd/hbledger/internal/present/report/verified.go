@@ -3,11 +3,11 @@ package report
 import (
 	"fmt"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
 // Outcome says whether a ledger passed, and if not, where it failed.
-func Outcome(p *Printer, indent int, result service.VerifyResult) {
+func Outcome(p *Printer, indent int, result apiv1.VerifyResult) {
 	if f := result.Fault; !result.OK {
 		at := ""
 		if f.Position != nil {
@@ -21,7 +21,7 @@ func Outcome(p *Printer, indent int, result service.VerifyResult) {
 }
 
 // Verified writes the outcome of a check of a whole ledger, and what that rests on.
-func Verified(p *Printer, request service.VerifyRequest, result service.VerifyResult) {
+func Verified(p *Printer, request apiv1.VerifyRequest, result apiv1.VerifyResult) {
 	if Outcome(p, 0, result); !result.OK {
 		p.Line("The ledger was left as it is. Keep a copy of the data directory as evidence.")
 		return

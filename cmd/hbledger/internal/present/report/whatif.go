@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -41,7 +41,7 @@ type changeSum struct {
 }
 
 // Add takes the changes in one run.
-func (w *WhatIf) Add(d service.Difference) {
+func (w *WhatIf) Add(d apiv1.Difference) {
 	w.runs, w.appear, w.gone, w.recounted = w.runs+1, w.appear+len(d.Appear), w.gone+len(d.Go), w.recounted+len(d.Change)
 	if len(d.Appear)+len(d.Go)+len(d.Change) > 0 {
 		w.changedRuns++

@@ -1,9 +1,9 @@
 package report
 
-import "github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
+import "github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 
 // Witnesses writes a table of witnesses, and under it what is wrong with any.
-func Witnesses(p *Printer, all []witness.Status) {
+func Witnesses(p *Printer, all []apiv1.WitnessStatus) {
 	if len(all) == 0 {
 		p.Line("There are no witnesses: hbledger witness add URL KEY")
 		return

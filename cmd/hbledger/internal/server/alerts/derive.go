@@ -5,41 +5,42 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // derive appends the alerts that a record causes. It is called while the fold waits, so it leaves encoding for later.
-func derive(to []Alert, run *projections.Run, r *record.Record, step *projections.Step) []Alert {
+func derive(to []apiv1.Alert, run *projections.Run, r *record.Record, step *projections.Step) []apiv1.Alert {
 	start := len(to)
-	add := func(why Type, f projections.Finding) {
+	add := func(why apiv1.AlertType, f projections.Finding) {
 		for _, told := range to[start:min(len(to), start+len(step.Findings))] {
 			if told.Data.Finding.ID == f.ID {
 				return
 			}
 		}
-		to = append(to, Alert{
+		to = append(to, apiv1.Alert{
 			// The leaf's hash makes the id differ between ledgers, and between forks of one.
 			ID:   fmt.Sprintf("%s-%d-%x", f.ID, r.Position, r.Hash[:4]),
 			Type: why, Time: time.Unix(0, r.Received).UTC(), Severity: f.Severity,
-			Data: Data{Run: r.Run, Position: r.Position, Finding: &f},
-			Mark: Mark{r.Position, uint64(len(to) - start + 1)},
+			Data: apiv1.AlertData{Run: r.Run, Position: r.Position, Finding: &f},
+			Mark: apiv1.AlertMark{Position: r.Position, Index: uint64(len(to) - start + 1)},
 		})
 	}
 	for _, touch := range step.Findings {
 		switch f, _ := run.Finding(touch.ID); {
 		case touch.Change == projections.New:
-			add(New, f)
+			add(apiv1.AlertNew, f)
 		case touch.Change == projections.Reopened:
-			add(Reopened, f)
+			add(apiv1.AlertReopened, f)
 		case touch.Change == projections.Repeated && f.State == projections.StateOpen && powerOfTen(f.Count):
-			add(Repeated, f)
+			add(apiv1.AlertRepeated, f)
 		}
 	}
 	if step.Ends {
 		for _, f := range run.Findings() {
 			if f.State == projections.StateOpen && f.LastPosition > max(step.Ended, f.FirstPosition) && !powerOfTen(f.Count) {
-				add(Repeated, f)
+				add(apiv1.AlertRepeated, f)
 			}
 		}
 	}
@@ -56,14 +57,14 @@ func powerOfTen(n uint64) bool {
 // faultPeriod is how long a fault that has been told is not told again.
 const faultPeriod = time.Hour
 
-func newFault(fault Fault, epoch uint64, now time.Time) Alert {
+func newFault(fault apiv1.AlertFault, epoch uint64, now time.Time) apiv1.Alert {
 	digest := sha256.Sum256(fmt.Appendf(nil, "hbledger fault v1\x00%s\x00%s\x00%d\x00%d", fault.Kind, fault.Message, epoch, now.Truncate(faultPeriod).Unix()))
-	return Alert{ID: fmt.Sprintf("fault-%x", digest[:10]), Type: Faulted, Time: now.UTC(), Severity: projections.Critical, Data: Data{Fault: &fault}}
+	return apiv1.Alert{ID: fmt.Sprintf("fault-%x", digest[:10]), Type: apiv1.AlertFaulted, Time: now.UTC(), Severity: projections.Critical, Data: apiv1.AlertData{Fault: &fault}}
 }
 
 // NewTest returns an alert that is about nothing, to try a way of delivery with.
-func NewTest(id, origin string) Alert {
-	alert := Alert{ID: id, Type: Test, Time: time.Now().UTC(), Severity: projections.Low}
-	alert.complete(origin)
+func NewTest(id, origin string) apiv1.Alert {
+	alert := apiv1.Alert{ID: id, Type: apiv1.AlertTest, Time: time.Now().UTC(), Severity: projections.Low}
+	complete(&alert, origin)
 	return alert
 }

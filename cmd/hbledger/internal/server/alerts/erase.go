@@ -3,6 +3,7 @@ package alerts
 import (
 	"context"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
@@ -22,7 +23,7 @@ func (f Feed) Erase(ctx context.Context, l *ledger.Ledger, run string) error {
 	if err != nil {
 		return err
 	}
-	for alert, err := range f.Between(ctx, after, end, Filter{Run: run}) {
+	for alert, err := range f.Between(ctx, after, end, apiv1.AlertFilter{Run: run}) {
 		if err == nil {
 			err = f.Stream.Erase(ctx, alert.Cursor)
 		}

@@ -2,12 +2,12 @@ package alerts
 
 import (
 	"context"
-	"fmt"
 	"iter"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -15,35 +15,7 @@ import (
 // readAlerts is how many alerts are asked for at a time.
 const readAlerts = 512
 
-// Filter selects alerts. One must match every field that is set.
-type Filter struct {
-	// Severity is the least that an alert has.
-	Severity projections.Severity `json:"severity,omitempty"`
-	// Types are types of finding, or [LedgerFault].
-	Types []projections.FindingType `json:"types,omitempty"`
-	// Run is a full name.
-	Run string `json:"run,omitempty"`
-}
-
-// Check refuses a misspelt filter, which would look like a quiet ledger, and puts the types' names in their usual case.
-func (f *Filter) Check() error {
-	if f.Severity != "" {
-		if _, err := projections.ParseSeverity(string(f.Severity)); err != nil {
-			return err
-		}
-	}
-	known := append(projections.FindingTypes(), LedgerFault)
-	for i, given := range f.Types {
-		at := slices.IndexFunc(known, func(t projections.FindingType) bool { return strings.EqualFold(string(t), string(given)) })
-		if at < 0 {
-			return fmt.Errorf("unknown type %.64q: use one of %v", given, known)
-		}
-		f.Types[i] = known[at]
-	}
-	return nil
-}
-
-func (f *Filter) admits(subject string) bool {
+func admits(f *apiv1.AlertFilter, subject string) bool {
 	severity, findingType, _ := strings.Cut(strings.TrimPrefix(subject, broker.AlertsPrefix), ".")
 	return projections.Severity(severity).Rank() >= f.Severity.Rank() && (len(f.Types) == 0 || slices.Contains(f.Types, projections.FindingType(findingType)))
 }
@@ -57,17 +29,17 @@ type Feed struct {
 
 // Page is some alerts in order, and the cursor to go on from. It may be empty, if the filter left nothing.
 type Page struct {
-	Alerts []Alert
+	Alerts []apiv1.Alert
 	Cursor uint64
 	// Mark is that of the alert at Cursor, unless the cursor has not moved.
-	Mark Mark
+	Mark apiv1.AlertMark
 }
 
-func (f Feed) page(ctx context.Context, after uint64, filter Filter) (Page, error) {
+func (f Feed) page(ctx context.Context, after uint64, filter apiv1.AlertFilter) (Page, error) {
 	page := Page{Cursor: after}
 	read, err := f.Stream.Read(ctx, broker.AlertQuery{From: after + 1, Limit: readAlerts})
 	for _, stored := range read {
-		if page.Cursor = stored.Sequence; !filter.admits(stored.Subject) {
+		if page.Cursor = stored.Sequence; !admits(&filter, stored.Subject) {
 			continue
 		}
 		alert, err := decode(stored)
@@ -85,7 +57,7 @@ func (f Feed) page(ctx context.Context, after uint64, filter Filter) (Page, erro
 }
 
 // Next returns the page after a cursor. If there is nothing after it, it waits, for a second at most.
-func (f Feed) Next(ctx context.Context, after uint64, filter Filter) (Page, error) {
+func (f Feed) Next(ctx context.Context, after uint64, filter apiv1.AlertFilter) (Page, error) {
 	changed := f.Changed()
 	page, err := f.page(ctx, after, filter)
 	if err != nil || page.Cursor > after {
@@ -106,21 +78,21 @@ func (f Feed) End(ctx context.Context) (uint64, error) {
 }
 
 // MarkAt returns the mark of the alert at a cursor, or the zero mark if it is not kept.
-func (f Feed) MarkAt(ctx context.Context, cursor uint64) (Mark, error) {
+func (f Feed) MarkAt(ctx context.Context, cursor uint64) (apiv1.AlertMark, error) {
 	read, err := f.Stream.Read(ctx, broker.AlertQuery{From: max(cursor, 1), Limit: 1})
 	if len(read) == 0 || read[0].Sequence != cursor {
-		return Mark{}, err
+		return apiv1.AlertMark{}, err
 	}
 	return parseMark(read[0].Mark), nil
 }
 
 // Between yields the alerts after one cursor, and up to another. It ends after an error.
-func (f Feed) Between(ctx context.Context, after, end uint64, filter Filter) iter.Seq2[Alert, error] {
-	return func(yield func(Alert, error) bool) {
+func (f Feed) Between(ctx context.Context, after, end uint64, filter apiv1.AlertFilter) iter.Seq2[apiv1.Alert, error] {
+	return func(yield func(apiv1.Alert, error) bool) {
 		for after < end {
 			page, err := f.page(ctx, after, filter)
 			if err != nil {
-				yield(Alert{}, err)
+				yield(apiv1.Alert{}, err)
 			}
 			if err != nil || page.Cursor == after {
 				return
@@ -137,7 +109,7 @@ func (f Feed) Between(ctx context.Context, after, end uint64, filter Filter) ite
 
 // BeforeLast returns the cursor after which come the last n alerts up to end that match. It looks at ever longer
 // stretches, backwards, so that it costs as much as those alerts are far from the end.
-func (f Feed) BeforeLast(ctx context.Context, n, end uint64, filter Filter) (uint64, error) {
+func (f Feed) BeforeLast(ctx context.Context, n, end uint64, filter apiv1.AlertFilter) (uint64, error) {
 	for stretch := uint64(readAlerts); n > 0 && end > 0; stretch *= 2 {
 		start := end - min(stretch, end)
 		var cursors []uint64

@@ -20,8 +20,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -80,7 +80,7 @@ type inbox struct {
 }
 
 func (i *inbox) take(t *testing.T, data []byte) {
-	var alert alerts.Alert
+	var alert apiv1.Alert
 	if err := json.Unmarshal(data, &alert); err != nil || alert.Data.Finding == nil {
 		t.Errorf("got %s: %v", data, err)
 		return
@@ -204,7 +204,7 @@ func TestFlood(t *testing.T) {
 	t.Logf("sent after %v", time.Since(began))
 
 	var findings struct{ Items []struct{ ID string } }
-	var told struct{ Items []alerts.Alert }
+	var told struct{ Items []apiv1.Alert }
 	d.run(&findings, "findings")
 	d.run(&told, "alerts")
 	if want := 2*messages*runsEach + 1; len(findings.Items) != want || len(told.Items) != want {

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
@@ -42,7 +42,7 @@ func TestAStockClientGoesOnWhereItLeftOff(t *testing.T) {
 		msg, err := consumer.Next(jetstream.FetchMaxWait(patience))
 		must(t, err)
 		must(t, msg.DoubleAck(t.Context()))
-		var alert alerts.Alert
+		var alert apiv1.Alert
 		must(t, json.Unmarshal(msg.Data(), &alert))
 		if alert.Data.Run != "bot/"+run || strings.ContainsAny(alert.Subject, "\r\n") || msg.Headers().Get("Nats-Rollup") != "" || alert.SpecVersion != "1.0" {
 			t.Errorf("got %s with %v for the run %q", msg.Data(), msg.Headers(), run)

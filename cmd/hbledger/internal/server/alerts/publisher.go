@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/ledger"
@@ -24,7 +25,7 @@ type Options struct {
 	// Advanced is called when the stream or the cursor has moved.
 	Advanced func()
 	// Stored is called with each alert that this publisher has put into the stream.
-	Stored func(*Alert)
+	Stored func(*apiv1.Alert)
 	// Mend is called before a write that has failed is tried again.
 	Mend   func() error
 	Logger *slog.Logger
@@ -51,13 +52,13 @@ type Publisher struct {
 	writer writer // run's own
 
 	mu         sync.Mutex // guards what follows
-	queue      []Alert
+	queue      []apiv1.Alert
 	queuedFrom uint64
 	// unheard is the first position that Observe has not had. A rebuild folds the earlier ones again.
 	unheard uint64
 	// quietFrom is the position from which no folded record has caused an alert.
 	quietFrom uint64
-	faults    []Alert
+	faults    []apiv1.Alert
 }
 
 // Start starts a publisher. No record may be folded between the opening of the projections and this.
@@ -119,7 +120,7 @@ func (p *Publisher) Observe(run *projections.Run, r *record.Record, step *projec
 }
 
 // Fault alerts a fault, unless the same one was alerted within this hour. It waits for nothing.
-func (p *Publisher) Fault(fault Fault) {
+func (p *Publisher) Fault(fault apiv1.AlertFault) {
 	const mostPending = 256 // while the stream takes nothing; the log has them all
 	alert := newFault(fault, p.Ledger.Cursor().Epoch, time.Now())
 	defer p.Wake()

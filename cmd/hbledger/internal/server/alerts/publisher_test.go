@@ -12,6 +12,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
@@ -62,7 +63,7 @@ func newReplica(t testing.TB, stream *broker.Alerts, queueLimit int) *replica {
 	fs := vfs.NewMem()
 	r := &replica{t: t, options: alerts.Options{
 		Ledger: ledgertest.Create(t, fs, ledgertest.NewStream()), Stream: stream, CursorFile: filepath.Join(t.TempDir(), "cursor"), QueueLimit: queueLimit,
-		Advanced: func() {}, Stored: func(*alerts.Alert) {}, Mend: func() error { return nil }, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Advanced: func() {}, Stored: func(*apiv1.Alert) {}, Mend: func() error { return nil }, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
 	var err error
 	r.options.Projections, err = store.Open(r.options.Ledger, store.Options{Dir: "projections", Disk: pebbledb.On(fs), Observe: func(run *projections.Run, rec *record.Record, step *projections.Step) {
@@ -108,7 +109,7 @@ func (r *replica) settle() {
 	})
 }
 
-func readAll(t testing.TB, feed alerts.Feed, filter alerts.Filter) (all []alerts.Alert) {
+func readAll(t testing.TB, feed alerts.Feed, filter apiv1.AlertFilter) (all []apiv1.Alert) {
 	end, err := feed.End(t.Context())
 	must(t, err)
 	for alert, err := range feed.Between(t.Context(), 0, end, filter) {
@@ -119,7 +120,7 @@ func readAll(t testing.TB, feed alerts.Feed, filter alerts.Filter) (all []alerts
 }
 
 func encoded(t testing.TB, stream *broker.Alerts) (lines []string) {
-	for _, alert := range readAll(t, alerts.Feed{Stream: stream}, alerts.Filter{}) {
+	for _, alert := range readAll(t, alerts.Feed{Stream: stream}, apiv1.AlertFilter{}) {
 		data, err := alert.Encode()
 		must(t, err)
 		lines = append(lines, string(data))
@@ -203,14 +204,14 @@ func TestTheLastAlertsAreFoundFromTheEnd(t *testing.T) {
 	feed := alerts.Feed{Stream: r.options.Stream}
 	for _, c := range []struct {
 		last   uint64
-		filter alerts.Filter
+		filter apiv1.AlertFilter
 		want   uint64
 	}{
-		{0, alerts.Filter{}, 1600},
-		{3, alerts.Filter{}, 1597},
-		{5000, alerts.Filter{}, 0},
-		{1, alerts.Filter{Run: "bot/run1"}, 3},
-		{700, alerts.Filter{Types: []projections.FindingType{projections.RecordIncomplete}}, 200},
+		{0, apiv1.AlertFilter{}, 1600},
+		{3, apiv1.AlertFilter{}, 1597},
+		{5000, apiv1.AlertFilter{}, 0},
+		{1, apiv1.AlertFilter{Run: "bot/run1"}, 3},
+		{700, apiv1.AlertFilter{Types: []projections.FindingType{projections.RecordIncomplete}}, 200},
 	} {
 		if got, err := feed.BeforeLast(t.Context(), c.last, 1600, c.filter); err != nil || got != c.want {
 			t.Errorf("the last %d of %+v come after %d (%v), want %d", c.last, c.filter, got, err, c.want)

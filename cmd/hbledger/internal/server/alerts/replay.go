@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
@@ -33,7 +34,7 @@ func (p *Publisher) replay(ctx context.Context, to uint64) error {
 		return err
 	}
 	fold := refold{p.Options, runs, 0}
-	var alerts []Alert
+	var alerts []apiv1.Alert
 	for batch, err := range p.Ledger.Records(p.Cursor(), to) {
 		if err != nil {
 			return err
@@ -68,7 +69,7 @@ type refold struct {
 	weight int
 }
 
-func (f *refold) apply(ctx context.Context, alerts []Alert, r *record.Record) ([]Alert, error) {
+func (f *refold) apply(ctx context.Context, alerts []apiv1.Alert, r *record.Record) ([]apiv1.Alert, error) {
 	run, held := f.runs.Get(r.RunKey)
 	if held {
 		f.weight -= run.Weight()

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
@@ -29,10 +29,10 @@ func writes(run string, first, last int) (elements []string) {
 	return elements
 }
 
-func alertsOf(t *testing.T, s *servicetest.Running) []alerts.Alert {
+func alertsOf(t *testing.T, s *servicetest.Running) []apiv1.Alert {
 	feed, err := s.Alerts(t.Context())
 	must(t, err)
-	return readAll(t, feed, alerts.Filter{})
+	return readAll(t, feed, apiv1.AlertFilter{})
 }
 
 func wantCounts(t *testing.T, s *servicetest.Running, want ...string) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 )
 
@@ -15,7 +16,7 @@ type writer struct {
 	// known says that last and reached are the stream's, unless another replica has written since.
 	known   bool
 	last    uint64
-	reached Mark
+	reached apiv1.AlertMark
 }
 
 func (w *writer) look(ctx context.Context) error {
@@ -31,7 +32,7 @@ func (w *writer) look(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.known, w.last, w.reached = true, last, Mark{}
+	w.known, w.last, w.reached = true, last, apiv1.AlertMark{}
 	// The marks of another ledger, which had this broker before, say nothing of ours.
 	if alert, err := decode(newest); err == nil && alert.Source == sourceOf(w.options.Ledger.Origin()) {
 		w.reached = alert.Mark
@@ -41,12 +42,12 @@ func (w *writer) look(ctx context.Context) error {
 }
 
 // write stores those of the alerts, which are in order, that the stream lacks.
-func (w *writer) write(ctx context.Context, alerts []Alert) error {
+func (w *writer) write(ctx context.Context, alerts []apiv1.Alert) error {
 	for len(alerts) > 0 {
 		if err := w.look(ctx); err != nil {
 			return err
 		}
-		first := slices.IndexFunc(alerts, func(a Alert) bool { return a.Mark.After(w.reached) })
+		first := slices.IndexFunc(alerts, func(a apiv1.Alert) bool { return a.Mark.After(w.reached) })
 		if first < 0 {
 			return nil
 		}
@@ -61,12 +62,12 @@ func (w *writer) write(ctx context.Context, alerts []Alert) error {
 }
 
 // writeFault stores a fault under the mark of the alert before it, unless the stream has it.
-func (w *writer) writeFault(ctx context.Context, fault Alert) error {
+func (w *writer) writeFault(ctx context.Context, fault apiv1.Alert) error {
 	for {
 		if err := w.look(ctx); err != nil {
 			return err
 		}
-		told, err := w.options.Stream.Read(ctx, broker.AlertQuery{Since: fault.Time.Truncate(faultPeriod), Subject: fault.subject(), Limit: readAlerts})
+		told, err := w.options.Stream.Read(ctx, broker.AlertQuery{Since: fault.Time.Truncate(faultPeriod), Subject: subjectOf(&fault), Limit: readAlerts})
 		if err != nil || slices.ContainsFunc(told, func(stored broker.Alert) bool {
 			alert, err := decode(stored)
 			return err == nil && alert.ID == fault.ID
@@ -74,22 +75,22 @@ func (w *writer) writeFault(ctx context.Context, fault Alert) error {
 			return err
 		}
 		fault.Mark = w.reached
-		if err := w.append(ctx, []Alert{fault}); !errors.Is(err, broker.ErrOvertaken) {
+		if err := w.append(ctx, []apiv1.Alert{fault}); !errors.Is(err, broker.ErrOvertaken) {
 			return err
 		}
 	}
 }
 
-func (w *writer) append(ctx context.Context, alerts []Alert) error {
+func (w *writer) append(ctx context.Context, alerts []apiv1.Alert) error {
 	batch, origin := make([]broker.Alert, len(alerts)), w.options.Ledger.Origin()
 	for i := range alerts {
 		alert := &alerts[i]
-		alert.complete(origin)
+		complete(alert, origin)
 		data, err := alert.Encode()
 		if err != nil {
 			return err
 		}
-		batch[i] = broker.Alert{Subject: alert.subject(), Mark: alert.Mark.String(), Data: data}
+		batch[i] = broker.Alert{Subject: subjectOf(alert), Mark: alert.Mark.String(), Data: data}
 	}
 	if err := w.options.Stream.Append(ctx, w.last, batch); err != nil {
 		w.known = false

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -18,13 +18,13 @@ import (
 // alertRange is the alerts that a request asks for: those after one cursor that match. end is the newest one's.
 type alertRange struct {
 	feed       alerts.Feed
-	filter     alerts.Filter
+	filter     apiv1.AlertFilter
 	after, end uint64
 }
 
 // alertRange reads severity, type, run, and after or else last.
 func (c *call) alertRange() (r alertRange, err error) {
-	r.filter = alerts.Filter{Severity: projections.Severity(c.query.Get("severity"))}
+	r.filter = apiv1.AlertFilter{Severity: projections.Severity(c.query.Get("severity"))}
 	for _, types := range c.query["type"] {
 		for name := range strings.SplitSeq(types, ",") {
 			r.filter.Types = append(r.filter.Types, projections.FindingType(name))
@@ -58,9 +58,9 @@ func getAlerts(c *call) error {
 	if err != nil {
 		return err
 	}
-	return answerRows(c, func(yield func(store.Row[alerts.Alert], error) bool) {
+	return answerRows(c, func(yield func(store.Row[apiv1.Alert], error) bool) {
 		for alert, err := range r.feed.Between(c.ctx, r.after, r.end, r.filter) {
-			if !yield(store.Row[alerts.Alert]{Value: alert, Cursor: strconv.FormatUint(alert.Cursor, 10)}, err) {
+			if !yield(store.Row[apiv1.Alert]{Value: alert, Cursor: strconv.FormatUint(alert.Cursor, 10)}, err) {
 				return
 			}
 		}
@@ -117,11 +117,11 @@ func getAlertStream(c *call) error {
 }
 
 // identity returns the sender's entry, which changes when its token is revoked or replaced. The operator has none.
-func (c *call) identity() identity.Identity {
+func (c *call) identity() apiv1.Identity {
 	for _, known := range c.service.Identities.List() {
 		if known.Sender == c.sender {
 			return known
 		}
 	}
-	return identity.Identity{}
+	return apiv1.Identity{}
 }

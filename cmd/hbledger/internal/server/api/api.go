@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
@@ -21,7 +22,7 @@ type Options struct {
 	// OperatorToken, if set, is taken as the operator's. It is for the listener that only local commands know of.
 	OperatorToken string
 	// SignInLink, if set, returns a link that signs in to the console once, as the holder of token.
-	SignInLink func(sender events.Sender, token string) Link
+	SignInLink func(sender events.Sender, token string) apiv1.Link
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -103,7 +104,7 @@ func (a *api) authorize(c *call, roles []events.Role) error {
 	known := false
 	if token := bearerToken(c.r); token != "" {
 		if subtle.ConstantTimeCompare([]byte(token), []byte(a.OperatorToken)) == 1 {
-			c.sender, known = identity.Operator, true
+			c.sender, known = apiv1.Operator, true
 		} else {
 			c.sender, known = a.service.Identities.Authenticate(token)
 		}

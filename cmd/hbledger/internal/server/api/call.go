@@ -15,6 +15,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -32,20 +33,12 @@ type call struct {
 	answering bool
 }
 
-// ErrorBody is the answer to a request that failed.
-type ErrorBody struct {
-	Error string `json:"error"`
-}
-
-// ErrorTrailer is the trailer that says why a long answer ended early.
-const ErrorTrailer = "Hbledger-Error"
-
 // encoding keeps one sender's odd bytes from failing another's answer.
 var encoding = json.JoinOptions(json.Deterministic(true), jsontext.AllowInvalidUTF8(true))
 
 func (c *call) fail(status int, err error) {
 	if c.answering {
-		c.w.Header().Set(http.TrailerPrefix+ErrorTrailer, strconv.QuoteToASCII(err.Error()))
+		c.w.Header().Set(http.TrailerPrefix+apiv1.ErrorTrailer, strconv.QuoteToASCII(err.Error()))
 		return
 	}
 	if status == http.StatusServiceUnavailable || status == http.StatusTooManyRequests {
@@ -57,7 +50,7 @@ func (c *call) fail(status int, err error) {
 	}
 	c.w.Header().Set("Content-Type", "application/json")
 	c.w.WriteHeader(status)
-	_ = json.MarshalWrite(c.w, ErrorBody{err.Error()}, encoding) // there is nobody left to tell
+	_ = json.MarshalWrite(c.w, apiv1.ErrorBody{Error: err.Error()}, encoding) // there is nobody left to tell
 }
 
 // Write sends part of the answer, and gives up on a client that stops reading.

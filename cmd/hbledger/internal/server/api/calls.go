@@ -3,7 +3,7 @@ package api
 import (
 	"net/http"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -15,7 +15,7 @@ func getCalls(c *call) error {
 	}
 	runtime := c.sender
 	if runtime.Role == events.Admin {
-		runtime = identity.Local
+		runtime = apiv1.Local
 	}
 	return c.reply(c.service.Recorded(c.ctx, runtime.Run(subject), source))
 }

@@ -5,6 +5,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
@@ -21,7 +22,7 @@ func getCheckpoints(c *call, reader service.Reader) error {
 		return err
 	}
 	filter.Open = !all
-	return answerRows(c, func(yield func(store.Row[store.Checkpoint], error) bool) {
+	return answerRows(c, func(yield func(store.Row[apiv1.Checkpoint], error) bool) {
 		for row, err := range reader.Checkpoints(filter) {
 			expires := row.Value.ExpiresAt
 			if (all || expires.IsZero() || time.Now().Before(expires)) && !yield(row, err) {

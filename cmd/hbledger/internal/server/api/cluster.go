@@ -3,7 +3,7 @@ package api
 import (
 	"io"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/cluster"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
 func getAccounts(c *call) error {
@@ -20,9 +20,9 @@ func deleteReplica(c *call) error {
 	return c.answerReplicas(c.service.RemoveReplica(c.ctx, c.r.PathValue("name")))
 }
 
-func (c *call) answerReplicas(all []cluster.Replica, err error) error {
+func (c *call) answerReplicas(all []apiv1.Replica, err error) error {
 	if err != nil {
 		return err
 	}
-	return c.answer(List[cluster.Replica]{Items: all})
+	return c.answer(apiv1.List[apiv1.Replica]{Items: all})
 }

@@ -1,18 +1,6 @@
 package api
 
-import (
-	"net/http"
-	"time"
-
-	"github.com/huoban-ledger/hbledger/events"
-)
-
-// Link signs in to the console once.
-type Link struct {
-	URL       string        `json:"url"`
-	Sender    events.Sender `json:"sender"`
-	ExpiresAt time.Time     `json:"expiresAt"`
-}
+import "net/http"
 
 func postSignInLink(c *call) error {
 	if c.api.SignInLink == nil {

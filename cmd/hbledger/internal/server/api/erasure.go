@@ -3,28 +3,16 @@ package api
 import (
 	"context"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
-
-// NewErasure asks for an erasure.
-type NewErasure struct {
-	Reason string `json:"reason"`
-}
-
-// HoldChange asks for a legal hold, or for its release.
-type HoldChange struct {
-	// Run is a full name. Without one, the whole ledger is meant.
-	Run    string `json:"run,omitempty"`
-	Reason string `json:"reason"`
-}
 
 func getErasure(c *call) error {
 	return c.reply(c.service.PlanErasure(c.ctx, c.r.PathValue("run")))
 }
 
 func postErasure(c *call) error {
-	var request NewErasure
+	var request apiv1.NewErasure
 	if err := c.decode(&request); err != nil {
 		return err
 	}
@@ -36,14 +24,14 @@ func getHolds(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.answer(List[*service.Hold]{Items: holds})
+	return c.answer(apiv1.List[*apiv1.Hold]{Items: holds})
 }
 
 func postHold(c *call) error    { return changeHold(c, c.service.PlaceHold) }
 func postRelease(c *call) error { return changeHold(c, c.service.ReleaseHold) }
 
-func changeHold(c *call, change func(ctx context.Context, sender events.Sender, run, reason string) (*service.Hold, error)) error {
-	var request HoldChange
+func changeHold(c *call, change func(ctx context.Context, sender events.Sender, run, reason string) (*apiv1.Hold, error)) error {
+	var request apiv1.HoldChange
 	if err := c.decode(&request); err != nil {
 		return err
 	}

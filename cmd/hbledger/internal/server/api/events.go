@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
@@ -22,10 +22,10 @@ import (
 func postEvents(c *call) error {
 	sender := c.sender
 	if as := c.query.Get("as"); as != "" {
-		if as != identity.Local.Name || sender.Role != events.Admin {
-			return refuse(http.StatusForbidden, "only an admin may send as another, and only as the runtime %s", identity.Local.Name)
+		if as != apiv1.Local.Name || sender.Role != events.Admin {
+			return refuse(http.StatusForbidden, "only an admin may send as another, and only as the runtime %s", apiv1.Local.Name)
 		}
-		sender = identity.Local
+		sender = apiv1.Local
 	}
 	if coding := c.r.Header.Get("Content-Encoding"); coding != "" && coding != "identity" {
 		return refuse(http.StatusUnsupportedMediaType, "send the message uncompressed")

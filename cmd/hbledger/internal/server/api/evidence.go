@@ -5,21 +5,22 @@ import (
 	"io"
 	"net/http"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
 // getStatement sends exactly the bytes that are signed.
 func getStatement(c *call, reader service.Reader) error {
-	return c.answerStatement(service.AuditStatement, reader.Statement)
+	return c.answerStatement(apiv1.AuditStatement, reader.Statement)
 }
 
 func getAttestation(c *call, reader service.Reader) error {
-	return c.answerStatement(service.ProvenanceStatement, reader.Attest)
+	return c.answerStatement(apiv1.ProvenanceStatement, reader.Attest)
 }
 
 func (c *call) answerStatement(kind string, get func(run, kind string) ([]byte, error)) (err error) {
-	if parameter(c, &err, "type", &kind, oneOf(service.ProvenanceStatement, service.AuditStatement)); err != nil {
+	if parameter(c, &err, "type", &kind, oneOf(apiv1.ProvenanceStatement, apiv1.AuditStatement)); err != nil {
 		return err
 	}
 	content, err := get(c.r.PathValue("run"), kind)
@@ -37,14 +38,8 @@ func postSignature(c *call) error {
 	return c.reply(c.service.Attach(c.ctx, c.sender, c.r.PathValue("run"), attached))
 }
 
-// ExportRequest asks for an evidence bundle.
-type ExportRequest struct {
-	// SavedHead, if set, is a signed head that the bundle is to prove that it extends.
-	SavedHead string `json:"savedHead,omitempty"`
-}
-
 func postExport(c *call, reader service.Reader) error {
-	var request ExportRequest
+	var request apiv1.ExportRequest
 	if err := c.decodeOptional(&request); err != nil {
 		return err
 	}

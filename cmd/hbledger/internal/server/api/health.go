@@ -1,6 +1,10 @@
 package api
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+)
 
 func getHealth(c *call) error { return c.answerBytes(plainText, []byte("ok\n")) }
 
@@ -19,13 +23,7 @@ func getMetrics(c *call) error {
 
 func getStatus(c *call) error { return c.answer(c.service.Status(c.ctx)) }
 
-// Progress says how far the projections have followed the ledger.
-type Progress struct {
-	Records   uint64 `json:"records"`
-	Projected uint64 `json:"projected"`
-}
-
 func getProgress(c *call) error {
 	projected := c.service.Projections.Cursor()
-	return c.answer(Progress{c.service.Ledger.Size(), projected})
+	return c.answer(apiv1.Progress{Records: c.service.Ledger.Size(), Projected: projected})
 }

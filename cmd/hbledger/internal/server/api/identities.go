@@ -1,23 +1,9 @@
 package api
 
 import (
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
-
-// Issued is a new identity. Its token is shown this once.
-type Issued struct {
-	events.Sender
-	Token string `json:"token"`
-	// Notice says what is left to do, if anything is.
-	Notice string `json:"notice,omitempty"`
-}
-
-// Revoked is an identity whose token has ended.
-type Revoked struct {
-	identity.Identity
-	Notice string `json:"notice,omitempty"`
-}
 
 func (c *call) identityNotice() string {
 	if c.service.Clustered() {
@@ -29,7 +15,7 @@ func (c *call) identityNotice() string {
 func getWhoami(c *call) error { return c.answer(c.sender) }
 
 func getIdentities(c *call) error {
-	return c.answer(List[identity.Identity]{Items: c.service.Identities.List()})
+	return c.answer(apiv1.List[apiv1.Identity]{Items: c.service.Identities.List()})
 }
 
 func postIdentity(c *call) error {
@@ -41,7 +27,7 @@ func postIdentity(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.answer(Issued{sender, token, c.identityNotice()})
+	return c.answer(apiv1.Issued{Sender: sender, Token: token, Notice: c.identityNotice()})
 }
 
 func deleteIdentity(c *call) error {
@@ -49,5 +35,5 @@ func deleteIdentity(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.answer(Revoked{revoked, c.identityNotice()})
+	return c.answer(apiv1.Revoked{Identity: revoked, Notice: c.identityNotice()})
 }

@@ -1,6 +1,7 @@
 package api
 
 import (
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 )
 
@@ -16,7 +17,7 @@ func getHead(c *call) error {
 }
 
 func postVerify(c *call) error {
-	var request service.VerifyRequest
+	var request apiv1.VerifyRequest
 	if err := c.decode(&request); err != nil {
 		return err
 	}

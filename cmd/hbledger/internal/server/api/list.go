@@ -12,13 +12,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 )
 
-// List is a page of a list. Next is the cursor to ask for the rest with, and absent on the last page.
-type List[T any] struct {
-	Items []T    `json:"items"`
-	Next  string `json:"next,omitempty"`
-}
-
-// listWriter writes a [List] an item at a time. After an error it writes nothing.
+// listWriter writes a [apiv1.List] an item at a time. After an error it writes nothing.
 type listWriter struct {
 	*jsontext.Encoder
 	err error

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -60,11 +61,11 @@ func describe(routes []route) object {
 		}
 		paths[path][strings.ToLower(method)] = reference[route.pattern].describe(s, path, route.roles)
 	}
-	failed := object{"description": "The request failed. After 429 or 503, send it again once Retry-After has passed.", "content": s.content(ErrorBody{})}
+	failed := object{"description": "The request failed. After 429 or 503, send it again once Retry-After has passed.", "content": s.content(apiv1.ErrorBody{})}
 	return object{
 		"openapi": "3.1.0",
 		"info": object{"title": "hbledger", "version": "1", "description": "An audit ledger for AI-agent runs. " +
-			"A runtime sees only its own runs. Answers may gain fields. A long answer that breaks off says why in the trailer " + ErrorTrailer + "."},
+			"A runtime sees only its own runs. Answers may gain fields. A long answer that breaks off says why in the trailer " + apiv1.ErrorTrailer + "."},
 		"servers": []object{{"url": "/"}},
 		"paths":   paths,
 		"components": object{

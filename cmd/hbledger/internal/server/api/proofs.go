@@ -3,16 +3,8 @@ package api
 import (
 	"net/http"
 
-	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
-
-// Proof is an RFC 6962 proof in the tree of Size records.
-type Proof struct {
-	Size uint64 `json:"size"`
-	// Leaf is the encoded leaf, in a proof of inclusion.
-	Leaf   []byte        `json:"leaf,omitempty"`
-	Hashes []record.Hash `json:"hashes"`
-}
 
 // proofQuery reads the number that the named parameter must give, and size, which is the ledger's by default.
 func (c *call) proofQuery(name string) (number, size uint64, err error) {
@@ -43,7 +35,7 @@ func getInclusion(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.answer(Proof{size, raw.Leaf, hashes})
+	return c.answer(apiv1.Proof{Size: size, Leaf: raw.Leaf, Hashes: hashes})
 }
 
 func getConsistency(c *call) error {
@@ -57,5 +49,5 @@ func getConsistency(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.answer(Proof{Size: size, Hashes: hashes})
+	return c.answer(apiv1.Proof{Size: size, Hashes: hashes})
 }

@@ -5,7 +5,7 @@ import (
 
 	"golang.org/x/mod/sumdb/tlog"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -17,7 +17,7 @@ func TestProofsCheckWithAStockLibrary(t *testing.T) {
 		s.Send(ledgertest.Runtime, ledgertest.Write("r", seq+1, "a.txt"))
 	}
 	fetch := func(path string) (leaf []byte, hashes []tlog.Hash) {
-		var proof api.Proof
+		var proof apiv1.Proof
 		ledgertest.Must(t, s.Operator.Get(t.Context(), "/v1/proofs/"+path, &proof))
 		for _, hash := range proof.Hashes {
 			hashes = append(hashes, tlog.Hash(hash))
@@ -34,7 +34,7 @@ func TestProofsCheckWithAStockLibrary(t *testing.T) {
 	_, hashes = fetch("consistency?from=3")
 	ledgertest.Must(t, tlog.CheckTree(hashes, 7, root(7), 3, root(3)))
 	for _, path := range []string{"inclusion", "inclusion?position=7", "inclusion?position=1&size=8", "consistency?from=0", "consistency?from=6&size=5"} {
-		if s.Operator.Get(t.Context(), "/v1/proofs/"+path, new(api.Proof)) == nil {
+		if s.Operator.Get(t.Context(), "/v1/proofs/"+path, new(apiv1.Proof)) == nil {
 			t.Errorf("%s was answered", path)
 		}
 	}

@@ -3,6 +3,7 @@ package api
 import (
 	"net/http"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -31,7 +32,7 @@ func putRules(c *call) error {
 }
 
 func postPolicyCheck(c *call, reader service.Reader) error {
-	var question service.PolicyQuestion
+	var question apiv1.PolicyQuestion
 	if err := c.decode(&question); err != nil {
 		return err
 	}

@@ -6,26 +6,20 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// The views of a run, from the cheapest.
-const (
-	ViewSummary = "summary" // a projections.Summary
-	ViewRun     = "run"     // a Huoban Run without its lists of effects
-	ViewFull    = "full"    // a Huoban Run with them
-)
-
 func (c *call) view(standard string) (view string, err error) {
 	view = standard
-	parameter(c, &err, "view", &view, oneOf(ViewSummary, ViewRun, ViewFull))
+	parameter(c, &err, "view", &view, oneOf(apiv1.ViewSummary, apiv1.ViewRun, apiv1.ViewFull))
 	return view, err
 }
 
 func getRuns(c *call, reader service.Reader) error {
-	view, err := c.view(ViewRun)
+	view, err := c.view(apiv1.ViewRun)
 	if err != nil {
 		return err
 	}
@@ -34,7 +28,7 @@ func getRuns(c *call, reader service.Reader) error {
 		return err
 	}
 	return answerRows(c, reader.Runs(filter), func(list *listWriter, summary projections.Summary) error {
-		if view == ViewSummary {
+		if view == apiv1.ViewSummary {
 			return list.item(summary)
 		}
 		run, options, err := c.viewOf(reader, summary.Name, view)
@@ -46,7 +40,7 @@ func getRuns(c *call, reader service.Reader) error {
 }
 
 func getRun(c *call, reader service.Reader) error {
-	view, err := c.view(ViewFull)
+	view, err := c.view(apiv1.ViewFull)
 	if err != nil {
 		return err
 	}
@@ -64,9 +58,9 @@ func (c *call) viewOf(reader service.Reader, name, view string) (any, json.Optio
 	switch {
 	case err != nil:
 		return nil, nil, err
-	case view == ViewSummary:
+	case view == apiv1.ViewSummary:
 		return summary, encoding, nil
-	case view == ViewRun:
+	case view == apiv1.ViewRun:
 		return document, encoding, nil
 	}
 	status := &document.Status
@@ -90,15 +84,10 @@ func (c *call) viewOf(reader service.Reader, name, view string) (any, json.Optio
 	return document, json.JoinOptions(encoding, json.WithMarshalers(json.MarshalToFunc(writeList))), nil
 }
 
-// Resolved is the full name of a run.
-type Resolved struct {
-	Name string `json:"name"`
-}
-
 func getResolve(c *call, reader service.Reader) error {
 	name, err := reader.Resolve(c.query.Get("name"))
 	if err != nil {
 		return err
 	}
-	return c.answer(Resolved{name})
+	return c.answer(apiv1.Resolved{Name: name})
 }

@@ -11,8 +11,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -54,9 +53,10 @@ var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[projections.Document](): "Run", reflect.TypeFor[projections.Metadata](): "RunMetadata",
 	reflect.TypeFor[projections.Spec](): "RunSpec", reflect.TypeFor[projections.Status](): "RunStatus",
 	reflect.TypeFor[projections.Summary](): "RunSummary", reflect.TypeFor[projections.Entry](): "JudgedEffect",
-	reflect.TypeFor[store.Finding](): "FindingOfRun", reflect.TypeFor[store.Checkpoint](): "CheckpointOfRun",
-	reflect.TypeFor[events.Decision](): "CheckpointState", reflect.TypeFor[service.Change](): "FindingChange",
-	reflect.TypeFor[ErrorBody](): "Error",
+	reflect.TypeFor[apiv1.Finding](): "FindingOfRun", reflect.TypeFor[apiv1.Checkpoint](): "CheckpointOfRun",
+	reflect.TypeFor[events.Decision](): "CheckpointState", reflect.TypeFor[apiv1.FindingChange](): "FindingChange",
+	reflect.TypeFor[apiv1.ErrorBody](): "Error", reflect.TypeFor[apiv1.Status](): "ServiceStatus",
+	reflect.TypeFor[apiv1.Erasure](): "ServiceErasure", reflect.TypeFor[apiv1.AlertData](): "AlertsData", reflect.TypeFor[apiv1.AlertFault](): "AlertsFault",
 }
 
 // schemas derives JSON Schemas from the types that routes encode, so that the two cannot drift apart.

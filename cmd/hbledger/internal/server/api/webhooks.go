@@ -4,14 +4,9 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
 )
-
-// NewWebhook is a request to add an endpoint.
-type NewWebhook struct {
-	webhook.Settings
-	webhook.Start
-}
 
 // answerWebhooks answers with what do makes of the endpoints.
 func answerWebhooks[T any](c *call, do func(*webhook.Dispatcher) (T, error)) error {
@@ -34,38 +29,40 @@ func answerWebhooks[T any](c *call, do func(*webhook.Dispatcher) (T, error)) err
 }
 
 func getWebhooks(c *call) error {
-	return answerWebhooks(c, func(d *webhook.Dispatcher) (list List[webhook.Status], err error) {
+	return answerWebhooks(c, func(d *webhook.Dispatcher) (list apiv1.List[apiv1.WebhookStatus], err error) {
 		list.Items, err = d.List(c.ctx)
 		return list, err
 	})
 }
 
 func postWebhook(c *call) error {
-	var request NewWebhook
+	var request apiv1.NewWebhook
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	return answerWebhooks(c, func(d *webhook.Dispatcher) (webhook.Status, error) {
-		return d.Add(c.ctx, request.Settings, request.Start)
+	return answerWebhooks(c, func(d *webhook.Dispatcher) (apiv1.WebhookStatus, error) {
+		return d.Add(c.ctx, request.WebhookSettings, request.WebhookStart)
 	})
 }
 
 func deleteWebhook(c *call) error {
-	return answerWebhooks(c, func(d *webhook.Dispatcher) (webhook.Status, error) { return d.Remove(c.ctx, c.r.PathValue("name")) })
+	return answerWebhooks(c, func(d *webhook.Dispatcher) (apiv1.WebhookStatus, error) {
+		return d.Remove(c.ctx, c.r.PathValue("name"))
+	})
 }
 
 func postWebhookResume(c *call) error {
-	var start webhook.Start
+	var start apiv1.WebhookStart
 	if err := c.decodeOptional(&start); err != nil {
 		return err
 	}
-	return answerWebhooks(c, func(d *webhook.Dispatcher) (webhook.Status, error) {
+	return answerWebhooks(c, func(d *webhook.Dispatcher) (apiv1.WebhookStatus, error) {
 		return d.Resume(c.ctx, c.r.PathValue("name"), start)
 	})
 }
 
 func postWebhookTest(c *call) error {
-	return answerWebhooks(c, func(d *webhook.Dispatcher) (webhook.Tested, error) {
+	return answerWebhooks(c, func(d *webhook.Dispatcher) (apiv1.WebhookTested, error) {
 		return d.Test(c.ctx, c.r.PathValue("name"), c.service.Ledger.Origin())
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 )
 
@@ -16,17 +17,11 @@ func getCosignedHead(c *call) error {
 }
 
 func getWitnesses(c *call) error {
-	return c.answer(List[witness.Status]{Items: c.service.Witnesses().List()})
-}
-
-// WitnessRequest names a witness by its submission prefix and its verifier key.
-type WitnessRequest struct {
-	URL string `json:"url"`
-	Key string `json:"key"`
+	return c.answer(apiv1.List[apiv1.WitnessStatus]{Items: c.service.Witnesses().List()})
 }
 
 func postWitness(c *call) error {
-	var request WitnessRequest
+	var request apiv1.WitnessRequest
 	if err := c.decode(&request); err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
@@ -31,20 +32,9 @@ const (
 	largestFile = 64 << 20
 )
 
-// Manifest says what a backup holds.
-type Manifest struct {
-	Version uint64    `json:"version"`
-	Taken   time.Time `json:"taken"`
-	Origin  string    `json:"origin"`
-	Records uint64    `json:"records"`
-	// Head is signed, and covers Records.
-	Head  string         `json:"head"`
-	Files []datadir.File `json:"files"`
-}
-
 // Write writes a backup of the ledger in dir, which may be growing.
 func Write(w io.Writer, dir datadir.Dir, l *ledger.Ledger, withKeys bool) error {
-	archive, manifest := zip.NewWriter(w), Manifest{Version: version, Taken: time.Now().UTC().Truncate(time.Second)}
+	archive, manifest := zip.NewWriter(w), apiv1.BackupManifest{Version: version, Taken: time.Now().UTC().Truncate(time.Second)}
 	create := func(name string) (io.Writer, error) {
 		header := &zip.FileHeader{Name: name, Modified: manifest.Taken} // stored as it is: records come compressed
 		header.SetMode(0o600)
@@ -95,7 +85,7 @@ func Write(w io.Writer, dir datadir.Dir, l *ledger.Ledger, withKeys bool) error 
 
 // Backup is an open backup.
 type Backup struct {
-	Manifest
+	apiv1.BackupManifest
 	archive *zip.Reader
 }
 
@@ -116,7 +106,7 @@ func Read(r io.ReaderAt, size int64) (*Backup, error) {
 	if err == nil && versioned.Version != version {
 		return nil, &record.VersionError{What: "backup version", Version: versioned.Version}
 	} else if err == nil {
-		err = json.Unmarshal(content, &b.Manifest)
+		err = json.Unmarshal(content, &b.BackupManifest)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("it is not a backup, or is damaged: %w", err)

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/backup"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -33,11 +34,11 @@ func frozenHead(t testing.TB) record.Head {
 	return head
 }
 
-func restore(t testing.TB, content []byte, known ...[]byte) (datadir.Dir, backup.Restored, error) {
+func restore(t testing.TB, content []byte, known ...[]byte) (datadir.Dir, apiv1.Restored, error) {
 	dir := datadir.Dir(t.TempDir())
 	b, err := backup.Read(bytes.NewReader(content), int64(len(content)))
 	if err != nil {
-		return dir, backup.Restored{}, err
+		return dir, apiv1.Restored{}, err
 	}
 	restored, err := b.Restore(t.Context(), dir, known)
 	return dir, restored, err
@@ -73,7 +74,7 @@ func replacing(old, with string) func([]byte) []byte {
 
 func TestVersion1Restores(t *testing.T) {
 	dir, restored, err := restore(t, frozen(t))
-	if lt.Must(t, err); restored != (backup.Restored{Origin: "ledger.example/fixture", Records: frozenHead(t).Size}) || !dir.HasLedger() || !dir.Restored() {
+	if lt.Must(t, err); restored != (apiv1.Restored{Origin: "ledger.example/fixture", Records: frozenHead(t).Size}) || !dir.HasLedger() || !dir.Restored() {
 		t.Errorf("got %+v", restored)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 	"github.com/huoban-ledger/hbledger/ledger"
@@ -18,48 +19,36 @@ import (
 	"github.com/huoban-ledger/hbledger/verify"
 )
 
-// Restored says where a restore leaves a ledger.
-type Restored struct {
-	Origin  string `json:"origin"`
-	Records uint64 `json:"records"`
-	// Awaited is the size of the newest head known outside, if the ledger has yet to reach it.
-	Awaited uint64 `json:"awaited,omitzero"`
-	// SetAside is the folder that the ledger which was there has been moved to.
-	SetAside string `json:"setAside,omitempty"`
-	// NewOrigin is the name of the ledger that goes on in its place. The restored one is then in SetAside.
-	NewOrigin string `json:"newOrigin,omitempty"`
-}
-
 // Unpack makes a data directory of the backup in dir, which must not exist, verifies it, and marks it as restored.
 // known are signed heads from outside.
-func (b *Backup) Unpack(ctx context.Context, dir datadir.Dir, known [][]byte) (Restored, error) {
+func (b *Backup) Unpack(ctx context.Context, dir datadir.Dir, known [][]byte) (apiv1.Restored, error) {
 	if err := os.Mkdir(string(dir), 0o700); err != nil {
-		return Restored{}, err
+		return apiv1.Restored{}, err
 	}
 	for _, file := range b.Files {
 		content, err := b.read(filesPrefix + file.Name)
 		if err != nil {
-			return Restored{}, fmt.Errorf("the backup is damaged: %w", err)
+			return apiv1.Restored{}, fmt.Errorf("the backup is damaged: %w", err)
 		}
 		path := dir.Path(file.Name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), datadir.WriteFile(path, content)); err != nil {
-			return Restored{}, err
+			return apiv1.Restored{}, err
 		}
 	}
 	secret, err := dir.Secret()
 	if err != nil {
-		return Restored{}, err
+		return apiv1.Restored{}, err
 	}
 	store, err := b.archive.Open(storeEntry)
 	if err != nil {
-		return Restored{}, fmt.Errorf("the backup is damaged: %w", err)
+		return apiv1.Restored{}, fmt.Errorf("the backup is damaged: %w", err)
 	}
 	defer store.Close()
 	if err := checkRoom(dir, store); err != nil {
-		return Restored{}, err
+		return apiv1.Restored{}, err
 	}
 	if err := ledger.Load(ledger.Options{Dir: dir.Ledger(), Secret: secret}, interruptible{ctx, store}, []byte(b.Head)); err != nil {
-		return Restored{}, err
+		return apiv1.Restored{}, err
 	}
 	return adopt(dir, known, func(l *ledger.Ledger) error {
 		if _, err := verify.Ledger(l.Records(0, l.Size()), verify.LedgerOptions{Head: []byte(b.Head)}); err != nil {
@@ -97,38 +86,38 @@ func (r interruptible) Read(b []byte) (int, error) {
 
 // Restore puts the backup into dir, whose lock the caller holds. A ledger that is there is set aside, and the heads
 // that it knew of count as known. The stream stays, and so do identities and witnesses, which are newer.
-func (b *Backup) Restore(ctx context.Context, dir datadir.Dir, known [][]byte) (restored Restored, err error) {
+func (b *Backup) Restore(ctx context.Context, dir datadir.Dir, known [][]byte) (restored apiv1.Restored, err error) {
 	staged, err := dir.Stage()
 	if err != nil {
-		return Restored{}, err
+		return apiv1.Restored{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(string(staged))) }()
 	if restored, err = b.Unpack(ctx, staged, append(knownIn(dir), known...)); err != nil {
-		return Restored{}, err
+		return apiv1.Restored{}, err
 	}
 	restored.SetAside, err = dir.TakeOver(staged)
 	return restored, err
 }
 
 // Adopt marks the ledger in dir as restored, for one that was put back by other means, such as a snapshot of the disk.
-func Adopt(dir datadir.Dir, known [][]byte) (Restored, error) {
+func Adopt(dir datadir.Dir, known [][]byte) (apiv1.Restored, error) {
 	return adopt(dir, append(knownIn(dir), known...), func(*ledger.Ledger) error { return nil })
 }
 
-func adopt(dir datadir.Dir, known [][]byte, check func(*ledger.Ledger) error) (restored Restored, err error) {
+func adopt(dir datadir.Dir, known [][]byte, check func(*ledger.Ledger) error) (restored apiv1.Restored, err error) {
 	secret, err := dir.Secret()
 	if err != nil {
-		return Restored{}, err
+		return apiv1.Restored{}, err
 	}
 	l, err := ledger.Open(ledger.Options{Dir: dir.Ledger(), Secret: secret, ReadOnly: true})
 	if err != nil {
-		return Restored{}, err
+		return apiv1.Restored{}, err
 	}
 	defer func() { err = errors.Join(err, l.Close()) }()
 	if err := check(l); err != nil {
-		return Restored{}, err
+		return apiv1.Restored{}, err
 	}
-	restored = Restored{Origin: l.Origin(), Records: l.Size()}
+	restored = apiv1.Restored{Origin: l.Origin(), Records: l.Size()}
 	var newest []byte
 	for _, signed := range known {
 		head, err := record.ParseHead(signed)
@@ -136,7 +125,7 @@ func adopt(dir datadir.Dir, known [][]byte, check func(*ledger.Ledger) error) (r
 			err = l.Agrees(head)
 		}
 		if err != nil {
-			return Restored{}, fmt.Errorf("the copy is not of the history that is known: %w", err)
+			return apiv1.Restored{}, fmt.Errorf("the copy is not of the history that is known: %w", err)
 		}
 		if head.Size > max(restored.Awaited, restored.Records) {
 			newest, restored.Awaited = signed, head.Size
@@ -144,7 +133,7 @@ func adopt(dir datadir.Dir, known [][]byte, check func(*ledger.Ledger) error) (r
 	}
 	if newest != nil {
 		if err := dir.SetAnchor(newest); err != nil {
-			return Restored{}, err
+			return apiv1.Restored{}, err
 		}
 	}
 	return restored, dir.MarkRestored()

@@ -9,7 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
 )
@@ -80,7 +80,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 func TestLinkSignsInOnce(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
-	address := s.console.Link(identity.Operator, "").URL
+	address := s.console.Link(apiv1.Operator, "").URL
 	s.stranger().do(http.MethodHead, address, nil).want(http.StatusOK)
 
 	first, second := s.stranger(), s.stranger()

@@ -6,8 +6,8 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -43,7 +43,7 @@ func postAcknowledgement(v *visit) error {
 		return refuse(http.StatusBadRequest, "the form names no finding")
 	}
 	word := events.FindingAcknowledged{Disposition: v.r.PostForm.Get("disposition"), Note: v.typed("note")}
-	var finding store.Finding
+	var finding apiv1.Finding
 	if err := v.post(word, &finding, "findings", id, "acknowledgement"); err != nil {
 		return err
 	}

@@ -7,8 +7,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -16,7 +15,7 @@ const rowsPerPage = 50
 
 // listPage is a page of runs, findings or checkpoints. Its query is the API's.
 type listPage[T any] struct {
-	api.List[T]
+	apiv1.List[T]
 	Viewer viewer
 	Query  url.Values
 	// Filtered says that the query could have left something out.
@@ -57,7 +56,7 @@ func readList[T any](v *visit, route string, defaults url.Values) (*listPage[T],
 }
 
 func getRuns(v *visit) error {
-	page, err := readList[projections.Summary](v, "runs", url.Values{"view": {api.ViewSummary}})
+	page, err := readList[projections.Summary](v, "runs", url.Values{"view": {apiv1.ViewSummary}})
 	if err != nil {
 		return err
 	}
@@ -65,7 +64,7 @@ func getRuns(v *visit) error {
 }
 
 func getFindings(v *visit) error {
-	page, err := readList[store.Finding](v, "findings", url.Values{"state": {string(projections.StateOpen)}})
+	page, err := readList[apiv1.Finding](v, "findings", url.Values{"state": {string(projections.StateOpen)}})
 	if err != nil {
 		return err
 	}
@@ -73,7 +72,7 @@ func getFindings(v *visit) error {
 }
 
 func getCheckpoints(v *visit) error {
-	page, err := readList[store.Checkpoint](v, "checkpoints", nil)
+	page, err := readList[apiv1.Checkpoint](v, "checkpoints", nil)
 	if err != nil {
 		return err
 	}
@@ -82,7 +81,7 @@ func getCheckpoints(v *visit) error {
 
 // waiting counts the checkpoints that wait, as far as a badge does. A page can do without it.
 func (v *visit) waiting() string {
-	var list api.List[struct{}]
+	var list apiv1.List[struct{}]
 	switch err := v.get(&list, url.Values{"limit": {"9"}}, "checkpoints"); {
 	case err != nil || len(list.Items) == 0:
 		return ""

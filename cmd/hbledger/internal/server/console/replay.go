@@ -5,14 +5,14 @@ import (
 	"net/http"
 	"net/url"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // replayPage is one record of a run, and the run as it stood after it.
 type replayPage struct {
 	*runView
-	Moment service.Moment
+	Moment apiv1.Moment
 	// Now is the run as it stands.
 	Now *runView
 }
@@ -42,7 +42,7 @@ func getReplay(v *visit) error {
 		return err
 	}
 	var step struct {
-		Items []service.Moment     `json:"items"`
+		Items []apiv1.Moment       `json:"items"`
 		Run   projections.Document `json:"run"`
 	}
 	read := func(query url.Values) error { return v.get(&step, query, "runs", now.Metadata.Name, "replay") }

@@ -12,10 +12,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -38,12 +36,12 @@ func (r *runView) Most() int {
 }
 
 // findingList is a run's findings, as many as are listed. The minor ones are folded away.
-type findingList struct{ Pressing, Minor []store.Finding }
+type findingList struct{ Pressing, Minor []apiv1.Finding }
 
 // Findings counts as minor those that are low or acknowledged, unless the run has no others.
 func (r *runView) Findings() (list findingList) {
 	for _, f := range r.Status.Findings {
-		if finding := (store.Finding{Run: r.Metadata.Name, Finding: f}); f.State == projections.StateOpen && f.Severity != projections.Low {
+		if finding := (apiv1.Finding{Run: r.Metadata.Name, Finding: f}); f.State == projections.StateOpen && f.Severity != projections.Low {
 			list.Pressing = append(list.Pressing, finding)
 		} else {
 			list.Minor = append(list.Minor, finding)
@@ -58,13 +56,13 @@ func (r *runView) Findings() (list findingList) {
 }
 
 // Waiting returns the checkpoints that the approver's queue has of this run.
-func (r *runView) Waiting() (waiting []store.Checkpoint) {
+func (r *runView) Waiting() (waiting []apiv1.Checkpoint) {
 	if !slices.Contains([]string{projections.PhaseRunning, projections.PhaseLapsed}, r.Status.Phase) {
 		return nil
 	}
 	for _, c := range r.Status.Checkpoints {
 		if c.Waits() && !expired(c) {
-			waiting = append(waiting, store.Checkpoint{Run: r.Metadata.Name, RunPhase: r.Status.Phase, Checkpoint: c})
+			waiting = append(waiting, apiv1.Checkpoint{Run: r.Metadata.Name, RunPhase: r.Status.Phase, Checkpoint: c})
 		}
 	}
 	return waiting
@@ -103,18 +101,18 @@ func readHead(ctx context.Context, c *client.Client, route ...string) (head reco
 	return head
 }
 
-func newRunPage(ctx context.Context, c *client.Client, run *runView, moments iter.Seq[service.Moment]) runPage {
+func newRunPage(ctx context.Context, c *client.Client, run *runView, moments iter.Seq[apiv1.Moment]) runPage {
 	return runPage{runView: run, Stages: byStage(moments), Head: readHead(ctx, c, "head"), Cosigned: readHead(ctx, c, "head", "cosigned")}
 }
 
 func readRun(ctx context.Context, c *client.Client, name string, by viewer) (*runView, error) {
 	run := &runView{Viewer: by}
-	return run, c.Get(ctx, client.Path(url.Values{"view": {api.ViewRun}}, "runs", name), &run.Document)
+	return run, c.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs", name), &run.Document)
 }
 
 // namedRun reads the run that the query names, as a command would take it.
 func (v *visit) namedRun() (*runView, error) {
-	var resolved api.Resolved
+	var resolved apiv1.Resolved
 	if err := v.get(&resolved, url.Values{"name": {v.query.Get("name")}}, "resolve"); err != nil {
 		return nil, err
 	}

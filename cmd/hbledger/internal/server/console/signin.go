@@ -8,20 +8,19 @@ import (
 	"strings"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
 // Link returns a link that signs in once, as the holder of token. The operator needs none.
-func (c *Console) Link(sender events.Sender, token string) api.Link {
+func (c *Console) Link(sender events.Sender, token string) apiv1.Link {
 	code, expires := c.links.add(sender, token)
-	return api.Link{URL: c.public[0].String() + link("sign-in", "code", code), Sender: sender, ExpiresAt: expires.UTC().Truncate(time.Second)}
+	return apiv1.Link{URL: c.public[0].String() + link("sign-in", "code", code), Sender: sender, ExpiresAt: expires.UTC().Truncate(time.Second)}
 }
 
 // valid asks on every request, so that revoking a token ends its links and sessions at once.
 func (c *Console) valid(g *grant) bool {
-	if g == nil || g.sender == identity.Operator {
+	if g == nil || g.sender == apiv1.Operator {
 		return g != nil
 	}
 	_, known := c.service.Identities.Authenticate(g.token)
@@ -56,7 +55,7 @@ func (v *visit) sessionSecret() string {
 
 func (v *visit) resumeSession() {
 	if session := v.sessions.find(v.sessionSecret(), false); v.valid(session) {
-		if v.session, v.api = session, v.operator; session.sender != identity.Operator {
+		if v.session, v.api = session, v.operator; session.sender != apiv1.Operator {
 			v.api = v.operator.As(session.token)
 		}
 	}

@@ -12,9 +12,9 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -34,23 +34,25 @@ type window struct {
 	// These link to other pages, where there are any.
 	First, Earlier, Later, Latest string
 
-	moments []service.Moment
+	moments []apiv1.Moment
 }
 
 // Len counts the records shown.
 func (w window) Len() int { return len(w.moments) }
 
-func (w window) keeps(m service.Moment) bool {
+func (w window) keeps(m apiv1.Moment) bool {
 	return (!w.Notable || !routine(m)) && (w.Stage == "" || stageOf(m) == w.Stage)
 }
 
 // routine reports whether a record is an effect that needed no checkpoint's approval, and at most repeats a low finding.
-func routine(m service.Moment) bool {
-	news := func(f service.Change) bool { return f.Severity != projections.Low || f.Change != projections.Repeated }
+func routine(m apiv1.Moment) bool {
+	news := func(f apiv1.FindingChange) bool {
+		return f.Severity != projections.Low || f.Change != projections.Repeated
+	}
 	return m.Effect != nil && !slices.ContainsFunc(m.Findings, news) && (!m.Effect.Verdict.NeedsApproval || m.Effect.Checkpoint == "")
 }
 
-func stageOf(m service.Moment) string {
+func stageOf(m apiv1.Moment) string {
 	switch {
 	case m.Effect != nil:
 		return m.Effect.Stage
@@ -149,13 +151,13 @@ func (w *window) readBack(v *visit, run *projections.Document, last uint64) (mor
 func decimal(n uint64) string { return strconv.FormatUint(n, 10) }
 
 // replay yields a run's records between two positions, both included. It puts an error into failed.
-func replay(ctx context.Context, c *client.Client, run string, from, last uint64, failed *error) iter.Seq[service.Moment] {
+func replay(ctx context.Context, c *client.Client, run string, from, last uint64, failed *error) iter.Seq[apiv1.Moment] {
 	return replayQuery(ctx, c, run, url.Values{"after": {decimal(max(from, 1) - 1)}, "until": {decimal(last)}}, failed)
 }
 
-func replayQuery(ctx context.Context, c *client.Client, run string, query url.Values, failed *error) iter.Seq[service.Moment] {
-	return func(yield func(service.Moment) bool) {
-		for m, err := range client.Items[service.Moment](ctx, c, client.Path(query, "runs", run, "replay"), nil, nil) {
+func replayQuery(ctx context.Context, c *client.Client, run string, query url.Values, failed *error) iter.Seq[apiv1.Moment] {
+	return func(yield func(apiv1.Moment) bool) {
+		for m, err := range client.Items[apiv1.Moment](ctx, c, client.Path(query, "runs", run, "replay"), nil, nil) {
 			if *failed = err; err != nil || !yield(m) {
 				return
 			}
@@ -172,7 +174,7 @@ type stage struct {
 
 // stretch is routine effects in a row, or other records in a row.
 type stretch struct {
-	Moments []service.Moment
+	Moments []apiv1.Moment
 	routine bool
 }
 
@@ -199,7 +201,7 @@ func (s stretch) Summary() string {
 }
 
 // byStage groups records in their order. A long stage comes in parts, to bound memory.
-func byStage(moments iter.Seq[service.Moment]) iter.Seq[*stage] {
+func byStage(moments iter.Seq[apiv1.Moment]) iter.Seq[*stage] {
 	const most = 10 * momentsPerPage
 	return func(yield func(*stage) bool) {
 		var s *stage

@@ -11,8 +11,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -124,7 +124,7 @@ func ago(t time.Time) string {
 }
 
 // mark returns the class that colours a record: its worst finding's severity, or else its kind.
-func mark(m service.Moment) string {
+func mark(m apiv1.Moment) string {
 	var worst projections.Severity
 	for _, f := range m.Findings {
 		if f.Change != projections.Acknowledged && f.Severity.Rank() > worst.Rank() {

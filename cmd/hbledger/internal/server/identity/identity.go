@@ -16,15 +16,10 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
-)
-
-// The senders that stand for whoever holds the data directory. No token is issued for them.
-var (
-	Operator = events.Sender{Name: "operator", Role: events.Admin}
-	Local    = events.Sender{Name: "local", Role: events.Runtime}
 )
 
 // The ways in which a change is refused.
@@ -34,15 +29,8 @@ var (
 	ErrUnknown = errors.New("there is no such identity")
 )
 
-// Identity is a sender that was given a token.
-type Identity struct {
-	events.Sender
-	Created time.Time `json:"created"`
-	Revoked time.Time `json:"revoked,omitzero"`
-}
-
 type entry struct {
-	Identity
+	apiv1.Identity
 	// A token is 130 random bits, so a plain hash of it cannot be searched.
 	TokenHash record.Hash `json:"tokenHash"`
 	// Bcrypt is the token's hash in the only form that an external NATS server takes.
@@ -118,7 +106,7 @@ func (r *Registry) Add(sender events.Sender) (token string, err error) {
 		return "", fmt.Errorf("%w: a name has 1 to 64 letters, digits, - and _", ErrInvalid)
 	case !sender.Role.Known():
 		return "", fmt.Errorf("%w: the role must be runtime, approver, auditor or admin", ErrInvalid)
-	case sender.Name == Operator.Name || sender.Name == Local.Name:
+	case sender.Name == apiv1.Operator.Name || sender.Name == apiv1.Local.Name:
 		return "", fmt.Errorf("%w: the name %s is kept for commands run on the data directory", ErrInvalid, sender.Name)
 	}
 	r.mu.Lock()
@@ -128,7 +116,7 @@ func (r *Registry) Add(sender events.Sender) (token string, err error) {
 	if err != nil {
 		return "", err
 	}
-	added := entry{Identity{Sender: sender, Created: time.Now().UTC()}, sha256.Sum256([]byte(token)), string(forNATS)}
+	added := entry{apiv1.Identity{Sender: sender, Created: time.Now().UTC()}, sha256.Sum256([]byte(token)), string(forNATS)}
 	entries := slices.Clone(r.entries)
 	switch i := r.find(sender.Name); {
 	case i < 0:
@@ -147,12 +135,12 @@ func (r *Registry) Add(sender events.Sender) (token string, err error) {
 }
 
 // Revoke ends a token.
-func (r *Registry) Revoke(name string) (Identity, error) {
+func (r *Registry) Revoke(name string) (apiv1.Identity, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	i := r.find(name)
 	if i < 0 {
-		return Identity{}, fmt.Errorf("%w: %q; see `hbledger identity list`", ErrUnknown, name)
+		return apiv1.Identity{}, fmt.Errorf("%w: %q; see `hbledger identity list`", ErrUnknown, name)
 	}
 	entries := slices.Clone(r.entries)
 	if entries[i].Revoked.IsZero() {
@@ -162,10 +150,10 @@ func (r *Registry) Revoke(name string) (Identity, error) {
 }
 
 // List returns all identities, revoked ones too, oldest first.
-func (r *Registry) List() []Identity {
+func (r *Registry) List() []apiv1.Identity {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	list := make([]Identity, len(r.entries))
+	list := make([]apiv1.Identity, len(r.entries))
 	for i, e := range r.entries {
 		list[i] = e.Identity
 	}

@@ -1,6 +1,10 @@
 package identity
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+)
 
 // Entries are identities with their hashed tokens, as replicas share them.
 type Entries []entry
@@ -35,7 +39,7 @@ func (e entry) supersedes(other entry) bool {
 }
 
 // EachLogin calls visit with each sender whose token is good, and the bcrypt hash of that.
-func (r *Registry) EachLogin(visit func(Identity, string)) {
+func (r *Registry) EachLogin(visit func(apiv1.Identity, string)) {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	for _, e := range r.entries {

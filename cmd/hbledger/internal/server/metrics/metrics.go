@@ -10,7 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -85,7 +85,7 @@ func (m *Metrics) Committed(receipts [][]events.Receipt, took time.Duration) {
 }
 
 // Alerted counts an alert that has become durable.
-func (m *Metrics) Alerted(alert *alerts.Alert) {
+func (m *Metrics) Alerted(alert *apiv1.Alert) {
 	m.alerts.WithLabelValues(string(alert.Severity), string(alert.FindingType())).Inc()
 	m.alertDelay.Observe(time.Since(alert.Time).Seconds())
 }

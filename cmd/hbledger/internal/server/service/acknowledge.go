@@ -4,18 +4,18 @@ import (
 	"context"
 	"slices"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
 // Acknowledge records an auditor's word on a finding, and returns the finding as it then stands.
-func (s *Service) Acknowledge(ctx context.Context, sender events.Sender, word events.FindingAcknowledged) (store.Finding, error) {
+func (s *Service) Acknowledge(ctx context.Context, sender events.Sender, word events.FindingAcknowledged) (apiv1.Finding, error) {
 	if dispositions := []string{"expected", "falseAlarm", "incident"}; word.Disposition != "" && !slices.Contains(dispositions, word.Disposition) {
-		return store.Finding{}, invalid("the disposition must be one of %q", dispositions)
+		return apiv1.Finding{}, invalid("the disposition must be one of %q", dispositions)
 	}
 	reader, err := s.Read(ctx, sender)
 	if err != nil {
-		return store.Finding{}, err
+		return apiv1.Finding{}, err
 	}
 	finding, err := reader.Finding(word.Finding)
 	if err == nil {
@@ -28,7 +28,7 @@ func (s *Service) Acknowledge(ctx context.Context, sender events.Sender, word ev
 		err = s.Settle(ctx)
 	}
 	if err != nil {
-		return store.Finding{}, err
+		return apiv1.Finding{}, err
 	}
 	return reader.Finding(word.Finding)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
@@ -42,7 +43,7 @@ type alerting struct {
 	feed      alerts.Feed
 	advanced  signal
 	// early are the faults that came before the publisher.
-	early []alerts.Fault
+	early []apiv1.AlertFault
 
 	counting sync.Once
 	metrics  *metrics.Metrics
@@ -149,7 +150,7 @@ func (s *Service) observeFindings(run *projections.Run, r *record.Record, step *
 func (s *Service) fault(kind, message string) {
 	s.log.Error(message, "fault", kind)
 	s.metrics().Faulted(kind)
-	if fault := (alerts.Fault{Kind: kind, Message: message}); s.alerting.publisher != nil {
+	if fault := (apiv1.AlertFault{Kind: kind, Message: message}); s.alerting.publisher != nil {
 		s.alerting.publisher.Fault(fault)
 	} else if !s.options.Temporary {
 		s.alerting.early = append(s.alerting.early, fault)

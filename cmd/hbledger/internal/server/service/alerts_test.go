@@ -9,9 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -19,7 +18,7 @@ import (
 
 func wantAlerts(t *testing.T, s *servicetest.Running, want ...string) {
 	t.Helper()
-	var list api.List[alerts.Alert]
+	var list apiv1.List[apiv1.Alert]
 	ledgertest.Must(t, s.Operator.Get(t.Context(), client.Path(nil, "alerts"), &list))
 	var got []string
 	for _, alert := range list.Items {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 )
 
@@ -30,15 +31,7 @@ type disk struct {
 	patient atomic.Bool
 }
 
-// Disk is the space on the data directory's disk, in bytes.
-type Disk struct {
-	Free  uint64 `json:"free"`
-	Total uint64 `json:"total"`
-	// Floor is the free space under which senders are pushed back.
-	Floor uint64 `json:"floor"`
-}
-
-func (s *Service) measureDisk() (Disk, error) {
+func (s *Service) measureDisk() (apiv1.Disk, error) {
 	usage, err := vfs.Default.GetDiskUsage(string(s.options.Dir))
 	floor := uint64(commandFloor)
 	if s.options.Serving {
@@ -47,7 +40,7 @@ func (s *Service) measureDisk() (Disk, error) {
 	if err == nil && usage.TotalBytes == 0 {
 		err = errors.New("the file system does not tell its size")
 	}
-	return Disk{usage.AvailBytes, usage.TotalBytes, cmp.Or(s.options.Limits.MinFree, min(floor, usage.TotalBytes/8))}, err
+	return apiv1.Disk{Free: usage.AvailBytes, Total: usage.TotalBytes, Floor: cmp.Or(s.options.Limits.MinFree, min(floor, usage.TotalBytes/8))}, err
 }
 
 var errDiskFull = errors.New("the ledger's disk is full. All that got a receipt is safe; make room, and send the rest again")

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
@@ -162,7 +162,7 @@ func (s *Service) publishEpoch(ctx context.Context, bounds broker.Bounds, broken
 	if err != nil {
 		return err
 	}
-	return s.stream.Publish(ctx, broker.Message{Message: ledger.Message{Sender: identity.Operator, Act: true, Data: data}})
+	return s.stream.Publish(ctx, broker.Message{Message: ledger.Message{Sender: apiv1.Operator, Act: true, Data: data}})
 }
 
 // PublishEpoch is the operator's word that the ledger's head is the newest there is, and returns once ingest has

@@ -7,38 +7,14 @@ import (
 	"strings"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// Erasure is what an erasure would remove, or has removed.
-type Erasure struct {
-	// Run is a full name. Without one the erasure is of strays: the rejected records that belong to no run.
-	Run   string `json:"run,omitempty"`
-	Phase string `json:"phase,omitempty"`
-	// Records is how many records lose their bodies.
-	Records uint64 `json:"records"`
-	// Findings is what stays of the run's findings.
-	Findings []record.ErasedFinding `json:"findings"`
-	// Hold is the legal hold that stops the erasure.
-	Hold *Hold `json:"hold,omitzero"`
-	// Position is that of the erasure record, once there is one.
-	Position uint64 `json:"position,omitzero"`
-	// Scrubbed says that the content is gone from this service's files and from the stream. Until then, Waiting says
-	// what holds that up.
-	Scrubbed bool   `json:"scrubbed"`
-	Waiting  string `json:"waiting,omitempty"`
-	// Copies are the folders that a restore has left in the data directory. No erasure reaches them.
-	Copies []string `json:"copies,omitempty"`
-
-	// chainRecords is the length of the chain that the erasure is drawn up for.
-	chainRecords uint64
-	lastReceived time.Time
-}
-
 // PlanErasure says what erasing the run with this full name would remove, or with no name erasing the strays.
-func (s *Service) PlanErasure(ctx context.Context, run string) (e Erasure, err error) {
+func (s *Service) PlanErasure(ctx context.Context, run string) (e apiv1.Erasure, err error) {
 	s.awaitHooks(ctx)
 	if err := s.Sealed(ctx); err != nil {
 		return e, err
@@ -64,10 +40,10 @@ func (s *Service) PlanErasure(ctx context.Context, run string) (e Erasure, err e
 	return e, err
 }
 
-func (s *Service) drawUp(name string) (e Erasure, err error) {
+func (s *Service) drawUp(name string) (e apiv1.Erasure, err error) {
 	err = Reader{service: s}.View(name, func(run *projections.Run) {
 		summary := run.Summary()
-		e = Erasure{Run: name, Phase: summary.Phase, Records: summary.Records, chainRecords: summary.Records, lastReceived: summary.LastReceived}
+		e = apiv1.Erasure{Run: name, Phase: summary.Phase, Records: summary.Records, ChainRecords: summary.Records, LastReceived: summary.LastReceived}
 		for _, f := range run.Findings() {
 			e.Findings = append(e.Findings, record.ErasedFinding{ID: f.ID, Type: string(f.Type), Severity: string(f.Severity), Count: f.Count})
 		}
@@ -80,7 +56,7 @@ func (s *Service) drawUp(name string) (e Erasure, err error) {
 
 // drawUpStrays covers the strays up to the first whose time is not due. If none of them is left to erase,
 // Position is that of their last erasure.
-func (s *Service) drawUpStrays(due func(received time.Time) bool) (e Erasure, _ error) {
+func (s *Service) drawUpStrays(due func(received time.Time) bool) (e apiv1.Erasure, _ error) {
 	var covered, last uint64 // by the erasures so far
 	var whole []uint64       // the indexes of the strays that are due and have their bodies
 	young := false
@@ -99,7 +75,7 @@ func (s *Service) drawUpStrays(due func(received time.Time) bool) (e Erasure, _ 
 			}
 			covered, last = max(covered, min(r.Act.Erasure.Records, leaf.Index)), leaf.Position
 		} else if young = young || !due(time.Unix(0, leaf.Received)); !young && raw.Body != nil {
-			whole, e.chainRecords = append(whole, leaf.Index), leaf.Index+1
+			whole, e.ChainRecords = append(whole, leaf.Index), leaf.Index+1
 		}
 	}
 	for _, index := range whole {
@@ -113,25 +89,25 @@ func (s *Service) drawUpStrays(due func(received time.Time) bool) (e Erasure, _ 
 	return e, nil
 }
 
-func (e *Erasure) act(reason string) record.Act {
+func erasureAct(e *apiv1.Erasure, reason string) record.Act {
 	// With no ID, two who draw up the same erasure make one record.
-	return record.Act{Run: e.Run, Erasure: &record.Erasure{Reason: reason, Records: e.chainRecords, Findings: e.Findings}}
+	return record.Act{Run: e.Run, Erasure: &record.Erasure{Reason: reason, Records: e.ChainRecords, Findings: e.Findings}}
 }
 
 // Erase erases the run with this full name, or with no name the strays, and waits a while for the content to be
 // scrubbed. For what is erased already it only waits.
-func (s *Service) Erase(ctx context.Context, sender events.Sender, run, reason string) (Erasure, error) {
+func (s *Service) Erase(ctx context.Context, sender events.Sender, run, reason string) (apiv1.Erasure, error) {
 	if err := checkReason(reason); err != nil {
-		return Erasure{}, err
+		return apiv1.Erasure{}, err
 	}
 	e, err := s.PlanErasure(ctx, run)
 	switch {
 	case err != nil, e.Position == 0 && e.Records == 0:
 		return e, err
 	case e.Hold != nil:
-		return e, invalid("%s; see `hbledger hold release --help`", e.Hold.stops())
+		return e, invalid("%s; see `hbledger hold release --help`", describeHold(e.Hold))
 	case e.Position == 0:
-		if e.Position, err = s.Act(ctx, sender, e.act(reason)); errors.Is(err, ErrInvalid) {
+		if e.Position, err = s.Act(ctx, sender, erasureAct(&e, reason)); errors.Is(err, ErrInvalid) {
 			// Retention, or another admin, may have come first.
 			if now, planErr := s.PlanErasure(ctx, run); planErr == nil && now.Position != 0 {
 				e, err = now, nil

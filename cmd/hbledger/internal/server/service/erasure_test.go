@@ -16,9 +16,8 @@ import (
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
@@ -65,9 +64,9 @@ func soonGone(t *testing.T, r *servicetest.Running) {
 	mustBeGone(t, r)
 }
 
-func mustErase(t *testing.T, r *servicetest.Running, run string) service.Erasure {
+func mustErase(t *testing.T, r *servicetest.Running, run string) apiv1.Erasure {
 	t.Helper()
-	e, err := r.Erase(t.Context(), identity.Operator, run, "asked")
+	e, err := r.Erase(t.Context(), apiv1.Operator, run, "asked")
 	if ledgertest.Must(t, err); !e.Scrubbed {
 		t.Fatalf("the erasure waits: %s", e.Waiting)
 	}
@@ -108,10 +107,10 @@ func mustRebuildTheSame(t *testing.T, r *servicetest.Running) {
 func TestEraseLeavesNoTraceInAnyFile(t *testing.T) {
 	t.Parallel()
 	r := servicetest.Start(t, service.Options{})
-	r.Send(identity.Local, append(markedRun("gone"), plainRun("kept")...)...)
+	r.Send(apiv1.Local, append(markedRun("gone"), plainRun("kept")...)...)
 	projected(t, r)
 	r = r.Restart() // which moves the logs into tables
-	r.Send(identity.Local, ledgertest.Write("gone", 5, marked+"/more"), ledgertest.Write("kept", 3, "too.txt"))
+	r.Send(apiv1.Local, ledgertest.Write("gone", 5, marked+"/more"), ledgertest.Write("kept", 3, "too.txt"))
 	ledgertest.Must(t, os.MkdirAll(r.Options.Dir.Spool(), 0o700))
 	for name, session := range map[string]string{"1.json.damaged": `"gone","calls":[{"command":"` + marked, "2.json.damaged": `"gone2","calls":[{`} {
 		ledgertest.Must(t, os.WriteFile(filepath.Join(r.Options.Dir.Spool(), name), []byte(`{"session":{"runtime":"codex","id":`+session), 0o600))
@@ -144,8 +143,8 @@ func TestEraseLeavesNoTraceInAnyFile(t *testing.T) {
 	mustRebuildTheSame(t, r)
 
 	// Late messages go while the service runs, and at the latest when it stops.
-	for seq, stop := range []func(){func() { soonGone(t, r) }, func() { mustRebuildTheSame(t, r); r.Send(identity.Local, markedRun("gone")...); r.Stop() }} {
-		if got := r.Send(identity.Local, ledgertest.Write("gone", 6+seq, marked), ledgertest.Write("kept", 4+seq, "late.txt")); got[0].Status != events.Erased || got[1].Status != events.Appended {
+	for seq, stop := range []func(){func() { soonGone(t, r) }, func() { mustRebuildTheSame(t, r); r.Send(apiv1.Local, markedRun("gone")...); r.Stop() }} {
+		if got := r.Send(apiv1.Local, ledgertest.Write("gone", 6+seq, marked), ledgertest.Write("kept", 4+seq, "late.txt")); got[0].Status != events.Erased || got[1].Status != events.Appended {
 			t.Fatalf("a late message gets %+v", got)
 		}
 		stop()
@@ -161,7 +160,7 @@ func TestAnErasureThatEventsOvertakeIsScrubbedAtShutdownAndRebuildsTheSame(t *te
 	ledgertest.Must(t, err)
 	r.Send(ledgertest.Runtime, append(markedRun("gone")[2:], ledgertest.Event("gone", 5, "effect.observed", fmt.Sprintf(`{"type":"deleteFile","target":%q}`, marked)))...)
 	projected(t, r)
-	_, err = r.Act(t.Context(), identity.Operator, record.Act{Run: plan.Run, Erasure: &record.Erasure{Reason: "asked", Records: plan.Records, Findings: plan.Findings}})
+	_, err = r.Act(t.Context(), apiv1.Operator, record.Act{Run: plan.Run, Erasure: &record.Erasure{Reason: "asked", Records: plan.Records, Findings: plan.Findings}})
 	ledgertest.Must(t, err)
 	r.Stop()
 	mustBeGone(t, r)
@@ -200,17 +199,17 @@ func TestEraseBesideIngestReadersAndRebuilds(t *testing.T) {
 		})
 	}
 	repeat(10*time.Millisecond, func(int) error {
-		return r.Operator.Get(ctx, client.Path(nil, "findings"), new(api.List[store.Finding]))
+		return r.Operator.Get(ctx, client.Path(nil, "findings"), new(apiv1.List[apiv1.Finding]))
 	})
 	repeat(400*time.Millisecond, func(int) error { return r.Rebuild(ctx) })
 	repeat(300*time.Millisecond, func(int) error {
-		result, err := service.Verify(ctx, r.Ledger, service.VerifyRequest{}, nil)
+		result, err := service.Verify(ctx, r.Ledger, apiv1.VerifyRequest{}, nil)
 		if err == nil && !result.OK {
 			return result.Fault
 		}
 		return err
 	})
-	_, err := r.Erase(t.Context(), identity.Operator, "bot/gone", "asked")
+	_, err := r.Erase(t.Context(), apiv1.Operator, "bot/gone", "asked")
 	ledgertest.Must(t, err)
 	mustErase(t, r, "bot/gone") // a slow machine may need the second wait
 	mustBeGone(t, r)
@@ -240,9 +239,9 @@ func TestRetentionErasesWhatIsOldAndNotHeld(t *testing.T) {
 			t.Fatalf("%d erasures (%v), want %d", erased, err, want)
 		}
 	}
-	change := func(do func(context.Context, events.Sender, string, string) (*service.Hold, error), run string) {
+	change := func(do func(context.Context, events.Sender, string, string) (*apiv1.Hold, error), run string) {
 		t.Helper()
-		_, err := do(t.Context(), identity.Operator, run, "matter")
+		_, err := do(t.Context(), apiv1.Operator, run, "matter")
 		ledgertest.Must(t, err)
 	}
 	change(r.PlaceHold, "bot/held")
@@ -283,7 +282,7 @@ func TestOnlyAnAdminErasesOrHolds(t *testing.T) {
 	size := r.Ledger.Size()
 	refused := func(c *client.Client, status int, reason string, route ...string) {
 		t.Helper()
-		err := c.Call(t.Context(), http.MethodPost, client.Path(nil, route...), api.NewErasure{Reason: reason}, new(any))
+		err := c.Call(t.Context(), http.MethodPost, client.Path(nil, route...), apiv1.NewErasure{Reason: reason}, new(any))
 		if got, ok := errors.AsType[*client.Error](err); !ok || got.Status != status {
 			t.Errorf("%s: %v, want status %d", route, err, status)
 		}

@@ -8,17 +8,12 @@ import (
 	"io"
 	"slices"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/bundle"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
-)
-
-// The kinds of statement about a run.
-const (
-	ProvenanceStatement = "provenance"
-	AuditStatement      = "audit"
 )
 
 // Statement returns one of a run's statements, as it is signed.
@@ -27,7 +22,7 @@ func (r Reader) Statement(run, kind string) ([]byte, error) {
 	switch err := r.View(run, func(run *projections.Run) { statements = run.Statements() }); {
 	case err != nil:
 		return nil, err
-	case kind == AuditStatement:
+	case kind == apiv1.AuditStatement:
 		return statements.Audit, nil
 	case statements.Provenance == nil:
 		return nil, notFound("the run %q has no artifact with a SHA-256 digest, and so no provenance; it has an audit statement", run)

@@ -4,45 +4,27 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// Hold is a legal hold.
-type Hold struct {
-	// Run is a full name. Without one the hold covers the whole ledger.
-	Run      string    `json:"run,omitempty"`
-	Reason   string    `json:"reason"`
-	By       string    `json:"by"`
-	Position uint64    `json:"position"`
-	Time     time.Time `json:"time"`
-}
-
-// Covers names what is held.
-func (h *Hold) Covers() string {
-	if h.Run == "" {
-		return "the whole ledger"
-	}
-	return h.Run
-}
-
-func (h *Hold) stops() string {
+func describeHold(h *apiv1.Hold) string {
 	return fmt.Sprintf("%s is under a legal hold, placed by %s at position %d for the reason %q", h.Covers(), h.By, h.Position, h.Reason)
 }
 
 // PlaceHold stops the erasure of the run with this full name, or with no name of anything.
-func (s *Service) PlaceHold(ctx context.Context, sender events.Sender, run, reason string) (*Hold, error) {
+func (s *Service) PlaceHold(ctx context.Context, sender events.Sender, run, reason string) (*apiv1.Hold, error) {
 	return s.changeHold(ctx, sender, record.Act{Hold: &record.Hold{Run: run, Reason: reason}})
 }
 
 // ReleaseHold ends the hold that [Service.PlaceHold] placed with the same name, and returns the record of the release.
-func (s *Service) ReleaseHold(ctx context.Context, sender events.Sender, run, reason string) (*Hold, error) {
+func (s *Service) ReleaseHold(ctx context.Context, sender events.Sender, run, reason string) (*apiv1.Hold, error) {
 	return s.changeHold(ctx, sender, record.Act{Release: &record.Hold{Run: run, Reason: reason}})
 }
 
-func (s *Service) changeHold(ctx context.Context, sender events.Sender, act record.Act) (*Hold, error) {
+func (s *Service) changeHold(ctx context.Context, sender events.Sender, act record.Act) (*apiv1.Hold, error) {
 	if err := s.checkHold(ctx, &act); err != nil {
 		return nil, err
 	}
@@ -66,13 +48,13 @@ func (s *Service) checkHold(ctx context.Context, act *record.Act) error {
 	}
 	for _, hold := range holds {
 		if hold.Run == wanted.Run && act.Hold != nil {
-			return invalid("%s", hold.stops())
+			return invalid("%s", describeHold(hold))
 		} else if hold.Run == wanted.Run {
 			return nil
 		}
 	}
 	if act.Release != nil {
-		return notFound("%s has no legal hold of its own; see `hbledger hold list`", (&Hold{Run: wanted.Run}).Covers())
+		return notFound("%s has no legal hold of its own; see `hbledger hold list`", (&apiv1.Hold{Run: wanted.Run}).Covers())
 	} else if wanted.Run == "" {
 		return nil
 	}
@@ -93,7 +75,7 @@ func holdOf(act *record.Act) *record.Hold {
 }
 
 // Holds returns the legal holds in force, the oldest first.
-func (s *Service) Holds(ctx context.Context) ([]*Hold, error) {
+func (s *Service) Holds(ctx context.Context) ([]*apiv1.Hold, error) {
 	if err := s.Committed(ctx); err != nil {
 		return nil, err
 	}
@@ -101,7 +83,7 @@ func (s *Service) Holds(ctx context.Context) ([]*Hold, error) {
 	if err != nil {
 		return nil, err
 	}
-	holds := make([]*Hold, len(positions))
+	holds := make([]*apiv1.Hold, len(positions))
 	for i, position := range positions {
 		if holds[i], err = s.holdAt(position); err != nil {
 			return nil, err
@@ -110,7 +92,7 @@ func (s *Service) Holds(ctx context.Context) ([]*Hold, error) {
 	return holds, nil
 }
 
-func (s *Service) holdAgainst(run string) (*Hold, error) {
+func (s *Service) holdAgainst(run string) (*apiv1.Hold, error) {
 	position, held, err := s.Ledger.HoldAgainst(run)
 	if !held {
 		return nil, err
@@ -118,7 +100,7 @@ func (s *Service) holdAgainst(run string) (*Hold, error) {
 	return s.holdAt(position)
 }
 
-func (s *Service) holdAt(position uint64) (*Hold, error) {
+func (s *Service) holdAt(position uint64) (*apiv1.Hold, error) {
 	raw, err := s.Ledger.At(position)
 	if err != nil {
 		return nil, err
@@ -128,5 +110,5 @@ func (s *Service) holdAt(position uint64) (*Hold, error) {
 		return nil, fmt.Errorf("the hold at position %d is unreadable; run `hbledger verify`", position)
 	}
 	hold := holdOf(r.Act)
-	return &Hold{hold.Run, hold.Reason, r.Sender.Name, position, r.Time()}, nil
+	return &apiv1.Hold{Run: hold.Run, Reason: hold.Reason, By: r.Sender.Name, Position: position, Time: r.Time()}, nil
 }

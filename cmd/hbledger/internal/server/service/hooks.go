@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
@@ -41,11 +41,11 @@ func (s *Service) startHooks(ctx context.Context) error {
 
 func (s *Service) drainHooks(ctx context.Context) error {
 	return hookspool.For(s.options.Dir, "").Drain(hookspool.Ledger{
-		Recorded: func(session *transcript.Session) (hookspool.Recorded, error) {
-			return s.Recorded(ctx, identity.Local.Run(session.ID), session.Runtime)
+		Recorded: func(session *transcript.Session) (apiv1.Recorded, error) {
+			return s.Recorded(ctx, apiv1.Local.Run(session.ID), session.Runtime)
 		},
 		Submit: func(message []byte) error {
-			_, err := s.Submit(ctx, identity.Local, message)
+			_, err := s.Submit(ctx, apiv1.Local, message)
 			return err
 		},
 		Damaged: func(path string) { s.log.Warn("a hook's call cannot be read, and is set aside", "file", path) },
@@ -69,8 +69,8 @@ func (s *Service) awaitHooks(ctx context.Context) {
 }
 
 // Recorded returns what the run with this full name has from one source.
-func (s *Service) Recorded(ctx context.Context, run, source string) (hookspool.Recorded, error) {
-	recorded := hookspool.Recorded{Run: run}
+func (s *Service) Recorded(ctx context.Context, run, source string) (apiv1.Recorded, error) {
+	recorded := apiv1.Recorded{Run: run}
 	if err := s.Committed(ctx); err != nil {
 		return recorded, err
 	}
@@ -83,7 +83,7 @@ func (s *Service) Recorded(ctx context.Context, run, source string) (hookspool.R
 		case err != nil:
 			return recorded, err
 		case r.Erased, r.Act != nil && r.Act.Erasure != nil:
-			return hookspool.Recorded{Run: run, Erased: true}, nil
+			return apiv1.Recorded{Run: run, Erased: true}, nil
 		case r.Kind == record.KindEvent && r.Event.Source == source && r.Sender.Role == events.Runtime:
 			recorded.IDs = append(recorded.IDs, r.Event.ID)
 		}

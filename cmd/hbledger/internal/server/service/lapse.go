@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
@@ -35,7 +35,7 @@ func (s *Service) Lapse(ctx context.Context, after time.Duration, now time.Time)
 	}
 	for row, err := range s.Projections.Runs(store.Filter{Open: true}) {
 		if run := row.Value; err == nil && now.Sub(run.LastReceived) > after {
-			_, err = s.Act(ctx, identity.Operator, record.Act{Run: run.Name, Lapse: &record.Lapse{Records: run.Records, After: after.String()}})
+			_, err = s.Act(ctx, apiv1.Operator, record.Act{Run: run.Name, Lapse: &record.Lapse{Records: run.Records, After: after.String()}})
 		}
 		if err != nil {
 			return err

@@ -5,7 +5,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/metrics"
 	"github.com/huoban-ledger/hbledger/ledger"
 )
@@ -32,7 +32,7 @@ func (s *Service) Metrics(ctx context.Context) http.Handler {
 	if webhooks := s.alerting.webhooks; webhooks != nil {
 		endpoints, _ := webhooks.List(ctx) // the dispatcher logs why it cannot read them
 		for _, e := range endpoints {
-			state.Webhooks = append(state.Webhooks, metrics.Webhook{Name: e.Name, Behind: e.Behind, Failing: e.State != webhook.Active})
+			state.Webhooks = append(state.Webhooks, metrics.Webhook{Name: e.Name, Behind: e.Behind, Failing: e.State != apiv1.WebhookActive})
 		}
 	}
 	// In this order, so that none is ahead of the ledger's size.

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -121,7 +121,7 @@ type rates struct {
 const burst = time.Second
 
 func (r *rates) charge(sender events.Sender, data []byte) {
-	if r.perSecond == 0 || sender == identity.Operator || sender == identity.Local {
+	if r.perSecond == 0 || sender == apiv1.Operator || sender == apiv1.Local {
 		return
 	}
 	count := 0

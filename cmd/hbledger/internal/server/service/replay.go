@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -52,38 +52,9 @@ func (r Reader) fold(ctx context.Context, run *projections.Run, summary projecti
 	return nil
 }
 
-// Moment is one record of a run, and what it did.
-type Moment struct {
-	Position uint64    `json:"position"`
-	Time     time.Time `json:"time"`
-	// Type is the event's type, or else rejected, lapse, erasure or erased.
-	Type   string        `json:"type"`
-	Sender events.Sender `json:"sender,omitzero"`
-	// ID and Seq are the event's.
-	ID  string `json:"id,omitempty"`
-	Seq uint64 `json:"seq,omitzero"`
-	// Effect is set for an effect, and Data for any other event of a known type and for an act.
-	Effect *projections.Entry `json:"effect,omitzero"`
-	Data   any                `json:"data,omitzero"`
-	// Code is why the record was rejected.
-	Code events.Code `json:"code,omitempty"`
-	// Checkpoint is the one that the record requested or decided with force, as it then stood.
-	Checkpoint *projections.Checkpoint `json:"checkpoint,omitzero"`
-	Findings   []Change                `json:"findings,omitempty"`
-}
-
-// Change says what a record did to a finding.
-type Change struct {
-	ID       string                  `json:"id"`
-	Type     projections.FindingType `json:"type"`
-	Reason   string                  `json:"reason,omitempty"`
-	Severity projections.Severity    `json:"severity"`
-	Change   projections.Change      `json:"change"`
-}
-
 // NewMoment tells one step of a replay.
-func NewMoment(r *record.Record, step *projections.Step) Moment {
-	m := Moment{
+func NewMoment(r *record.Record, step *projections.Step) apiv1.Moment {
+	m := apiv1.Moment{
 		Position: r.Position, Time: r.Time(), Type: string(r.Event.Type), Sender: r.Sender,
 		ID: r.Event.ID, Seq: r.Event.Seq, Code: r.Code, Checkpoint: step.Checkpoint,
 	}
@@ -102,7 +73,7 @@ func NewMoment(r *record.Record, step *projections.Step) Moment {
 		m.Data = r.Event.Data
 	}
 	for _, touch := range step.Findings {
-		m.Findings = append(m.Findings, Change{touch.ID, touch.Type, touch.Reason, touch.Severity, touch.Change})
+		m.Findings = append(m.Findings, apiv1.FindingChange{ID: touch.ID, Type: touch.Type, Reason: touch.Reason, Severity: touch.Severity, Change: touch.Change})
 	}
 	return m
 }

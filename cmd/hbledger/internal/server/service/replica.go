@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/cluster"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
@@ -130,7 +131,7 @@ func (s *Service) renewLease(ctx context.Context) error {
 // leads reports whether this service is the one that does the work that must happen once.
 func (s *Service) leads() bool { return s.options.Cluster == nil || s.replica.lease.Held(time.Now()) }
 
-func (s *Service) report(ctx context.Context) ([]cluster.Replica, error) {
+func (s *Service) report(ctx context.Context) ([]apiv1.Replica, error) {
 	own := cluster.At(s.replica.name, s.replica.place, s.Ledger)
 	if own.Seen = time.Now().UTC(); s.Halted() != nil {
 		own.Halted = s.Halted().Error()
@@ -151,26 +152,26 @@ func (s *Service) trimmable(ctx context.Context) (uint64, error) {
 var errAlone = invalid("this ledger is not a replica on a cluster; see `hbledger cluster --help`")
 
 // Replicas returns the registered replicas.
-func (s *Service) Replicas(ctx context.Context) (all []cluster.Replica, err error) {
+func (s *Service) Replicas(ctx context.Context) (all []apiv1.Replica, err error) {
 	return s.changeReplicas(ctx, s.report)
 }
 
 // ExpectReplica keeps the stream from here on, for a replica that will start from a backup that is yet to be taken.
-func (s *Service) ExpectReplica(ctx context.Context, name string) ([]cluster.Replica, error) {
+func (s *Service) ExpectReplica(ctx context.Context, name string) ([]apiv1.Replica, error) {
 	if !regexp.MustCompile(`^[\w.-]{1,128}$`).MatchString(name) {
 		return nil, invalid("a replica's name has 1 to 128 letters, digits, dots, - and _")
 	}
-	return s.changeReplicas(ctx, func(ctx context.Context) ([]cluster.Replica, error) {
+	return s.changeReplicas(ctx, func(ctx context.Context) ([]apiv1.Replica, error) {
 		return s.replica.shared.Report(ctx, cluster.At(name, "", s.Ledger))
 	})
 }
 
 // RemoveReplica lets the stream be trimmed past a replica. One that still runs registers again.
-func (s *Service) RemoveReplica(ctx context.Context, name string) ([]cluster.Replica, error) {
-	return s.changeReplicas(ctx, func(ctx context.Context) ([]cluster.Replica, error) { return s.replica.shared.Remove(ctx, name) })
+func (s *Service) RemoveReplica(ctx context.Context, name string) ([]apiv1.Replica, error) {
+	return s.changeReplicas(ctx, func(ctx context.Context) ([]apiv1.Replica, error) { return s.replica.shared.Remove(ctx, name) })
 }
 
-func (s *Service) changeReplicas(ctx context.Context, change func(context.Context) ([]cluster.Replica, error)) (all []cluster.Replica, err error) {
+func (s *Service) changeReplicas(ctx context.Context, change func(context.Context) ([]apiv1.Replica, error)) (all []apiv1.Replica, err error) {
 	if s.options.Cluster == nil {
 		return nil, errAlone
 	}
@@ -208,11 +209,11 @@ func (s *Service) AddSender(ctx context.Context, sender events.Sender) (string, 
 }
 
 // Revoke ends a sender's token, on connections that are open too.
-func (s *Service) Revoke(name string) (identity.Identity, error) {
+func (s *Service) Revoke(name string) (apiv1.Identity, error) {
 	revoked, err := s.Identities.Revoke(name)
 	switch {
 	case err != nil:
-		return identity.Identity{}, err
+		return apiv1.Identity{}, err
 	case s.Clustered():
 		return revoked, patiently(s.running, s.shareIdentities)
 	}
@@ -222,7 +223,7 @@ func (s *Service) Revoke(name string) (identity.Identity, error) {
 // WriteAccounts writes the accounts for an external cluster.
 func WriteAccounts(w io.Writer, secret []byte, senders *identity.Registry) error {
 	var logins []broker.Login
-	senders.EachLogin(func(sender identity.Identity, bcrypt string) {
+	senders.EachLogin(func(sender apiv1.Identity, bcrypt string) {
 		logins = append(logins, broker.Login{Sender: sender.Sender, Bcrypt: bcrypt})
 	})
 	return broker.WriteAccounts(w, secret, logins)

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -72,11 +72,11 @@ func (s *Service) Expire(ctx context.Context, period time.Duration, now time.Tim
 	var erased atomic.Int64
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.SetLimit(32) // acts that share a commit
-	erase := func(e Erasure, exact bool) {
+	erase := func(e apiv1.Erasure, exact bool) {
 		tasks.Go(func() error {
-			act := e.act("the retention period of " + FormatPeriod(period) + " is over")
+			act := erasureAct(&e, "the retention period of "+FormatPeriod(period)+" is over")
 			act.Erasure.Exact = exact
-			_, err := s.Act(ctx, identity.Operator, act)
+			_, err := s.Act(ctx, apiv1.Operator, act)
 			if err == nil {
 				erased.Add(1)
 			} else if errors.Is(err, ErrInvalid) { // a record, a hold or an admin came first
@@ -97,7 +97,7 @@ func (s *Service) Expire(ctx context.Context, period time.Duration, now time.Tim
 		}
 		if err != nil {
 			failed = err
-		} else if !held && e.Position == 0 && due(e.lastReceived) {
+		} else if !held && e.Position == 0 && due(e.LastReceived) {
 			erase(e, true)
 		}
 	}

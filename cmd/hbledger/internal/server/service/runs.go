@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -88,12 +89,12 @@ func (r Reader) Runs(filter store.Filter) iter.Seq2[store.Row[projections.Summar
 }
 
 // Findings yields the findings that match.
-func (r Reader) Findings(filter store.Filter) iter.Seq2[store.Row[store.Finding], error] {
+func (r Reader) Findings(filter store.Filter) iter.Seq2[store.Row[apiv1.Finding], error] {
 	return visible(r, filter, r.service.Projections.Findings)
 }
 
 // Checkpoints yields the pending checkpoints that match.
-func (r Reader) Checkpoints(filter store.Filter) iter.Seq2[store.Row[store.Checkpoint], error] {
+func (r Reader) Checkpoints(filter store.Filter) iter.Seq2[store.Row[apiv1.Checkpoint], error] {
 	return visible(r, filter, r.service.Projections.Checkpoints)
 }
 
@@ -108,10 +109,10 @@ func visible[T any](r Reader, filter store.Filter, query func(store.Filter) iter
 }
 
 // Finding returns the finding with this id.
-func (r Reader) Finding(id string) (store.Finding, error) {
+func (r Reader) Finding(id string) (apiv1.Finding, error) {
 	finding, found, err := r.service.Projections.Finding(id)
 	if err == nil && (!found || !r.sees(finding.Run)) {
-		return store.Finding{}, notFound("there is no finding %q; see `hbledger findings`", id)
+		return apiv1.Finding{}, notFound("there is no finding %q; see `hbledger findings`", id)
 	}
 	return finding, err
 }

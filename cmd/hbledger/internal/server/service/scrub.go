@@ -11,8 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/internal/purge"
 	"github.com/huoban-ledger/hbledger/ledger"
 )
@@ -213,7 +213,7 @@ func (s *Service) scrubProjections(ctx context.Context, due []ledger.Erasure, fo
 func (s *Service) scrubSpool(ctx context.Context, due []ledger.Erasure) error {
 	var sessions []string
 	for _, e := range due {
-		if session, local := strings.CutPrefix(e.Run, identity.Local.Run("")); local {
+		if session, local := strings.CutPrefix(e.Run, apiv1.Local.Run("")); local {
 			sessions = append(sessions, session)
 		}
 	}
@@ -227,7 +227,7 @@ func (s *Service) scrubSpool(ctx context.Context, due []ledger.Erasure) error {
 }
 
 // awaitScrubbed waits until the erasure's content is gone, or something has held that up for a while.
-func (s *Service) awaitScrubbed(ctx context.Context, erasure *Erasure) (err error) {
+func (s *Service) awaitScrubbed(ctx context.Context, erasure *apiv1.Erasure) (err error) {
 	e := &s.erasing
 	brief, cancel := context.WithTimeout(ctx, scrubPatience)
 	defer cancel()
@@ -242,7 +242,7 @@ func (s *Service) awaitScrubbed(ctx context.Context, erasure *Erasure) (err erro
 	return cmp.Or(err, context.Cause(ctx))
 }
 
-func (s *Service) noteScrubbed(e *Erasure) error {
+func (s *Service) noteScrubbed(e *apiv1.Erasure) error {
 	oldest, err := s.Ledger.Unscrubbed(1)
 	if e.Scrubbed, e.Waiting = err == nil && (len(oldest) == 0 || oldest[0].Position > e.Position), ""; !e.Scrubbed {
 		e.Waiting = cmp.Or(s.erasing.blocked.get(), errors.New("the stores are being rewritten")).Error()

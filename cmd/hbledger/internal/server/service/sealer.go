@@ -10,7 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
 	"github.com/huoban-ledger/hbledger/ledger/record"
@@ -189,7 +189,7 @@ func (s *Service) seal(ctx context.Context, runs []string) error {
 	if message == nil {
 		return nil
 	}
-	_, err := s.Submit(ctx, identity.Operator, message)
+	_, err := s.Submit(ctx, apiv1.Operator, message)
 	if now, _ := s.Ledger.Key(); !now.Equal(key) { // seals that came after the rotation do not count
 		s.sealer.add("")
 	}

@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
@@ -84,7 +84,7 @@ func TestARestartSealsWhatIsDueAndAnotherReplicaWouldSendTheSame(t *testing.T) {
 	ledgertest.Must(t, err)
 	seal, err := record.Decode(raw)
 	ledgertest.Must(t, err)
-	if receipt := s.Send(identity.Operator, string(seal.Bytes))[0]; receipt.Status != events.Duplicate {
+	if receipt := s.Send(apiv1.Operator, string(seal.Bytes))[0]; receipt.Status != events.Duplicate {
 		t.Errorf("the other replica's seal got %+v", receipt)
 	}
 }
@@ -93,7 +93,7 @@ func TestSealsFollowAKeyRotation(t *testing.T) {
 	s := servicetest.Start(t, service.Options{})
 	s.Send(ledgertest.Runtime, finishedRuns(0, 1, 1)...)
 	awaitSeals(t, s, 5)
-	_, _, err := s.RotateKey(t.Context(), identity.Operator, nil)
+	_, _, err := s.RotateKey(t.Context(), apiv1.Operator, nil)
 	ledgertest.Must(t, err)
 	s.Send(ledgertest.Runtime, finishedRuns(1, 2, 1)...)
 	awaitSeals(t, s, 10)

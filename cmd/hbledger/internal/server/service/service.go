@@ -16,6 +16,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
@@ -122,7 +123,7 @@ func (s *Service) start(ctx context.Context) error {
 		return err
 	}
 	if genesis != nil {
-		if _, err := s.Act(ctx, identity.Operator, record.Act{Genesis: genesis}); err != nil {
+		if _, err := s.Act(ctx, apiv1.Operator, record.Act{Genesis: genesis}); err != nil {
 			return fmt.Errorf("writing genesis: %w", err)
 		}
 		if err := s.options.Dir.FinishCreate(); err != nil {

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
@@ -12,7 +12,7 @@ import (
 
 func TestASignatureForNoSlotIsRefused(t *testing.T) {
 	s := servicetest.Start(t, service.Options{Temporary: true})
-	if _, err := s.Attach(t.Context(), identity.Operator, "bot/a", events.SignatureAttached{Slot: "author"}); !errors.Is(err, service.ErrInvalid) {
+	if _, err := s.Attach(t.Context(), apiv1.Operator, "bot/a", events.SignatureAttached{Slot: "author"}); !errors.Is(err, service.ErrInvalid) {
 		t.Errorf("got %v", err)
 	}
 }

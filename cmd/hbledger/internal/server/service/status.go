@@ -5,48 +5,14 @@ import (
 	"io"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/backup"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// Status is how a ledger is doing. It waits for nothing, so that it shows the lag.
-type Status struct {
-	Origin  string `json:"origin"`
-	Records uint64 `json:"records"`
-	// Serving is false if no service runs, and the command that asks has opened the ledger.
-	Serving bool `json:"serving"`
-	// Halted says why no events are taken, and Problems what else is wrong.
-	Halted   string   `json:"halted,omitempty"`
-	Problems []string `json:"problems,omitempty"`
-	// Received is when the broker took the last message that the ledger holds.
-	Received time.Time `json:"received,omitzero"`
-	Head     struct {
-		Size uint64      `json:"size"`
-		Root record.Hash `json:"root"`
-		Note string      `json:"note"`
-	} `json:"head,omitzero"`
-	Lag struct {
-		// Messages wait in the stream for the ledger, and Records in the ledger for the projections.
-		Messages uint64 `json:"messages"`
-		Records  uint64 `json:"records"`
-	} `json:"lag"`
-	Stream struct {
-		Epoch    uint64 `json:"epoch"`
-		Bytes    uint64 `json:"bytes"`
-		MaxBytes int64  `json:"maxBytes"`
-	} `json:"stream"`
-	LedgerBytes     uint64           `json:"ledgerBytes"`
-	ProjectionBytes uint64           `json:"projectionBytes"`
-	Disk            Disk             `json:"disk"`
-	Witnesses       []witness.Status `json:"witnesses"`
-	// RateLimited are the senders that are past their rate now.
-	RateLimited []string `json:"rateLimited,omitempty"`
-}
-
 // Status says how the ledger is doing, as far as that can be found out.
-func (s *Service) Status(ctx context.Context) (status Status) {
+func (s *Service) Status(ctx context.Context) (status apiv1.Status) {
 	note := func(problem error) bool {
 		if problem != nil {
 			status.Problems = append(status.Problems, problem.Error())
@@ -82,7 +48,7 @@ func (s *Service) Status(ctx context.Context) (status Status) {
 	status.Disk, _ = s.measureDisk() // zero where the file system does not tell
 	status.Witnesses = s.Witnesses().List()
 	for _, w := range status.Witnesses {
-		if w.State == witness.Forked {
+		if w.State == apiv1.WitnessForked {
 			status.Problems = append(status.Problems, "the witness "+w.Name+" holds another history: "+w.Problem)
 		}
 	}

@@ -3,7 +3,6 @@ package service
 import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -37,18 +36,4 @@ func (s *Service) dropStaleTerms() error {
 		_, ok := s.goesOn(run)
 		return ok && s.Projections.Cursor() >= s.Ledger.Size()
 	})
-}
-
-// RunUnder returns a run that has only begun, under these terms.
-func RunUnder(terms hookspool.Terms) (*projections.Run, error) {
-	rules, err := projections.CompileObjects(terms.Rules)
-	if err != nil {
-		return nil, err
-	}
-	run, sender := projections.NewRun("", rules), events.Sender{Name: "hook", Role: events.Runtime}
-	run.Apply(&record.Record{
-		Leaf: record.Leaf{Kind: record.KindEvent}, Body: record.Body{Sender: sender}, Run: terms.Run,
-		Event: events.Event{Type: events.TypeRunStarted, Data: terms.Started},
-	})
-	return run, nil
 }

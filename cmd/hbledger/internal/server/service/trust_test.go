@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
@@ -53,7 +53,7 @@ func TestAnIndependentApprovalReachesTheRuntime(t *testing.T) {
 	wantFindings(t, s.Run("bot/r"), "PolicyRequiresApproval notIndependent x1")
 
 	wantWaiting := func(want int) {
-		var queue api.List[any]
+		var queue apiv1.List[any]
 		if ledgertest.Must(t, s.Operator.Get(t.Context(), client.Path(nil, "checkpoints"), &queue)); len(queue.Items) != want {
 			t.Errorf("%d checkpoints wait, want %d", len(queue.Items), want)
 		}

@@ -2,30 +2,16 @@ package service
 
 import (
 	"context"
-	"crypto/ed25519"
 	"errors"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/verify"
 )
 
-// VerifyRequest says what to hold the ledger against. The fields are those of [verify.LedgerOptions].
-type VerifyRequest struct {
-	SavedHead string            `json:"savedHead,omitempty"`
-	Key       ed25519.PublicKey `json:"key,omitempty"`
-	Admission bool              `json:"admission,omitzero"`
-}
-
-// VerifyResult holds either a verdict or a fault.
-type VerifyResult struct {
-	OK     bool                  `json:"ok"`
-	Ledger *verify.LedgerVerdict `json:"ledger,omitzero"`
-	Fault  *verify.Fault         `json:"fault,omitzero"`
-}
-
 // Verify checks a whole ledger, which may be growing. progress, if given, is told how many records have been read.
-func Verify(ctx context.Context, l *ledger.Ledger, request VerifyRequest, progress func(done, total uint64)) (VerifyResult, error) {
+func Verify(ctx context.Context, l *ledger.Ledger, request apiv1.VerifyRequest, progress func(done, total uint64)) (apiv1.VerifyResult, error) {
 	size := l.Size()
 	result, err := verifyOnce(ctx, l, request, progress)
 	if result.Fault != nil && result.Fault.Cause == verify.BodyMissing && l.Size() > size { // an erasure may have come meanwhile
@@ -34,10 +20,10 @@ func Verify(ctx context.Context, l *ledger.Ledger, request VerifyRequest, progre
 	return result, err
 }
 
-func verifyOnce(ctx context.Context, l *ledger.Ledger, request VerifyRequest, progress func(done, total uint64)) (VerifyResult, error) {
+func verifyOnce(ctx context.Context, l *ledger.Ledger, request apiv1.VerifyRequest, progress func(done, total uint64)) (apiv1.VerifyResult, error) {
 	head, err := l.Head()
 	if err != nil && !errors.Is(err, ledger.ErrDamaged) {
-		return VerifyResult{}, err
+		return apiv1.VerifyResult{}, err
 	}
 	options := verify.LedgerOptions{Head: head, Admission: request.Admission}
 	if len(request.Key) > 0 {
@@ -46,7 +32,7 @@ func verifyOnce(ctx context.Context, l *ledger.Ledger, request VerifyRequest, pr
 	if request.SavedHead != "" {
 		options.SavedHead = []byte(request.SavedHead)
 		if saved, err := record.ParseHead(options.SavedHead); err != nil || saved.Size == 0 {
-			return VerifyResult{}, invalid("the saved head is not one that `hbledger head` printed")
+			return apiv1.VerifyResult{}, invalid("the saved head is not one that `hbledger head` printed")
 		}
 	}
 	size := l.Size()
@@ -68,7 +54,7 @@ func verifyOnce(ctx context.Context, l *ledger.Ledger, request VerifyRequest, pr
 			}
 		}
 	}, options)
-	result := VerifyResult{OK: err == nil, Ledger: verdict}
+	result := apiv1.VerifyResult{OK: err == nil, Ledger: verdict}
 	if errors.As(err, &result.Fault) {
 		err = unreadable
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 )
 
@@ -52,14 +53,14 @@ func (s *Service) startWitnessing(context.Context) (err error) {
 	return nil
 }
 
-func (s *Service) witnessChanged(w witness.Status) {
+func (s *Service) witnessChanged(w apiv1.WitnessStatus) {
 	switch {
-	case w.State == witness.Forked:
+	case w.State == apiv1.WitnessForked:
 		s.fault("witnessedFork", fmt.Sprintf("the witness %s refuses this ledger's head: %s. "+
 			"The ledger was rolled back or rewritten, or a copy of it signs under the same origin. "+
 			"Keep all files as they are, and hold the ledger against an earlier head with `hbledger verify --head`", w.Name, w.Problem))
 	case !s.options.Serving: // the command says it
-	case w.State == witness.Cosigning:
+	case w.State == apiv1.WitnessCosigning:
 		s.log.Info("a witness is cosigning", "witness", w.Name)
 	default:
 		s.log.Warn("a witness is not cosigning", "witness", w.Name, "cause", w.Problem)

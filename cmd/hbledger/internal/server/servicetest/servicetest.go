@@ -10,10 +10,10 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -99,7 +99,7 @@ func (r *Running) Apply(rules string) {
 	r.t.Helper()
 	objects, err := projections.ReadRules(strings.NewReader(rules))
 	ledgertest.Must(r.t, err)
-	_, err = r.ApplyRules(r.t.Context(), identity.Operator, objects)
+	_, err = r.ApplyRules(r.t.Context(), apiv1.Operator, objects)
 	ledgertest.Must(r.t, err)
 }
 
@@ -114,7 +114,7 @@ func (r *Running) Run(name string) (run projections.Document) {
 func (r *Running) MustVerify() {
 	r.t.Helper()
 	ledgertest.Must(r.t, r.Committed(r.t.Context()))
-	result, err := service.Verify(r.t.Context(), r.Ledger, service.VerifyRequest{Admission: true}, nil)
+	result, err := service.Verify(r.t.Context(), r.Ledger, apiv1.VerifyRequest{Admission: true}, nil)
 	if ledgertest.Must(r.t, err); !result.OK {
 		r.t.Fatal(result.Fault)
 	}

@@ -9,21 +9,9 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/projections"
 )
-
-// Finding is a finding with the full name of its run.
-type Finding struct {
-	Run string `json:"run"`
-	projections.Finding
-}
-
-// Checkpoint is a pending checkpoint with the full name and the phase of its run.
-type Checkpoint struct {
-	Run      string `json:"run"`
-	RunPhase string `json:"runPhase"`
-	projections.Checkpoint
-}
 
 // A term is one thing that rows can be filtered by, such as "runtime=ci". Its postings list its rows by place, and
 // all rows of a kind have their places in one order, so that any terms can be intersected without reading a row.
@@ -87,12 +75,12 @@ func derive(held *heldRun) ([]entry, error) {
 		terms := append(common, Filter{Run: summary.Name, Type: f.Type, State: f.State}.terms()...)
 		row := e.home.row(rowFinding, id...)
 		e.list = append(e.list, entry{key(prefixFinding, id), row})
-		e.add(row, Finding{summary.Name, f}, append(place(f.Severity, f.LastTime, f.FirstPosition), id...), terms)
+		e.add(row, apiv1.Finding{Run: summary.Name, Finding: f}, append(place(f.Severity, f.LastTime, f.FirstPosition), id...), terms)
 	}
 	for _, c := range run.Checkpoints() {
 		if c.Waits() { // the one that has waited longest comes first
 			terms := append(common, Filter{Run: summary.Name, Open: summary.Open || summary.Phase == projections.PhaseLapsed}.terms()...)
-			e.add(e.home.row(rowCheckpoint, digest(c.Name)...), Checkpoint{summary.Name, summary.Phase, c}, place("", time.Time{}, ^c.Position), terms)
+			e.add(e.home.row(rowCheckpoint, digest(c.Name)...), apiv1.Checkpoint{Run: summary.Name, RunPhase: summary.Phase, Checkpoint: c}, place("", time.Time{}, ^c.Position), terms)
 		}
 	}
 	return e.list, e.err

@@ -13,6 +13,7 @@ import (
 	"github.com/cockroachdb/pebble/v2"
 	"github.com/go-json-experiment/json"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -51,21 +52,21 @@ func (s *Store) Runs(f Filter) iter.Seq2[Row[projections.Summary], error] {
 }
 
 // Findings yields the findings that match, the worst first and then the latest.
-func (s *Store) Findings(f Filter) iter.Seq2[Row[Finding], error] {
-	return query(s, rowFinding, f, func(r *Finding) time.Time { return r.FirstTime })
+func (s *Store) Findings(f Filter) iter.Seq2[Row[apiv1.Finding], error] {
+	return query(s, rowFinding, f, func(r *apiv1.Finding) time.Time { return r.FirstTime })
 }
 
 // Checkpoints yields the pending checkpoints that match, the oldest first.
-func (s *Store) Checkpoints(f Filter) iter.Seq2[Row[Checkpoint], error] {
+func (s *Store) Checkpoints(f Filter) iter.Seq2[Row[apiv1.Checkpoint], error] {
 	f.Since = time.Time{}
-	return query(s, rowCheckpoint, f, func(r *Checkpoint) time.Time { return r.Time })
+	return query(s, rowCheckpoint, f, func(r *apiv1.Checkpoint) time.Time { return r.Time })
 }
 
 // Finding returns the finding with this id.
-func (s *Store) Finding(id string) (finding Finding, found bool, err error) {
+func (s *Store) Finding(id string) (finding apiv1.Finding, found bool, err error) {
 	snapshot, err := s.snapshot()
 	if err != nil {
-		return Finding{}, false, err
+		return apiv1.Finding{}, false, err
 	}
 	defer snapshot.Close()
 	value, err := get(snapshot, key(prefixFinding, digest(id)))
@@ -73,7 +74,7 @@ func (s *Store) Finding(id string) (finding Finding, found bool, err error) {
 		value, err = get(snapshot, value)
 	}
 	if value == nil {
-		return Finding{}, false, err
+		return apiv1.Finding{}, false, err
 	}
 	return finding, true, json.Unmarshal(value, &finding)
 }

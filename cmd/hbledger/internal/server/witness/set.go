@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/verify"
@@ -30,35 +31,6 @@ const (
 	rest = 30 * time.Second
 )
 
-// State is how the last submission to a witness ended.
-type State string
-
-// The states.
-const (
-	New         State = "new" // nothing was submitted yet
-	Cosigning   State = "cosigning"
-	Unavailable State = "unavailable"
-	Refusing    State = "refusing" // it does not know the ledger's origin or key
-	// Forked says that it has cosigned a head that the ledger does not extend. Only a cosignature ends this state.
-	Forked State = "forked"
-)
-
-// Status is a witness, and what is known of it.
-type Status struct {
-	Name    string `json:"name"`
-	URL     string `json:"url"`
-	Key     string `json:"key"`
-	State   State  `json:"state"`
-	Problem string `json:"problem,omitempty"`
-	// Asked is when the last submission ended.
-	Asked time.Time `json:"asked,omitzero"`
-	// Head is the newest that it cosigned, of Records records, at the time Cosigned by its own clock.
-	Head        string    `json:"head,omitempty"`
-	Cosignature string    `json:"cosignature,omitempty"`
-	Records     uint64    `json:"records"`
-	Cosigned    time.Time `json:"cosigned,omitzero"`
-}
-
 // Options configure a [Set].
 type Options struct {
 	// Path is the file that the set is kept in.
@@ -67,7 +39,7 @@ type Options struct {
 	// Size returns the ledger's size once it has taken all that the stream holds.
 	Size func(context.Context) (uint64, error)
 	// Changed is told when a witness enters another state.
-	Changed func(Status)
+	Changed func(apiv1.WitnessStatus)
 }
 
 // Set is a ledger's witnesses. Its methods may be called from any goroutine.
@@ -76,12 +48,12 @@ type Set struct {
 	// turn is held for a round, an addition or a removal. Readers need only mu, and so never wait for a witness.
 	turn *semaphore.Weighted
 	mu   sync.Mutex
-	all  []Status
+	all  []apiv1.WitnessStatus
 }
 
 type file struct {
-	Version   uint64   `json:"version"`
-	Witnesses []Status `json:"witnesses"`
+	Version   uint64                `json:"version"`
+	Witnesses []apiv1.WitnessStatus `json:"witnesses"`
 }
 
 // Open reads a set. Without its file it is empty.
@@ -105,19 +77,19 @@ func Open(options Options) (*Set, error) {
 }
 
 // List returns the witnesses in the order of their addition.
-func (s *Set) List() []Status {
+func (s *Set) List() []apiv1.WitnessStatus {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return slices.Clone(s.all)
 }
 
-func (s *Set) show(all []Status) {
+func (s *Set) show(all []apiv1.WitnessStatus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.all = all
 }
 
-func (s *Set) save(all []Status) error {
+func (s *Set) save(all []apiv1.WitnessStatus) error {
 	content, err := json.Marshal(file{datadir.FileVersion, all}, jsontext.Multiline(true), jsontext.AllowInvalidUTF8(true))
 	if err != nil {
 		return err
@@ -138,7 +110,7 @@ func (s *Set) Add(ctx context.Context, prefix, key string) error {
 	if err := errors.Join(keyErr, urlErr); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
-	return s.change(ctx, parsed.Name(), func(all []Status, i int) ([]Status, error) {
+	return s.change(ctx, parsed.Name(), func(all []apiv1.WitnessStatus, i int) ([]apiv1.WitnessStatus, error) {
 		switch {
 		case i >= 0 && all[i].Key != parsed.String():
 			return nil, fmt.Errorf("%w: %s is there with another key; remove it first", ErrInvalid, parsed.Name())
@@ -148,13 +120,13 @@ func (s *Set) Add(ctx context.Context, prefix, key string) error {
 		case len(all) == maxWitnesses:
 			return nil, fmt.Errorf("%w: a ledger has at most %d", ErrInvalid, maxWitnesses)
 		}
-		return append(all, Status{Name: parsed.Name(), URL: prefix, Key: parsed.String(), State: New}), nil
+		return append(all, apiv1.WitnessStatus{Name: parsed.Name(), URL: prefix, Key: parsed.String(), State: apiv1.WitnessNew}), nil
 	})
 }
 
 // Remove forgets a witness, and returns what was known of it.
-func (s *Set) Remove(ctx context.Context, name string) (removed Status, err error) {
-	err = s.change(ctx, name, func(all []Status, i int) ([]Status, error) {
+func (s *Set) Remove(ctx context.Context, name string) (removed apiv1.WitnessStatus, err error) {
+	err = s.change(ctx, name, func(all []apiv1.WitnessStatus, i int) ([]apiv1.WitnessStatus, error) {
 		if i < 0 {
 			return nil, fmt.Errorf("%w as %.80q; see `hbledger witness list`", ErrUnknown, name)
 		}
@@ -164,13 +136,13 @@ func (s *Set) Remove(ctx context.Context, name string) (removed Status, err erro
 	return removed, err
 }
 
-func (s *Set) change(ctx context.Context, name string, edit func(all []Status, named int) ([]Status, error)) error {
+func (s *Set) change(ctx context.Context, name string, edit func(all []apiv1.WitnessStatus, named int) ([]apiv1.WitnessStatus, error)) error {
 	if err := s.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
 	defer s.turn.Release(1)
 	all := s.List()
-	all, err := edit(all, slices.IndexFunc(all, func(w Status) bool { return w.Name == name }))
+	all, err := edit(all, slices.IndexFunc(all, func(w apiv1.WitnessStatus) bool { return w.Name == name }))
 	if err == nil {
 		err = s.save(all)
 	}
@@ -190,9 +162,9 @@ const (
 	Likely      // those behind, unless they failed just now
 )
 
-func (whom Whom) includes(w Status, head []byte) bool {
-	behind := w.Head != string(head) || w.State != Cosigning
-	return whom == All || behind && (whom == Behind || w.State == Cosigning || time.Since(w.Asked).Abs() > rest)
+func (whom Whom) includes(w apiv1.WitnessStatus, head []byte) bool {
+	behind := w.Head != string(head) || w.State != apiv1.WitnessCosigning
+	return whom == All || behind && (whom == Behind || w.State == apiv1.WitnessCosigning || time.Since(w.Asked).Abs() > rest)
 }
 
 // Submit asks witnesses, all at once, to cosign the newest head, and returns it with the cosignatures that it has then.
@@ -226,7 +198,7 @@ func (s *Set) Submit(ctx context.Context, whom Whom) ([]byte, error) {
 	return withCosignatures(signed, after), context.Cause(ctx)
 }
 
-func (s *Set) ask(ctx context.Context, w Status, signed []byte) Status {
+func (s *Set) ask(ctx context.Context, w apiv1.WitnessStatus, signed []byte) apiv1.WitnessStatus {
 	brief, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it was given %s", patience))
 	defer cancel()
 	head, headErr := record.ParseHead(signed)
@@ -236,25 +208,25 @@ func (s *Set) ask(ctx context.Context, w Status, signed []byte) Status {
 	if err == nil {
 		cosignature, err = submission{w.URL, key, s.options.Ledger, signed, head.Size}.send(brief, w.Records)
 	}
-	state := Unavailable
+	state := apiv1.WitnessUnavailable
 	switch ahead := new(aheadError); {
 	case err == nil:
 		w.Head, w.Cosignature, w.Records, w.Cosigned = string(signed), cosignature.Line, head.Size, cosignature.Time
-		w.State, w.Problem, w.Asked = Cosigning, "", time.Now().UTC()
+		w.State, w.Problem, w.Asked = apiv1.WitnessCosigning, "", time.Now().UTC()
 		return w
 	case errors.As(err, &ahead):
 		if size, err := s.options.Size(brief); err != nil || size >= ahead.held {
 			return w // another replica was quicker, and the next round shows whether this one agrees
 		}
-		state = Forked
+		state = apiv1.WitnessForked
 	case errors.Is(err, errForked):
-		state = Forked
+		state = apiv1.WitnessForked
 	case errors.Is(err, errRefused):
-		state = Refusing
+		state = apiv1.WitnessRefusing
 	case ctx.Err() != nil:
 		return w // the caller left, which says nothing of the witness
 	}
-	if w.Asked = time.Now().UTC(); w.State != Forked || state == Forked {
+	if w.Asked = time.Now().UTC(); w.State != apiv1.WitnessForked || state == apiv1.WitnessForked {
 		w.State, w.Problem = state, err.Error()
 	}
 	return w
@@ -263,7 +235,7 @@ func (s *Set) ask(ctx context.Context, w Status, signed []byte) Status {
 // Best returns the kept head with the most cosignatures, the newest of several, or nil if there is none.
 func (s *Set) Best() (best []byte) {
 	all := s.List()
-	slices.SortStableFunc(all, func(a, b Status) int { return cmp.Compare(b.Records, a.Records) })
+	slices.SortStableFunc(all, func(a, b apiv1.WitnessStatus) int { return cmp.Compare(b.Records, a.Records) })
 	for _, w := range all {
 		head := withCosignatures([]byte(w.Head), all)
 		if w.Head != "" && bytes.Count(head, []byte("\n")) > bytes.Count(best, []byte("\n")) {
@@ -276,7 +248,7 @@ func (s *Set) Best() (best []byte) {
 // Attach adds to a signed head the cosignatures that are kept for it.
 func (s *Set) Attach(signed []byte) []byte { return withCosignatures(signed, s.List()) }
 
-func withCosignatures(signed []byte, all []Status) []byte {
+func withCosignatures(signed []byte, all []apiv1.WitnessStatus) []byte {
 	head := slices.Clone(signed)
 	for _, w := range all {
 		if w.Head == string(signed) {

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/mod/sumdb/note"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
@@ -114,7 +115,7 @@ func (m *mock) hold(head record.Head) {
 
 func grow(s *servicetest.Running) { s.Send(lt.Runtime, lt.Write("run", int(s.Ledger.Size()), "a")) }
 
-func wantState(t *testing.T, set *witness.Set, state witness.State, problem string) {
+func wantState(t *testing.T, set *witness.Set, state apiv1.WitnessState, problem string) {
 	t.Helper()
 	_, err := set.Submit(t.Context(), witness.All)
 	if w := set.List()[0]; err != nil || w.State != state || !strings.Contains(w.Problem, problem) {
@@ -169,7 +170,7 @@ func TestAWitnessThatHangsStopsNeitherIngestNorShutdown(t *testing.T) {
 		t.Fatal("ingest or the list waited for the witness")
 	}
 	s.Stop()
-	if state := s.Witnesses().List()[0].State; state == witness.Unavailable {
+	if state := s.Witnesses().List()[0].State; state == apiv1.WitnessUnavailable {
 		t.Fatal("the shutdown waited for the witness, or blamed it")
 	}
 }
@@ -183,20 +184,20 @@ func TestEachAnswerGivesItsState(t *testing.T) {
 	for _, c := range []struct {
 		status  int
 		body    string
-		state   witness.State
+		state   apiv1.WitnessState
 		problem string
 	}{
-		{404, "", witness.Refusing, "key show --note"},
-		{403, "", witness.Refusing, "the key in force"},
-		{429, "", witness.Unavailable, "429"},
-		{307, "", witness.Unavailable, "307"},
-		{409, "soon", witness.Unavailable, "without the size"},
-		{409, "0\n", witness.Unavailable, "again and again"},
-		{200, "", witness.Unavailable, "no valid cosignature"},
-		{200, cosign(m.name, lt.PrivateKey(2), head), witness.Unavailable, "no valid cosignature"},
-		{200, cosign(m.name, m.private, other), witness.Unavailable, "no valid cosignature"},
-		{200, cosign("stranger", lt.PrivateKey(2), head) + cosign(m.name, m.private, head), witness.Cosigning, ""},
-		{409, "1\n", witness.Forked, "does not extend"},
+		{404, "", apiv1.WitnessRefusing, "key show --note"},
+		{403, "", apiv1.WitnessRefusing, "the key in force"},
+		{429, "", apiv1.WitnessUnavailable, "429"},
+		{307, "", apiv1.WitnessUnavailable, "307"},
+		{409, "soon", apiv1.WitnessUnavailable, "without the size"},
+		{409, "0\n", apiv1.WitnessUnavailable, "again and again"},
+		{200, "", apiv1.WitnessUnavailable, "no valid cosignature"},
+		{200, cosign(m.name, lt.PrivateKey(2), head), apiv1.WitnessUnavailable, "no valid cosignature"},
+		{200, cosign(m.name, m.private, other), apiv1.WitnessUnavailable, "no valid cosignature"},
+		{200, cosign("stranger", lt.PrivateKey(2), head) + cosign(m.name, m.private, head), apiv1.WitnessCosigning, ""},
+		{409, "1\n", apiv1.WitnessForked, "does not extend"},
 	} {
 		m.answer(c.status, c.body)
 		wantState(t, s.Witnesses(), c.state, c.problem)
@@ -209,32 +210,32 @@ func TestEachAnswerGivesItsState(t *testing.T) {
 func TestAForkIsToldOnceAndOutlastsAnOutage(t *testing.T) {
 	s := servicetest.Start(t, service.Options{})
 	m := addMock(t, s, 1)
-	var told []witness.State
+	var told []apiv1.WitnessState
 	size := s.Ledger.Size
 	open := func() *witness.Set {
 		set, err := witness.Open(witness.Options{
-			Path: s.Options.Dir.Witnesses(), Ledger: s.Ledger, Changed: func(w witness.Status) { told = append(told, w.State) },
+			Path: s.Options.Dir.Witnesses(), Ledger: s.Ledger, Changed: func(w apiv1.WitnessStatus) { told = append(told, w.State) },
 			Size: func(context.Context) (uint64, error) { return size(), nil },
 		})
 		lt.Must(t, err)
 		return set
 	}
 	grow(s)
-	wantState(t, open(), witness.Cosigning, "")
+	wantState(t, open(), apiv1.WitnessCosigning, "")
 	m.hold(record.Head{}) // it lost its state
-	wantState(t, open(), witness.Cosigning, "")
+	wantState(t, open(), apiv1.WitnessCosigning, "")
 
 	m.hold(record.Head{Size: 3})
 	size = func() uint64 { return 3 } // another replica was quicker
-	wantState(t, open(), witness.Cosigning, "")
+	wantState(t, open(), apiv1.WitnessCosigning, "")
 	size = s.Ledger.Size
-	wantState(t, open(), witness.Forked, "a head of 3 records, and this ledger has 2")
+	wantState(t, open(), apiv1.WitnessForked, "a head of 3 records, and this ledger has 2")
 	grow(s)
 	grow(s)
-	wantState(t, open(), witness.Forked, "does not extend")
+	wantState(t, open(), apiv1.WitnessForked, "does not extend")
 	m.instead.Store(new(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })))
-	wantState(t, open(), witness.Forked, "does not extend")
-	if !slices.Equal(told, []witness.State{witness.Cosigning, witness.Forked}) {
+	wantState(t, open(), apiv1.WitnessForked, "does not extend")
+	if !slices.Equal(told, []apiv1.WitnessState{apiv1.WitnessCosigning, apiv1.WitnessForked}) {
 		t.Errorf("told %v", told)
 	}
 }

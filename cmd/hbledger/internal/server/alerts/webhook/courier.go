@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 )
 
@@ -40,10 +41,10 @@ func (d *Dispatcher) startCourier(ctx context.Context, to endpoint) *courier {
 	return c
 }
 
-func (c *courier) progress() (Progress, alerts.Mark) {
+func (c *courier) progress() (apiv1.WebhookProgress, apiv1.AlertMark) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.to.Progress, c.to.Mark
+	return c.to.WebhookProgress, c.to.Mark
 }
 
 func (c *courier) note(change func(*endpoint)) {
@@ -54,8 +55,8 @@ func (c *courier) note(change func(*endpoint)) {
 
 // run reads again from the cursor after each failure, so an alert that is erased meanwhile is not sent.
 func (c *courier) run(ctx context.Context) {
-	for ctx.Err() == nil && c.to.State != Disabled {
-		page, err := c.Feed.Next(ctx, c.to.Cursor, c.to.Filter)
+	for ctx.Err() == nil && c.to.State != apiv1.WebhookDisabled {
+		page, err := c.Feed.Next(ctx, c.to.Cursor, c.to.AlertFilter)
 		if err == nil {
 			err = c.deliver(ctx, page)
 		}
@@ -84,7 +85,7 @@ func (c *courier) deliver(ctx context.Context, page alerts.Page) error {
 			c.Logger.Info("a webhook takes alerts again", "webhook", c.to.Name)
 		}
 		c.note(func(e *endpoint) {
-			e.Mark, e.Progress = alert.Mark, Progress{State: Active, Cursor: alert.Cursor, Delivered: e.Delivered + 1, LastSuccess: time.Now().UTC()}
+			e.Mark, e.WebhookProgress = alert.Mark, apiv1.WebhookProgress{State: apiv1.WebhookActive, Cursor: alert.Cursor, Delivered: e.Delivered + 1, LastSuccess: time.Now().UTC()}
 		})
 	}
 	c.note(func(e *endpoint) {
@@ -97,11 +98,11 @@ func (c *courier) deliver(ctx context.Context, page alerts.Page) error {
 
 // fail notes a failure, and returns how long to wait.
 func (c *courier) fail(err error) (wait time.Duration) {
-	state, wait := Retrying, backoff(c.to.Failures)
+	state, wait := apiv1.WebhookRetrying, backoff(c.to.Failures)
 	if refused := new(refusal); errors.As(err, &refused) {
 		wait = max(wait, min(refused.retryAfter, longestRetryAfter))
 		if refused.status == http.StatusGone {
-			state, wait = Disabled, 0
+			state, wait = apiv1.WebhookDisabled, 0
 		}
 	}
 	if state != c.to.State {
@@ -109,7 +110,7 @@ func (c *courier) fail(err error) (wait time.Duration) {
 	}
 	c.note(func(e *endpoint) {
 		e.State, e.Failures, e.LastError, e.NextAttempt = state, e.Failures+1, err.Error(), time.Time{}
-		if state == Retrying {
+		if state == apiv1.WebhookRetrying {
 			e.NextAttempt = time.Now().UTC().Add(wait)
 		}
 	})

@@ -159,7 +159,7 @@ func (d *Dispatcher) refresh(e *endpoint) {
 		}
 	}
 	if c := d.couriers[e.Revision]; c != nil {
-		e.Progress, e.Mark = c.progress()
+		e.WebhookProgress, e.Mark = c.progress()
 	}
 }
 

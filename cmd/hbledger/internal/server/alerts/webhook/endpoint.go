@@ -12,7 +12,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
 // The ways in which a change is refused.
@@ -22,68 +22,13 @@ var (
 	ErrUnknown = errors.New("there is no such webhook")
 )
 
-// Format is the shape of a request's body.
-type Format string
-
-// The formats.
-const (
-	// CloudEvent is the alert as the stream has it.
-	CloudEvent Format = "cloudevent"
-	// Chat is {"text": "…"}, as the incoming webhooks of chat tools take it.
-	Chat Format = "chat"
-)
-
-// Settings are what an admin says of an endpoint.
-type Settings struct {
-	Name string `json:"name"`
-	// URL is often a secret itself. No answer or log has more than its scheme and host.
-	URL    string `json:"url"`
-	Format Format `json:"format,omitempty"`
-	alerts.Filter
-}
-
-// State says how an endpoint is doing.
-type State string
-
-// The states.
-const (
-	Active   State = "active"
-	Retrying State = "retrying"
-	// Disabled follows the answer 410 Gone. The cursor is kept.
-	Disabled State = "disabled"
-)
-
-// Progress is how far an endpoint has come.
-type Progress struct {
-	State State `json:"state"`
-	// Cursor is that of the last alert that was delivered, or that the filter left out.
-	Cursor      uint64    `json:"cursor,string"`
-	Delivered   uint64    `json:"delivered"`
-	LastSuccess time.Time `json:"lastSuccess,omitzero"`
-	// Failures counts the failed attempts since then. LastError and NextAttempt are about the latest.
-	Failures    int       `json:"failures,omitzero"`
-	LastError   string    `json:"lastError,omitempty"`
-	NextAttempt time.Time `json:"nextAttempt,omitzero"`
-}
-
-func (p *Progress) activate() {
-	p.State, p.Failures, p.LastError, p.NextAttempt = Active, 0, "", time.Time{}
-}
-
-// Status is an endpoint as an admin sees it.
-type Status struct {
-	Settings
-	Created time.Time `json:"created"`
-	Progress
-	// Behind counts the alerts after the cursor, whether or not they match the filter.
-	Behind uint64 `json:"behind"`
-	// Secret is shown once, when the endpoint is added.
-	Secret string `json:"secret,omitempty"`
+func (e *endpoint) activate() {
+	e.State, e.Failures, e.LastError, e.NextAttempt = apiv1.WebhookActive, 0, "", time.Time{}
 }
 
 // endpoint is what is kept.
 type endpoint struct {
-	Settings
+	apiv1.WebhookSettings
 	Created time.Time `json:"created"`
 	Secret  string    `json:"secret"`
 	// Revision changes with each act of an admin's, which voids the progress of a delivery under way.
@@ -91,13 +36,13 @@ type endpoint struct {
 	// Stream is when the stream that Cursor points into was created.
 	Stream int64 `json:"stream"`
 	// Mark is that of the alert at Cursor. Up to Skip, a stream that was filled anew has nothing new for the endpoint.
-	Mark alerts.Mark `json:"mark,omitzero"`
-	Skip alerts.Mark `json:"skip,omitzero"`
-	Progress
+	Mark apiv1.AlertMark `json:"mark,omitzero"`
+	Skip apiv1.AlertMark `json:"skip,omitzero"`
+	apiv1.WebhookProgress
 }
 
-func (e *endpoint) status(end uint64) Status {
-	status := Status{Settings: e.Settings, Created: e.Created, Progress: e.Progress, Behind: end - min(e.Cursor, end)}
+func (e *endpoint) status(end uint64) apiv1.WebhookStatus {
+	status := apiv1.WebhookStatus{WebhookSettings: e.WebhookSettings, Created: e.Created, WebhookProgress: e.WebhookProgress, Behind: end - min(e.Cursor, end)}
 	if u, err := url.Parse(e.URL); err == nil {
 		status.URL = u.Scheme + "://" + u.Host
 	}
@@ -106,10 +51,10 @@ func (e *endpoint) status(end uint64) Status {
 
 var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z0-9_-]{1,64}$`) })
 
-func (s *Settings) check() error {
+func checkSettings(s *apiv1.WebhookSettings) error {
 	const longestURL = 4096
 	if s.Format == "" {
-		s.Format = CloudEvent
+		s.Format = apiv1.FormatCloudEvent
 	}
 	u, err := url.Parse(s.URL)
 	switch {
@@ -117,8 +62,8 @@ func (s *Settings) check() error {
 		return fmt.Errorf("%w: a name has 1 to 64 letters, digits, - and _", ErrInvalid)
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || len(s.URL) > longestURL:
 		return fmt.Errorf("%w: the address must be a URL of up to %d bytes that starts with https:// or http://", ErrInvalid, longestURL)
-	case s.Format != CloudEvent && s.Format != Chat:
-		return fmt.Errorf("%w: the format must be %s or %s", ErrInvalid, CloudEvent, Chat)
+	case s.Format != apiv1.FormatCloudEvent && s.Format != apiv1.FormatChat:
+		return fmt.Errorf("%w: the format must be %s or %s", ErrInvalid, apiv1.FormatCloudEvent, apiv1.FormatChat)
 	}
 	if err := s.Check(); err != nil {
 		return fmt.Errorf("%w: %w", ErrInvalid, err)

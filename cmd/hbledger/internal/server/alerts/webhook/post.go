@@ -15,7 +15,7 @@ import (
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
 // postTimeout is the least that Standard Webhooks recommends.
@@ -43,7 +43,7 @@ func (r *refusal) Error() string {
 	return text
 }
 
-func post(ctx context.Context, client *http.Client, to *endpoint, alert alerts.Alert) error {
+func post(ctx context.Context, client *http.Client, to *endpoint, alert apiv1.Alert) error {
 	body, err := bodyOf(alert, to.Format)
 	if err != nil {
 		return err
@@ -95,8 +95,8 @@ func retryAfter(header string) time.Duration {
 	return 0
 }
 
-func bodyOf(alert alerts.Alert, format Format) ([]byte, error) {
-	if format != Chat {
+func bodyOf(alert apiv1.Alert, format apiv1.WebhookFormat) ([]byte, error) {
+	if format != apiv1.FormatChat {
 		return alert.Encode()
 	}
 	text := fmt.Sprintf("[%s] %s", alert.Severity, alert.Title())

@@ -19,7 +19,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
@@ -62,7 +62,7 @@ func (r *receiver) runs(t *testing.T) (runs []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, body := range r.bodies {
-		var alert alerts.Alert
+		var alert apiv1.Alert
 		must(t, json.Unmarshal(body, &alert))
 		runs = append(runs, strings.TrimPrefix(alert.Data.Run, "bot/"))
 	}
@@ -75,20 +75,20 @@ func dispatcher(t *testing.T, s *servicetest.Running) *webhook.Dispatcher {
 	return d
 }
 
-func add(t *testing.T, d *webhook.Dispatcher, settings webhook.Settings) webhook.Status {
-	added, err := d.Add(t.Context(), settings, webhook.Start{})
+func add(t *testing.T, d *webhook.Dispatcher, settings apiv1.WebhookSettings) apiv1.WebhookStatus {
+	added, err := d.Add(t.Context(), settings, apiv1.WebhookStart{})
 	must(t, err)
 	return added
 }
 
 // await returns the status of an endpoint once it is in a state, and in the state active once it has caught up.
-func await(t *testing.T, d *webhook.Dispatcher, name string, state webhook.State) webhook.Status {
+func await(t *testing.T, d *webhook.Dispatcher, name string, state apiv1.WebhookState) apiv1.WebhookStatus {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); ; time.Sleep(2 * time.Millisecond) {
 		list, err := d.List(t.Context())
 		must(t, err)
-		status := list[slices.IndexFunc(list, func(s webhook.Status) bool { return s.Name == name })]
-		if status.State == state && (state != webhook.Active || status.Behind == 0) {
+		status := list[slices.IndexFunc(list, func(s apiv1.WebhookStatus) bool { return s.Name == name })]
+		if status.State == state && (state != apiv1.WebhookActive || status.Behind == 0) {
 			return status
 		} else if time.Now().After(deadline) {
 			t.Fatalf("waited in vain for %s: %+v", state, status)
@@ -106,14 +106,14 @@ func TestTheReferenceLibraryAcceptsEachFormat(t *testing.T) {
 	s := servicetest.Start(t, service.Options{Serving: true})
 	flag(s, "earlier", "a.txt")
 	d := dispatcher(t, s)
-	receivers, secrets := map[webhook.Format]*receiver{}, map[webhook.Format]string{}
-	for _, format := range []webhook.Format{webhook.CloudEvent, webhook.Chat} {
+	receivers, secrets := map[apiv1.WebhookFormat]*receiver{}, map[apiv1.WebhookFormat]string{}
+	for _, format := range []apiv1.WebhookFormat{apiv1.FormatCloudEvent, apiv1.FormatChat} {
 		receivers[format] = newReceiver(t, http.StatusOK)
-		secrets[format] = add(t, d, webhook.Settings{Name: string(format), URL: receivers[format].URL, Format: format}).Secret
+		secrets[format] = add(t, d, apiv1.WebhookSettings{Name: string(format), URL: receivers[format].URL, Format: format}).Secret
 	}
 	flag(s, "r`\r\nX-Forged: 1 <!channel>", "` @here <http://x|y>")
 	for format, r := range receivers {
-		if status := await(t, dispatcher(t, s), string(format), webhook.Active); status.Delivered != 1 || status.Secret != "" {
+		if status := await(t, dispatcher(t, s), string(format), apiv1.WebhookActive); status.Delivered != 1 || status.Secret != "" {
 			t.Fatalf("%+v", status)
 		}
 		verifier, err := standardwebhooks.NewWebhook(secrets[format])
@@ -124,7 +124,7 @@ func TestTheReferenceLibraryAcceptsEachFormat(t *testing.T) {
 		}
 	}
 	var chat map[string]string
-	must(t, json.Unmarshal(receivers[webhook.Chat].bodies[0], &chat))
+	must(t, json.Unmarshal(receivers[apiv1.FormatChat].bodies[0], &chat))
 	if text := chat["text"]; len(chat) != 1 || strings.ContainsAny(text, "<>\r") || strings.Contains(text, "@here") ||
 		strings.Count(text, "`") != 4 || strings.Count(text, "\n") != 1 || !strings.HasPrefix(text, "[medium] UndeclaredSideEffectObserved/") {
 		t.Errorf("the chat message is %q", chat)
@@ -136,24 +136,24 @@ func TestAnEndpointThatIsDownMissesNothingAndHoldsUpNoOther(t *testing.T) {
 	s := servicetest.Start(t, service.Options{Serving: true})
 	down, up, picky := newReceiver(t, http.StatusServiceUnavailable), newReceiver(t, http.StatusOK), newReceiver(t, http.StatusOK)
 	d := dispatcher(t, s)
-	add(t, d, webhook.Settings{Name: "down", URL: down.URL + "/secret-path"})
-	add(t, d, webhook.Settings{Name: "up", URL: up.URL})
-	add(t, d, webhook.Settings{Name: "picky", URL: picky.URL, Filter: alerts.Filter{Severity: projections.High}})
+	add(t, d, apiv1.WebhookSettings{Name: "down", URL: down.URL + "/secret-path"})
+	add(t, d, apiv1.WebhookSettings{Name: "up", URL: up.URL})
+	add(t, d, apiv1.WebhookSettings{Name: "picky", URL: picky.URL, AlertFilter: apiv1.AlertFilter{Severity: projections.High}})
 	flag(s, "a", "a.txt")
 	flag(s, "b", "a.txt")
-	await(t, dispatcher(t, s), "up", webhook.Active)
-	if status := await(t, d, "down", webhook.Retrying); status.Behind != 2 || !strings.Contains(status.LastError, "503") || status.URL != down.URL {
+	await(t, dispatcher(t, s), "up", apiv1.WebhookActive)
+	if status := await(t, d, "down", apiv1.WebhookRetrying); status.Behind != 2 || !strings.Contains(status.LastError, "503") || status.URL != down.URL {
 		t.Errorf("%+v", status)
 	}
 	s = s.Restart()
 	down.status.Store(http.StatusOK)
 	flag(s, "c", "a.txt")
 	for name, r := range map[string]*receiver{"down": down, "up": up} {
-		if await(t, dispatcher(t, s), name, webhook.Active); !slices.Equal(r.runs(t), []string{"a", "b", "c"}) {
+		if await(t, dispatcher(t, s), name, apiv1.WebhookActive); !slices.Equal(r.runs(t), []string{"a", "b", "c"}) {
 			t.Errorf("%s got %q", name, r.runs(t))
 		}
 	}
-	if await(t, dispatcher(t, s), "picky", webhook.Active).Delivered > 0 {
+	if await(t, dispatcher(t, s), "picky", apiv1.WebhookActive).Delivered > 0 {
 		t.Error("the filter let an alert through")
 	}
 }
@@ -162,18 +162,18 @@ func TestRedirectsFailAndGoneDisables(t *testing.T) {
 	t.Parallel()
 	s := servicetest.Start(t, service.Options{Serving: true})
 	r, d := newReceiver(t, http.StatusTemporaryRedirect), dispatcher(t, s)
-	add(t, d, webhook.Settings{Name: "w", URL: r.URL})
+	add(t, d, apiv1.WebhookSettings{Name: "w", URL: r.URL})
 	flag(s, "a", "a.txt")
-	if status := await(t, d, "w", webhook.Retrying); !strings.Contains(status.LastError, "redirects are not followed") || r.runs(t) != nil {
+	if status := await(t, d, "w", apiv1.WebhookRetrying); !strings.Contains(status.LastError, "redirects are not followed") || r.runs(t) != nil {
 		t.Errorf("%+v, and the new address got %q", status, r.runs(t))
 	}
 	r.status.Store(http.StatusGone)
-	await(t, d, "w", webhook.Disabled)
+	await(t, d, "w", apiv1.WebhookDisabled)
 	r.status.Store(http.StatusOK)
-	for _, start := range []webhook.Start{{}, {After: new(uint64)}} {
+	for _, start := range []apiv1.WebhookStart{{}, {After: new(uint64)}} {
 		_, err := d.Resume(t.Context(), "w", start)
 		must(t, err)
-		await(t, d, "w", webhook.Active)
+		await(t, d, "w", apiv1.WebhookActive)
 	}
 	if !slices.Equal(r.runs(t), []string{"a", "a"}) {
 		t.Errorf("got %q", r.runs(t))
@@ -189,13 +189,13 @@ func TestAStreamThatIsFilledAnewIsNotSentAgain(t *testing.T) {
 	s := servicetest.Start(t, service.Options{Serving: true})
 	r := newReceiver(t, http.StatusOK)
 	flag(s, "before the webhook", "a.txt")
-	add(t, dispatcher(t, s), webhook.Settings{Name: "w", URL: r.URL})
+	add(t, dispatcher(t, s), apiv1.WebhookSettings{Name: "w", URL: r.URL})
 	for _, run := range []string{"a", "b"} {
 		s.Stop()
 		must(t, os.RemoveAll(filepath.Join(s.Options.Dir.Stream(), "jetstream", broker.AlertsStream)))
 		s = s.Restart()
 		flag(s, run, "a.txt")
-		await(t, dispatcher(t, s), "w", webhook.Active)
+		await(t, dispatcher(t, s), "w", apiv1.WebhookActive)
 	}
 	if !slices.Equal(r.runs(t), []string{"a", "b"}) {
 		t.Errorf("got %q", r.runs(t))
@@ -228,13 +228,13 @@ func TestOnlyTheLeaderDeliversAndTheNextGoesOn(t *testing.T) {
 		})
 	}
 	r := newReceiver(t, http.StatusOK)
-	add(t, replicas[1], webhook.Settings{Name: "w", URL: r.URL})
+	add(t, replicas[1], apiv1.WebhookSettings{Name: "w", URL: r.URL})
 	for i, run := range []string{"a", "b"} {
 		leader.Store(int32(i))
 		flag(s, run, "a.txt")
 		dispatcher(t, s) // waits for the alert
 		running.Go(func() { replicas[i].Run(t.Context()) })
-		await(t, replicas[1], "w", webhook.Active)
+		await(t, replicas[1], "w", apiv1.WebhookActive)
 	}
 	if !slices.Equal(r.runs(t), []string{"a", "b"}) || attempts[0].Load() != 1 || attempts[1].Load() != 1 {
 		t.Errorf("got %q, in %d and %d attempts", r.runs(t), attempts[0].Load(), attempts[1].Load())

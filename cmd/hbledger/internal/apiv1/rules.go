@@ -1,0 +1,44 @@
+package apiv1
+
+import (
+	"encoding/json"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// RulesInForce are the rules that a run would be judged by if it began now.
+type RulesInForce struct {
+	// Hash and Position are the rules record's, and absent if no rules were ever applied.
+	Hash     record.Hash       `json:"hash,omitzero"`
+	Position uint64            `json:"position,omitzero"`
+	Objects  []json.RawMessage `json:"objects"`
+}
+
+// PolicyQuestion asks what would be decided for an effect.
+type PolicyQuestion struct {
+	Effect events.Effect `json:"effect"`
+	// Run, if set, is the full name of the run that the effect would come next in. Otherwise it is the first of a new
+	// run that declares it, in Workspace and with Home.
+	Run       string `json:"run,omitempty"`
+	Workspace string `json:"workspace,omitempty"`
+	Home      string `json:"home,omitempty"`
+}
+
+// Difference is what other rules would change in one run.
+type Difference struct {
+	Run string `json:"run"`
+	// Appear, Go and Change hold findings: those that only the other rules raise, those that only the run's own do, and
+	// those that the other rules raise another number of times, as they would be.
+	Appear []projections.Finding `json:"appear"`
+	Go     []projections.Finding `json:"go"`
+	Change []ChangedFinding      `json:"change"`
+	Same   int                   `json:"same"`
+}
+
+// ChangedFinding is a finding under other rules, with its count under the run's own.
+type ChangedFinding struct {
+	projections.Finding
+	WasCount uint64 `json:"wasCount"`
+}

@@ -1,0 +1,71 @@
+package apiv1
+
+import (
+	"time"
+
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// The views of a run, from the cheapest.
+const (
+	ViewSummary = "summary" // a projections.Summary
+	ViewRun     = "run"     // a Huoban Run without its lists of effects
+	ViewFull    = "full"    // a Huoban Run with them
+)
+
+// Resolved is the full name of a run.
+type Resolved struct {
+	Name string `json:"name"`
+}
+
+// Recorded is what a run has from one source.
+type Recorded struct {
+	// Run is the run's full name.
+	Run string `json:"run"`
+	// IDs are those of its events, in ledger order. There are none if the run is yet to begin, or is erased.
+	IDs    []string `json:"ids"`
+	Erased bool     `json:"erased,omitzero"`
+}
+
+// Finding is a finding with the full name of its run.
+type Finding struct {
+	Run string `json:"run"`
+	projections.Finding
+}
+
+// Checkpoint is a pending checkpoint with the full name and the phase of its run.
+type Checkpoint struct {
+	Run      string `json:"run"`
+	RunPhase string `json:"runPhase"`
+	projections.Checkpoint
+}
+
+// Moment is one record of a run, and what it did.
+type Moment struct {
+	Position uint64    `json:"position"`
+	Time     time.Time `json:"time"`
+	// Type is the event's type, or else rejected, lapse, erasure or erased.
+	Type   string        `json:"type"`
+	Sender events.Sender `json:"sender,omitzero"`
+	// ID and Seq are the event's.
+	ID  string `json:"id,omitempty"`
+	Seq uint64 `json:"seq,omitzero"`
+	// Effect is set for an effect, and Data for any other event of a known type and for an act.
+	Effect *projections.Entry `json:"effect,omitzero"`
+	Data   any                `json:"data,omitzero"`
+	// Code is why the record was rejected.
+	Code events.Code `json:"code,omitempty"`
+	// Checkpoint is the one that the record requested or decided with force, as it then stood.
+	Checkpoint *projections.Checkpoint `json:"checkpoint,omitzero"`
+	Findings   []FindingChange         `json:"findings,omitempty"`
+}
+
+// FindingChange says what a record did to a finding.
+type FindingChange struct {
+	ID       string                  `json:"id"`
+	Type     projections.FindingType `json:"type"`
+	Reason   string                  `json:"reason,omitempty"`
+	Severity projections.Severity    `json:"severity"`
+	Change   projections.Change      `json:"change"`
+}
