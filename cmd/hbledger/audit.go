@@ -122,8 +122,8 @@ func (a *app) judge(ctx context.Context, s session, in *input.Input, rules recor
 			return "", 0, err
 		}
 	}
-	var result ingested
-	if err := a.ingest(ctx, s.lend, in, &result); err != nil {
+	result, err := a.ingest(ctx, s, in)
+	if err != nil {
 		return "", 0, err
 	}
 	var first apiv1.List[projections.Summary]

@@ -15,6 +15,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
@@ -139,14 +140,15 @@ func (a *app) printDemo(sent int, result *demoResult) {
 // folder that is not there, and few people have every agent.
 func transcriptFolders() []string {
 	var all, present []string
-	for _, g := range agents {
-		shown := "~/" + g.folder + "/" + g.transcripts
-		if os.Getenv(g.folderVariable) != "" {
-			shown = `"$` + g.folderVariable + `"/` + g.transcripts
+	for _, agent := range agents.All {
+		below := agent.Transcripts.Folders[0]
+		shown := "~/" + agent.Folder + "/" + below
+		if os.Getenv(agent.FolderVariable) != "" {
+			shown = `"$` + agent.FolderVariable + `"/` + below
 		}
 		all = append(all, shown)
-		if folder, err := g.userFolder(); err == nil {
-			if _, err := os.Stat(filepath.Join(folder, g.transcripts)); err == nil {
+		if folder, err := agent.UserFolder(); err == nil {
+			if _, err := os.Stat(filepath.Join(folder, below)); err == nil {
 				present = append(present, shown)
 			}
 		}

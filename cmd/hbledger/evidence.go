@@ -53,7 +53,7 @@ func (a *app) export(ctx context.Context, s session, name string, request apiv1.
 		return err
 	}
 	body, err := s.Open(ctx, http.MethodPost, client.Path(nil, "runs", result.Run, "export"), request)
-	if refusedAs(err, http.StatusConflict) {
+	if client.Refused(err, http.StatusConflict) {
 		a.status.Note("FAILED: %v.", err)
 		return errCheckFailed
 	} else if err != nil {

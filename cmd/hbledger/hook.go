@@ -1,12 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
-	"fmt"
-	"net/http"
 	"os"
 	"os/exec"
 	"time"
@@ -14,27 +10,21 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/hook"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/sender"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 )
 
-// sendBudget is how long a hook may spend on a server before it leaves the rest to a process of its own.
-const sendBudget = 12 * time.Millisecond
-
-type hookFlags struct {
-	runtime, declare string
-	enforce          bool
-}
-
-func (f *hookFlags) register(cmd *cobra.Command) {
-	cmd.Flags().BoolVar(&f.enforce, "enforce", false, "refuse what policy denies, and ask for approval where policy requires it")
-	cmd.Flags().StringVar(&f.declare, "declare", "", "a `file` that says what the agent's runs may do")
+func hookFlags(cmd *cobra.Command, options *hook.Options) {
+	cmd.Flags().BoolVar(&options.Enforce, "enforce", false, "refuse what policy denies, and ask for approval where policy requires it")
+	cmd.Flags().StringVar(&options.Declare, "declare", "", "a `file` that says what the agent's runs may do")
 }
 
 func (a *app) hookCommand() *cobra.Command {
-	var flags hookFlags
+	var options hook.Options
 	cmd := &cobra.Command{
 		Use: "hook", GroupID: groupRecord, Args: noSuchCommand,
 		Short: "Record the calls of Claude Code and Codex as they happen",
@@ -48,51 +38,26 @@ A failure has the exit status 1, which lets the call proceed. With --enforce it 
 			if file, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 				return cmd.Help()
 			}
-			refuses, err := a.hook(cmd.Context(), flags)
+			ledger, err := a.hookLedger()
+			refuses := options.Enforce
+			if err == nil {
+				refuses, err = hook.Run(cmd.Context(), options, ledger, a.stdin, a.stdout)
+			}
 			switch {
 			case err == nil:
 				return nil
 			case refuses:
 				return errors.Join(errors.New("the call is refused, because it could not be checked or recorded"), err)
 			}
-			return a.hookFailed(err)
+			// An agent takes the exit status 2 as a refusal, or as an order not to stop.
+			a.status.Note("hbledger: %v", err)
+			return errCheckFailed
 		},
 	}
-	flags.register(cmd)
-	cmd.Flags().StringVar(&flags.runtime, "runtime", "", "the agent's `name`, claude-code or codex (default: told from the input)")
+	hookFlags(cmd, &options)
+	cmd.Flags().StringVar(&options.Runtime, "runtime", "", "the agent's `name`, "+agentWords.String()+" (default: told from the input)")
 	cmd.AddCommand(a.hookInstallCommand(), a.hookUninstallCommand(), a.hookFlushCommand())
 	return cmd
-}
-
-// hookFailed avoids the exit status 2, which a runtime takes as a refusal, or as an order not to stop.
-func (a *app) hookFailed(err error) error {
-	a.status.Note("hbledger: %v", err)
-	return errCheckFailed
-}
-
-// hook handles one event of a runtime's. It also says whether its failure must refuse a call.
-func (a *app) hook(ctx context.Context, flags hookFlags) (refuses bool, err error) {
-	hook, err := input.ReadHook(a.stdin, flags.runtime, time.Now().UTC())
-	if err != nil || hook == nil {
-		return flags.enforce, err
-	}
-	refuses = flags.enforce && hook.Proposed != nil
-	if !refuses && (hook.Proposed != nil || hook.Session.Open && len(hook.Session.Calls) == 0) {
-		return false, nil // nothing has happened
-	}
-	for _, call := range hook.Session.Calls {
-		call.ID = cmp.Or(call.ID, "hook-"+rand.Text())
-	}
-	entry := hookspool.Entry{Session: hook.Session}
-	var declareErr error
-	if entry.Declaration, declareErr = readDeclaration(flags.declare); refuses {
-		if declareErr != nil {
-			return true, declareErr
-		}
-		return true, a.enforce(ctx, entry, hook.Proposed)
-	}
-	// The call is recorded even so: a run under the default declaration is better than none.
-	return false, errors.Join(declareErr, a.record(ctx, entry))
 }
 
 // spool returns the hooks' spool for the ledger that the flags name.
@@ -101,48 +66,36 @@ func (a *app) spool() (hookspool.Spool, error) {
 	return hookspool.For(dir, a.serverURL()), err
 }
 
-// record puts an entry in the spool, from where the directory's service or its next command takes it.
-func (a *app) record(ctx context.Context, entry hookspool.Entry) error {
-	spool, err := a.spool()
-	if err == nil {
-		err = spool.Put(entry)
-	}
-	if err != nil {
-		return err
-	}
-	remote, err := a.remote()
-	switch {
-	case err != nil:
-		return err
-	case remote != nil:
-		return a.sendSoon(ctx, remote, spool)
-	}
-	return a.createQuietly(ctx)
-}
-
-// createQuietly makes the ledger if there is none, so that commands that only read find the call.
-func (a *app) createQuietly(ctx context.Context) error {
+// hookLedger wires a hook to the ledger that the flags name.
+func (a *app) hookLedger() (hook.Ledger, error) {
 	dir, err := a.dir()
-	if err != nil || dir.Begun() {
-		return err
-	}
-	return a.quietly().connect(ctx, creates, func(session) error { return nil })
+	_, served := dir.Service()
+	var opened session
+	return hook.Ledger{
+		Spool: hookspool.For(dir, a.serverURL()), Remote: a.serverURL() != "", Idle: !served && dir.HasLedger(),
+		Connect: func(ctx context.Context, use func(*client.Client) error) error {
+			return a.connect(ctx, reads, func(s session) error {
+				opened = s
+				return use(s.Client)
+			})
+		},
+		Terms: func(id string) (hookspool.Terms, bool) {
+			if opened.service == nil {
+				return hookspool.Terms{}, false
+			}
+			return opened.service.Terms(apiv1.Local.Run(id))
+		},
+		Create: func(ctx context.Context) error {
+			if dir.Begun() {
+				return nil
+			}
+			return a.quietly().connect(ctx, creates, func(session) error { return nil })
+		},
+		FlushInBackground: a.flushInBackground, Note: a.status.Note,
+	}, err
 }
 
-// sendSoon drains the spool to a server, without holding the agent up. If the server is down, a later hook does.
-func (a *app) sendSoon(ctx context.Context, remote *client.Client, spool hookspool.Spool) error {
-	ctx, cancel := context.WithTimeout(ctx, sendBudget)
-	defer cancel()
-	r, err := asRuntime(ctx, remote)
-	if err == nil {
-		err = spool.Drain(a.drainTo(ctx, r))
-	}
-	switch refusal := new(client.Error); {
-	case errors.As(err, &refusal) && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests:
-		return fmt.Errorf("the call waits in %s: %w", spool, err)
-	case err == nil || ctx.Err() == nil:
-		return nil
-	}
+func (a *app) flushInBackground() error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -174,14 +127,14 @@ func (a *app) hookFlushCommand() *cobra.Command {
 				defer cancel()
 			}
 			return a.connect(ctx, creates, func(s session) error {
-				r, err := asRuntime(ctx, s.Client)
+				r, err := sender.New(ctx, s.Client)
 				if err != nil {
 					return err
 				}
 				if background { // if another is at work, this one need not wait for it
-					return spool.Drain(a.drainTo(ctx, r))
+					return spool.Drain(r.Ledger(ctx, a.status.Note))
 				}
-				if err := spool.Flush(ctx, a.drainTo(ctx, r)); err != nil {
+				if err := spool.Flush(ctx, r.Ledger(ctx, a.status.Note)); err != nil {
 					return err
 				}
 				return a.print(map[string]int{"flushed": waiting}, func() { a.out.Line("%s taken from the spool.", report.Count(waiting, "hook report")) })

@@ -1,18 +1,16 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"iter"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/ingest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -34,11 +32,11 @@ The exit status is 1 if an event was rejected; it is kept all the same, as a rej
 				return err
 			}
 			in.Finished = finished
-			result, err := a.ingestInput(cmd.Context(), in)
+			result, err := a.runIngest(in, func(job *ingest.Job) error { return a.ingestToLedger(cmd.Context(), job) })
 			if err != nil {
 				return err
 			}
-			if err = a.print(result, func() { a.out.Line("%s.", result) }); err == nil && result.Rejected > 0 {
+			if err = a.print(result, func() { a.out.Line("%s.", describeIngest(result)) }); err == nil && result.Rejected > 0 {
 				err = errCheckFailed
 			}
 			return err
@@ -55,7 +53,7 @@ func declareFlag(cmd *cobra.Command, file *string) {
 
 // openInput takes transcripts as finished: a temporary ledger has no later reading to wait for.
 func (a *app) openInput(paths []string, declare string) (*input.Input, error) {
-	declaration, err := readDeclaration(declare)
+	declaration, err := input.ReadDeclaration(declare)
 	if err != nil {
 		return nil, err
 	}
@@ -71,25 +69,7 @@ func (a *app) openInput(paths []string, declare string) (*input.Input, error) {
 	return in, nil
 }
 
-// ingested counts receipts.
-type ingested struct {
-	Appended  int `json:"appended"`
-	Duplicate int `json:"duplicate"`
-	Rejected  int `json:"rejected"`
-	Erased    int `json:"erased"`
-	// Rejections are the first few.
-	Rejections []rejection `json:"rejections,omitempty"`
-}
-
-type rejection struct {
-	File string `json:"file"`
-	Line int    `json:"line,omitzero"`
-	events.Receipt
-}
-
-const listedRejections = 20
-
-func (r ingested) String() string {
+func describeIngest(r ingest.Result) string {
 	text := report.Count(r.Appended, "event") + " appended"
 	for _, other := range []struct {
 		count int
@@ -102,111 +82,41 @@ func (r ingested) String() string {
 	return text
 }
 
-// ingestInput appends to the ledger that the flags name.
-func (a *app) ingestInput(ctx context.Context, in *input.Input) (result ingested, err error) {
-	connect := func(use func(session) error) error {
+// runIngest has send do a job, and shows its progress and its rejections.
+func (a *app) runIngest(in *input.Input, send func(*ingest.Job) error) (ingest.Result, error) {
+	job := &ingest.Job{Input: in, Rejected: func(r ingest.Rejection) {
+		a.status.Note("%s: rejected (%s): %s", report.Origin(events.Origin{File: r.File, Line: r.Line}), r.Code, r.Message)
+	}}
+	job.Sent = func(file string) { a.status.Progress("Reading %s: %s", file, describeIngest(job.Result)) }
+	err := send(job)
+	a.status.Done()
+	if unlisted := job.Result.Rejected - len(job.Result.Rejections); unlisted > 0 {
+		a.status.Note("%s more were rejected.", report.Number(unlisted))
+	}
+	return job.Result, err
+}
+
+// ingest sends the whole input to a temporary ledger.
+func (a *app) ingest(ctx context.Context, s session, in *input.Input) (ingest.Result, error) {
+	return a.runIngest(in, func(job *ingest.Job) error { return job.To(ctx, s.Client) })
+}
+
+// ingestToLedger appends to the ledger that the flags name.
+func (a *app) ingestToLedger(ctx context.Context, job *ingest.Job) error {
+	connect := func(use func(*client.Client) error) error {
 		return a.connect(ctx, creates, func(s session) error {
-			if err := use(s); err != nil {
-				return fmt.Errorf("%w\nBefore that: %s. It is safe to ingest the same files again", err, result)
+			if err := use(s.Client); err != nil {
+				return fmt.Errorf("%w\nBefore that: %s. It is safe to ingest the same files again", err, describeIngest(job.Result))
 			}
 			return nil
 		})
 	}
-	if in.AsksLedger() {
-		err = connect(func(s session) error { return a.ingestLacking(ctx, s, in, &result) })
-	} else {
-		err = a.ingest(ctx, connect, in, &result)
+	if !job.Input.AsksLedger() {
+		return job.Send(ctx, connect)
 	}
-	return result, err
-}
-
-// ingestLacking ingests into a ledger that may have parts of the runs, from hooks or an earlier ingest.
-func (a *app) ingestLacking(ctx context.Context, s session, in *input.Input, result *ingested) error {
-	r, err := asRuntime(ctx, s.Client)
-	if err != nil {
-		return err
+	spool, noDir := a.spool()
+	if noDir != nil || a.serverURL() != "" && !spool.Exists() {
+		spool = "" // no hook here reports to that server
 	}
-	in.Runtime = r.runtime
-	in.HasOriginal = func(subject, source string) (bool, error) { return r.hasOtherwise(ctx, subject, source) }
-	ledger, had := a.drainTo(ctx, r), 0
-	in.Recorded = func(session *transcript.Session) (apiv1.Recorded, error) {
-		recorded, err := ledger.Recorded(session)
-		had += len(recorded.IDs)
-		return recorded, err
-	}
-	send := func() error {
-		err := a.ingest(ctx, s.lend, in, result)
-		result.Duplicate += had
-		return err
-	}
-	if spool, noDir := a.spool(); noDir == nil && (a.serverURL() == "" || spool.Exists()) {
-		return spool.Hold(ctx, ledger, send)
-	}
-	return send() // no hook here reports to that server
-}
-
-// ingest sends the whole input. It connects only while it has events to send, so that a slow pipe keeps no other command
-// waiting.
-func (a *app) ingest(ctx context.Context, connect func(use func(session) error) error, in *input.Input, result *ingested) error {
-	defer func() {
-		if a.status.Done(); result.Rejected > listedRejections {
-			a.status.Note("%s more were rejected.", report.Number(result.Rejected-listedRejections))
-		}
-	}()
-	next, stop := iter.Pull2(pack(in.Items()))
-	defer stop()
-	for m, readErr, more := next(); more; m, readErr, more = next() {
-		if m.isPause() {
-			continue
-		}
-		untilPause := func(yield func(message, error) bool) {
-			for more && !m.isPause() && yield(m, readErr) {
-				m, readErr, more = next()
-			}
-		}
-		if err := connect(func(s session) error { return a.send(ctx, s, untilPause, result) }); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// send sends messages in order. The next is read while the last one is committed.
-func (a *app) send(ctx context.Context, s session, messages iter.Seq2[message, error], result *ingested) error {
-	r, err := asRuntime(ctx, s.Client)
-	if err != nil {
-		return err
-	}
-	var sending errgroup.Group
-	for m, readErr := range messages {
-		if err = sending.Wait(); err != nil || readErr != nil {
-			return cmp.Or(err, readErr)
-		}
-		sending.Go(func() error {
-			receipts, err := r.submit(ctx, m.bytes)
-			a.count(result, m, receipts)
-			return err
-		})
-	}
-	return sending.Wait()
-}
-
-func (a *app) count(result *ingested, m message, receipts []events.Receipt) {
-	for i, receipt := range receipts {
-		switch receipt.Status {
-		case events.Appended:
-			result.Appended++
-		case events.Duplicate:
-			result.Duplicate++
-		case events.Erased:
-			result.Erased++
-		default:
-			if result.Rejected++; result.Rejected <= listedRejections {
-				from := m.origins[min(i, len(m.origins)-1)]
-				result.Rejections = append(result.Rejections, rejection{from.File, from.Line, receipt})
-				a.status.Note("%s: rejected (%s): %s", report.Origin(from), receipt.Code, receipt.Message)
-			}
-		}
-	}
-	a.status.Progress("Reading %s: %s", m.origins[0].File, result)
+	return connect(func(c *client.Client) error { return job.SendMissing(ctx, c, spool) })
 }

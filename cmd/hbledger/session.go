@@ -196,14 +196,11 @@ func (s session) personal() session {
 	return s
 }
 
-// lend connects to a session that is open already.
-func (s session) lend(use func(session) error) error { return use(s) }
-
 // resolve returns the full name of the run that a person means.
 func (s session) resolve(ctx context.Context, name string) (string, error) {
 	var resolved apiv1.Resolved
 	err := s.Get(ctx, client.Path(url.Values{"name": {name}}, "resolve"), &resolved)
-	if refusedAs(err, http.StatusNotFound) {
+	if client.Refused(err, http.StatusNotFound) {
 		var finding apiv1.Finding
 		if _, noFile := os.Stat(name); noFile == nil {
 			return "", fmt.Errorf("%s is a file, and no run of the ledger; `hbledger audit` and `hbledger ingest` read transcripts, and `hbledger verify` reads evidence", name)
@@ -222,10 +219,4 @@ func (s session) getSmall(ctx context.Context, route string) ([]byte, error) {
 	}
 	defer body.Close()
 	return io.ReadAll(io.LimitReader(body, 1<<20))
-}
-
-// refusedAs reports whether the service refused a call with this HTTP status.
-func refusedAs(err error, status int) bool {
-	refused, ok := errors.AsType[*client.Error](err)
-	return ok && refused.Status == status
 }

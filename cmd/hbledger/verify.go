@@ -161,7 +161,7 @@ func (a *app) printCheck(result any, passed bool, text func()) error {
 
 func (s session) keptCosigned(ctx context.Context) ([]byte, error) {
 	head, err := s.getSmall(ctx, client.Path(nil, "head", "cosigned"))
-	if refusedAs(err, http.StatusNotFound) {
+	if client.Refused(err, http.StatusNotFound) {
 		return nil, nil
 	}
 	return head, err

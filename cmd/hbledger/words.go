@@ -9,8 +9,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -39,7 +38,7 @@ func (w words) String() string { return strings.Join(w[:len(w)-1], ", ") + " or 
 var (
 	severityWords = asWords(projections.Low, projections.Medium, projections.High, projections.Critical)
 	alertWords    = asWords(append(projections.FindingTypes(), apiv1.LedgerFault)...)
-	agentWords    = words{claudecode.Runtime, codex.Runtime}
+	agentWords    = words(agents.Names())
 	starterWords  = words{"permissive", "standard", "strict"}
 	riskWords     = asWords(events.RiskForce, events.RiskSkipHooks, events.RiskMerge, events.RiskRemoteCode, events.RiskGuardConfig,
 		events.RiskRewrite, events.RiskKillProcess)
@@ -73,8 +72,8 @@ var argumentWords = map[string][]words{
 	"decide":         {2: asWords(events.Approve, events.RequestChanges, events.Reject, events.Skip, events.Abort)},
 	"policy check":   {asWords(events.Vocabulary()...)},
 	"rules":          {starterWords},
-	"hook install":   {agentWords, agentWords},
-	"hook uninstall": {agentWords, agentWords},
+	"hook install":   slices.Repeat([]words{agentWords}, len(agentWords)),
+	"hook uninstall": slices.Repeat([]words{agentWords}, len(agentWords)),
 }
 
 // commandName is a command's path without the program's name.

@@ -42,6 +42,12 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// Refused reports whether the service refused a call with this HTTP status.
+func Refused(err error, status int) bool {
+	refusal, ok := errors.AsType[*Error](err)
+	return ok && refusal.Status == status
+}
+
 // Path joins the parts of a route under /v1, each kept as one part whatever it holds, and adds the query.
 func Path(query url.Values, parts ...string) string {
 	path := "/v1"

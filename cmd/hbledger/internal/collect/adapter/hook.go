@@ -25,23 +25,22 @@ func ReadPayload(r io.Reader) (gjson.Result, error) {
 	case !IsObject(raw):
 		return gjson.Result{}, errors.Join(errors.New("the hook's input is not a JSON object"), textfile.CheckEncoding(raw))
 	}
-	payload := gjson.ParseBytes(bytes.TrimSpace(raw))
-	for _, field := range []string{"session_id", "hook_event_name"} {
-		if payload.Get(field).Str == "" {
-			return gjson.Result{}, fmt.Errorf("the hook's input has no %s", field)
-		}
-	}
-	return payload, nil
+	return gjson.ParseBytes(bytes.TrimSpace(raw)), nil
 }
 
-// HookSession reads the fields that both runtimes give every hook.
-func HookSession(runtime string, payload gjson.Result, now time.Time) *transcript.Session {
+// HookSession reads the fields that Claude Code gives every hook, as do the agents that imitate it.
+func HookSession(runtime string, payload gjson.Result, now time.Time) (*transcript.Session, error) {
+	for _, field := range []string{"session_id", "hook_event_name"} {
+		if payload.Get(field).Str == "" {
+			return nil, fmt.Errorf("the hook's input has no %s", field)
+		}
+	}
 	cwd := Path(payload.Get("cwd").Str)
 	return &transcript.Session{
 		Runtime: runtime, ID: Name(payload.Get("session_id").Str), Workspace: cwd, Home: Home(cwd),
 		ApprovalsDisabled: payload.Get("permission_mode").Str == "bypassPermissions",
 		Start:             now, End: now, Open: true,
-	}
+	}, nil
 }
 
 // ToolHook is the hook of a tool call that has these effects. An empty outcome says that the call is yet to run.
@@ -60,4 +59,11 @@ func ToolHook(session *transcript.Session, payload gjson.Result, effects []event
 		Outcome: outcome, Ran: outcome != "" && outcome != events.Blocked, Effects: Safe(effects),
 	}}
 	return hook
+}
+
+// PermissionDecision is a hook's answer as Claude Code reads it.
+func PermissionDecision(decision Decision, reason string) any {
+	return map[string]map[string]string{"hookSpecificOutput": {
+		"hookEventName": "PreToolUse", "permissionDecision": string(decision), "permissionDecisionReason": reason,
+	}}
 }

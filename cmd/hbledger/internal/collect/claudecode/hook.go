@@ -2,8 +2,9 @@ package claudecode
 
 import (
 	"cmp"
-	"io"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
@@ -11,14 +12,11 @@ import (
 	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
-// ReadHook reads what Claude Code gives a hook on standard input. That holds no time, so now stands in.
-// The result is nil for an event that says nothing about side effects.
-func ReadHook(r io.Reader, now time.Time) (*transcript.Hook, error) {
-	payload, err := adapter.ReadPayload(r)
+func readHook(payload gjson.Result, now time.Time) (*transcript.Hook, error) {
+	session, err := adapter.HookSession(Runtime, payload, now)
 	if err != nil {
 		return nil, err
 	}
-	session := adapter.HookSession(Runtime, payload, now)
 	cwd, name := session.Workspace, payload.Get("transcript_path").Str
 	session.Workspace, session.Writable = workspace(cwd, name), ownFolders()
 	session.Home = cmp.Or(adapter.HomeAbove(name, "/.claude/projects/"), session.Home)

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
@@ -147,7 +149,7 @@ func TestHooks(t *testing.T) {
 		`"PermissionDenied"`:                       "t1 blocked executeCommand make",
 		`"Stop"`:                                   "",
 	} {
-		hook, err := claudecode.ReadHook(strings.NewReader(`{"session_id":"s1","cwd":"/srv/app/web","tool_name":"Bash","tool_use_id":"t1",
+		hook, err := claudecode.Agent.Hooks.Read(gjson.Parse(`{"session_id":"s1","cwd":"/srv/app/web","tool_name":"Bash","tool_use_id":"t1",
 			"transcript_path":"/data/ada/.claude/projects/-srv-app/s1.jsonl","tool_input":{"command":"make"},"hook_event_name":`+event+`}`), time.Unix(1, 0))
 		if err != nil {
 			t.Fatal(err)

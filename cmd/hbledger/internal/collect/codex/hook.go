@@ -2,7 +2,6 @@ package codex
 
 import (
 	"cmp"
-	"io"
 	"strings"
 	"time"
 
@@ -14,14 +13,16 @@ import (
 	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
-// ReadHook reads what Codex gives a hook on standard input. That holds no time, so now stands in.
-// The result is nil for an event that says nothing about side effects.
-func ReadHook(r io.Reader, now time.Time) (*transcript.Hook, error) {
-	payload, err := adapter.ReadPayload(r)
+func recognizesHook(payload gjson.Result) bool {
+	path := payload.Get("transcript_path").Str
+	return payload.Get("turn_id").Exists() || strings.HasPrefix(path[strings.LastIndexAny(path, `/\`)+1:], "rollout-")
+}
+
+func readHook(payload gjson.Result, now time.Time) (*transcript.Hook, error) {
+	session, err := adapter.HookSession(Runtime, payload, now)
 	if err != nil {
 		return nil, err
 	}
-	session := adapter.HookSession(Runtime, payload, now)
 	session.Writable = ownFolders()
 	session.Home = cmp.Or(adapter.HomeAbove(payload.Get("transcript_path").Str, "/.codex/sessions/"), session.Home)
 	// A subagent has a rollout of its own, and so a run of its own.

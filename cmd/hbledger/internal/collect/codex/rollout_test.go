@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
@@ -169,7 +171,7 @@ func TestHooks(t *testing.T) {
 		`"tool_name":"apply_patch","tool_input":{"command":` + quote(patch) + `},"tool_response":"Exit code: 0"`: "t succeeded: " + patched,
 		`"tool_name":"multi_agent_v1wait_agent"`:                                                                 "",
 	} {
-		hook, err := codex.ReadHook(strings.NewReader(`{"session_id":"s1","agent_id":"s2","cwd":"/w","hook_event_name":"PostToolUse","tool_use_id":"t",`+fields+`}`), time.Unix(1, 0))
+		hook, err := codex.Agent.Hooks.Read(gjson.Parse(`{"session_id":"s1","agent_id":"s2","cwd":"/w","hook_event_name":"PostToolUse","tool_use_id":"t",`+fields+`}`), time.Unix(1, 0))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -10,20 +10,23 @@ import (
 
 	"github.com/tidwall/gjson"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/internal/bundle"
 )
 
-type format int
+// format is a kind of file.
+type format struct {
+	name string
+	// agent is set for a transcript.
+	agent *adapter.Agent
+}
 
-const (
-	noFormat format = iota
-	eventsFormat
-	objectsFormat
-	claudeCodeFormat
-	codexFormat
+var (
+	noFormat      = format{}
+	eventsFormat  = format{name: "events"}
+	objectsFormat = format{name: "objects"}
 )
 
 var errEmpty = errors.New("the file is empty")
@@ -75,10 +78,10 @@ func transcriptFormat(start []byte) format {
 		case !bytes.HasPrefix(line, []byte("{")):
 		case gjson.GetBytes(line, "specversion").Exists():
 			return noFormat
-		case claudecode.Recognizes(line):
-			return claudeCodeFormat
-		case codex.Recognizes(line):
-			return codexFormat
+		default:
+			if agent := agents.OfTranscript(line); agent != nil {
+				return format{agent.Name, agent}
+			}
 		}
 	}
 	return noFormat

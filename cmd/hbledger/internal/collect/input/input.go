@@ -55,16 +55,15 @@ type Input struct {
 	objects     []objectFile
 	documents   []documentEvent
 	skipped     []error
-	// seen holds the absolute paths of the transcripts, and beside the subagents' files of each folder by session.
-	seen   map[string]bool
-	beside map[string]map[string][]string
+	// seen holds the absolute paths of the transcripts.
+	seen map[string]bool
 }
 
 // Open looks at every file before any is read in full, so that a wrong one stops the command before it has changed
 // anything. The path "-" is stdin, and a folder stands for the files below it that are of a known format. Closing
 // stop ends any wait for a pipe.
 func Open(paths []string, stdin io.Reader, stop <-chan struct{}) (*Input, error) {
-	in := &Input{stop: stop, seen: map[string]bool{}, beside: map[string]map[string][]string{}}
+	in := &Input{stop: stop, seen: map[string]bool{}}
 	for _, path := range paths {
 		var err error
 		if info, statErr := os.Stat(path); statErr == nil && info.IsDir() && path != "-" {
@@ -76,8 +75,10 @@ func Open(paths []string, stdin io.Reader, stop <-chan struct{}) (*Input, error)
 			return nil, err
 		}
 	}
-	var err error
-	in.documents, err = runDocuments(in.objects)
+	err := in.addParts()
+	if err == nil {
+		in.documents, err = runDocuments(in.objects)
+	}
 	return in, err
 }
 
@@ -112,7 +113,7 @@ func (in *Input) add(f *file, format format, text *bufio.Reader) (err error) {
 		read.objects, err = huoban.ReadObjects(text)
 		in.objects = append(in.objects, read)
 	default:
-		err = in.addTranscript(f, format)
+		err = in.addTranscript(f, format.agent)
 	}
 	return err
 }

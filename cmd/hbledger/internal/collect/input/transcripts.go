@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 )
 
@@ -27,7 +27,7 @@ const (
 
 type transcriptFile struct {
 	*file
-	format format
+	agent *adapter.Agent
 	// origin is the file's name in the ledger, where it must mean the same from any working directory.
 	origin string
 
@@ -35,24 +35,41 @@ type transcriptFile struct {
 	notes    []string
 }
 
-func (in *Input) addTranscript(f *file, format format) (err error) {
-	t := &transcriptFile{file: f, format: format, origin: f.name}
+func (in *Input) addTranscript(f *file, agent *adapter.Agent) (err error) {
+	t := &transcriptFile{file: f, agent: agent, origin: f.name}
 	if f.once == nil {
 		if t.origin, err = filepath.Abs(f.name); err != nil || in.seen[t.origin] {
 			return err
 		}
 		in.seen[t.origin] = true
 	}
-	if in.transcripts = append(in.transcripts, t); f.once != nil || format != claudeCodeFormat {
-		return nil
-	}
-	subagents, err := in.subagentFiles(f.name)
-	for _, path := range subagents {
-		if err == nil {
-			err = in.addTranscript(&file{name: path}, format)
+	in.transcripts = append(in.transcripts, t)
+	return nil
+}
+
+// addParts adds the files that belong to the sessions of the transcripts, though the user did not name them.
+func (in *Input) addParts() error {
+	for _, agent := range agents.All {
+		if agent.Transcripts.Parts == nil {
+			continue
+		}
+		var named []string
+		for _, t := range in.transcripts {
+			if t.agent == agent && t.once == nil {
+				named = append(named, t.name)
+			}
+		}
+		parts, err := agent.Transcripts.Parts(named)
+		if err != nil {
+			return err
+		}
+		for _, path := range parts {
+			if err := in.addTranscript(&file{name: path}, agent); err != nil {
+				return err
+			}
 		}
 	}
-	return err
+	return nil
 }
 
 func (t *transcriptFile) growing() bool {
@@ -61,17 +78,14 @@ func (t *transcriptFile) growing() bool {
 }
 
 func (t *transcriptFile) readSessions(finished bool) error {
-	read, damaged := claudecode.Read, 0
-	if t.format == codexFormat {
-		read = codex.Read
-	}
+	damaged := 0
 	described := transcript.File{Name: t.origin, Growing: !finished && t.growing(), Warn: func(line int, cause string) {
 		if damaged++; damaged <= maxDamageNotes {
 			t.notes = append(t.notes, fmt.Sprintf("%s: line %d: %s; it counts as an unknown effect", t.name, line, cause))
 		}
 	}}
 	err := t.read(func(text *bufio.Reader) (err error) {
-		t.sessions, err = read(text, described)
+		t.sessions, err = t.agent.Transcripts.Read(text, described)
 		return err
 	})
 	if damaged > maxDamageNotes {

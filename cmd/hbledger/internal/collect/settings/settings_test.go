@@ -12,13 +12,13 @@ import (
 )
 
 var (
-	recording = []settings.Hook{{Event: "PostToolUse", Matcher: "*", Command: "/bin/h hook --runtime codex"}, {Event: "Stop", Command: "/bin/h hook --runtime codex"}}
-	enforcing = []settings.Hook{{Event: "PreToolUse", Matcher: "*", Command: "/bin/h hook --runtime codex --enforce || exit 2"}, recording[1]}
+	recording = []settings.Hook{{Event: "PostToolUse", Matcher: "*", Command: "/bin/h hook --runtime codex --data d"}, {Event: "Stop", Command: "/bin/h hook --runtime codex --data d"}}
+	enforcing = []settings.Hook{{Event: "PreToolUse", Matcher: "*", Command: "/bin/h hook --runtime codex --data d --enforce || exit 2"}, recording[1]}
 )
 
 func apply(t *testing.T, path string, hooks []settings.Hook) (content string, changed bool) {
 	t.Helper()
-	change, err := settings.Plan(path, hooks)
+	change, err := settings.Plan(path, settings.Groups{}, hooks)
 	if err == nil {
 		err = change.Apply()
 	}
@@ -96,9 +96,9 @@ func TestLinksAndModesStay(t *testing.T) {
 func TestFaultySettingsAreLeftAlone(t *testing.T) {
 	for content, want := range map[string]string{
 		"{\n// mine\n}": "line 2: not valid JSON", `{"a":1,"a":2}`: "duplicate", "[]": "not a JSON object", `{"a":[1,`: "not valid JSON",
-		`{"hooks":[]}`: "must be an object", `{"hooks":{"Stop":{}}}`: "must be a list", "{} {}": "more after",
+		`{"hooks":[]}`: "must be an object", `{"hooks":{"Stop":{}}}`: "must be a list", "{} {}": "after top-level value",
 	} {
-		if _, err := settings.Plan(write(t, filepath.Join(t.TempDir(), "s.json"), content), recording); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := settings.Plan(write(t, filepath.Join(t.TempDir(), "s.json"), content), settings.Groups{}, recording); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", content, err, want)
 		}
 	}
@@ -106,7 +106,7 @@ func TestFaultySettingsAreLeftAlone(t *testing.T) {
 
 func TestAnotherWriterWins(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "s.json")
-	change, err := settings.Plan(path, recording)
+	change, err := settings.Plan(path, settings.Groups{}, recording)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,10 +1,11 @@
-package main
+package hook
 
 import (
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"time"
@@ -14,10 +15,10 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/sender"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/redact"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -32,75 +33,77 @@ type objection struct {
 	reason string
 }
 
-// enforce judges a call that is yet to run. With no objection it prints nothing: to say "allow" would skip the
-// runtime's own prompt.
-func (a *app) enforce(ctx context.Context, entry hookspool.Entry, proposed []events.Effect) error {
+// attempt is a call that is yet to run.
+type attempt struct {
+	Ledger
+	agent *adapter.Agent
+	entry hookspool.Entry
+	// proposed has its effects, unmasked.
+	proposed []events.Effect
+}
+
+// enforce judges the call. With no objection it prints nothing: to say "allow" would skip the agent's own prompt.
+func (a attempt) enforce(ctx context.Context, out io.Writer) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, enforceTimeout, errors.New("the ledger did not answer in time"))
 	defer cancel()
-	spool, err := a.spool()
-	if err != nil {
-		return err
-	} else if a.allowedByKeptTerms(spool, entry.Session, proposed) {
+	if a.allowedByKeptTerms() {
 		return nil
 	}
 	var found objection
 	// A missing ledger is a failure, because a new one would lack the operator's rules.
-	err = a.connect(ctx, reads, func(s session) (err error) {
-		if found, err = a.object(ctx, s, entry, proposed); err == nil && s.service != nil {
-			if terms, ok := s.service.Terms(apiv1.Local.Run(entry.Session.ID)); ok {
-				_ = spool.KeepTerms(entry.Session.ID, terms) // without them the next call is only slower
+	err := a.Connect(ctx, func(c *client.Client) (err error) {
+		if found, err = a.judge(ctx, c); err == nil {
+			if terms, ok := a.Terms(a.entry.Session.ID); ok {
+				_ = a.Spool.KeepTerms(a.entry.Session.ID, terms) // without them the next call is only slower
 			}
 		}
 		return err
 	})
-	call := entry.Session.Calls[0]
-	decision := "ask"
+	call := a.entry.Session.Calls[0]
+	decision := adapter.Ask
 	switch {
 	case err != nil:
 		call.Outcome = events.Blocked
-		return errors.Join(err, spool.Put(entry))
+		return errors.Join(err, a.Spool.Put(a.entry))
 	case found.reason == "":
 		return nil
 	case found.refuse:
-		decision, call.Outcome, found.reason = "deny", events.Blocked, "hbledger refuses "+found.reason
+		decision, call.Outcome, found.reason = adapter.Deny, events.Blocked, "hbledger refuses "+found.reason
 	case !call.Unlisted: // without an ID, the answer could not be matched with the question
 		call.Asked = found.reason
 		fallthrough
 	default:
 		found.reason = "hbledger asks about " + found.reason
 	}
-	if err := a.record(ctx, entry); err != nil {
+	if err := a.record(ctx, a.entry); err != nil {
 		return err
 	}
-	return json.MarshalWrite(a.stdout, map[string]map[string]string{"hookSpecificOutput": {
-		"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": found.reason,
-	}}, json.Deterministic(true))
+	return json.MarshalWrite(out, a.agent.Hooks.Answer(decision, found.reason), json.Deterministic(true))
 }
 
 // allowedByKeptTerms spares most calls the opening of a ledger that no service holds. Any doubt is left to the ledger.
-func (a *app) allowedByKeptTerms(spool hookspool.Spool, s *transcript.Session, proposed []events.Effect) bool {
-	terms, ok := spool.Terms(s.ID)
-	dir, err := a.dir()
-	if _, served := dir.Service(); !ok || err != nil || served || !dir.HasLedger() {
+func (a attempt) allowedByKeptTerms() bool {
+	terms, ok := a.Spool.Terms(a.entry.Session.ID)
+	if !ok || !a.Idle {
 		return false
 	}
 	run, err := hookspool.RunUnder(terms)
-	return err == nil && !slices.ContainsFunc(proposed, func(effect events.Effect) bool {
-		return objectionTo(effect, run.Check(effect, time.Now()), s) != objection{}
+	return err == nil && !slices.ContainsFunc(a.proposed, func(effect events.Effect) bool {
+		return a.objectionTo(effect, run.Check(effect, time.Now())) != objection{}
 	})
 }
 
-// object returns the strongest objection to any effect of a call.
-func (a *app) object(ctx context.Context, s session, entry hookspool.Entry, proposed []events.Effect) (found objection, err error) {
-	r, err := asRuntime(ctx, s.Client)
+// judge returns the strongest objection to any effect of a call.
+func (a attempt) judge(ctx context.Context, c *client.Client) (found objection, err error) {
+	r, err := sender.New(ctx, c)
 	if err != nil {
 		return found, err
 	}
-	if found, err = deniedNow(ctx, r, entry, proposed); err != nil || found.refuse {
+	if found, err = a.deniedNow(ctx, r); err != nil || found.refuse {
 		return found, err
 	}
-	call := entry.Session.Calls[0]
-	if a.serverURL() != "" {
+	call, proposed := a.entry.Session.Calls[0], a.proposed
+	if a.Remote {
 		proposed = call.Effects // no secret leaves the machine, so a server judges the redacted text
 	}
 	objections := make([]objection, len(proposed))
@@ -109,8 +112,8 @@ func (a *app) object(ctx context.Context, s session, entry hookspool.Entry, prop
 	for i, effect := range proposed {
 		effect.Call, effect.Tool = call.ID, call.Tool
 		checks.Go(func() error {
-			verdict, err := a.checkInRun(ctx, r, entry, effect)
-			objections[i] = objectionTo(effect, verdict, entry.Session)
+			verdict, err := a.checkInRun(ctx, r, effect)
+			objections[i] = a.objectionTo(effect, verdict)
 			return err
 		})
 		if i == 0 && checks.Wait() != nil { // the first may have to begin the run
@@ -128,38 +131,35 @@ func (a *app) object(ctx context.Context, s session, entry hookspool.Entry, prop
 
 // deniedNow applies the denials of the newest rules. A run is judged by those that it began with, but an operator who
 // adds a denial means it for the agents that are at work too.
-func deniedNow(ctx context.Context, r runtimeClient, entry hookspool.Entry, proposed []events.Effect) (objection, error) {
+func (a attempt) deniedNow(ctx context.Context, r sender.Sender) (objection, error) {
 	var inForce apiv1.RulesInForce
 	if err := r.Get(ctx, client.Path(nil, "rules"), &inForce); err != nil {
 		return objection{}, err
 	}
-	run, err := hookspool.RunUnder(hookspool.Terms{Rules: inForce.Objects, Started: entry.Session.Started(entry.Declaration)})
+	run, err := hookspool.RunUnder(hookspool.Terms{Rules: inForce.Objects, Started: a.entry.Session.Started(a.entry.Declaration)})
 	if err != nil {
 		return objection{}, err
 	}
-	for _, effect := range proposed {
+	for _, effect := range a.proposed {
 		if verdict := run.Check(effect, time.Now()); verdict.Policy == projections.Deny {
-			return objectionTo(effect, verdict, entry.Session), nil
+			return a.objectionTo(effect, verdict), nil
 		}
 	}
 	return objection{}, nil
 }
 
 // checkInRun judges an effect by its run's rules, objects and checkpoints, and first begins the run if need be.
-func (a *app) checkInRun(ctx context.Context, r runtimeClient, entry hookspool.Entry, effect events.Effect) (verdict projections.Verdict, err error) {
+func (a attempt) checkInRun(ctx context.Context, r sender.Sender, effect events.Effect) (verdict projections.Verdict, err error) {
 	check := func() error {
-		question := apiv1.PolicyQuestion{Effect: effect, Run: r.runtime.Run(entry.Session.ID)}
+		question := apiv1.PolicyQuestion{Effect: effect, Run: r.Runtime.Run(a.entry.Session.ID)}
 		return r.Call(ctx, http.MethodPost, client.Path(nil, "policy", "check"), question, &verdict)
 	}
-	if err := check(); !refusedAs(err, http.StatusNotFound) {
+	if err := check(); !client.Refused(err, http.StatusNotFound) {
 		return verdict, err
 	}
-	spool, err := a.spool()
+	err = a.Spool.Put(a.entry) // its call has no outcome yet, so it gives only the start
 	if err == nil {
-		err = spool.Put(entry) // its call has no outcome yet, so it gives only the start
-	}
-	if err == nil {
-		err = spool.Flush(ctx, a.drainTo(ctx, r))
+		err = a.Spool.Flush(ctx, r.Ledger(ctx, a.Note))
 	}
 	if err == nil {
 		err = check()
@@ -167,7 +167,7 @@ func (a *app) checkInRun(ctx context.Context, r runtimeClient, entry hookspool.E
 	return verdict, err
 }
 
-func objectionTo(effect events.Effect, verdict projections.Verdict, s *transcript.Session) objection {
+func (a attempt) objectionTo(effect events.Effect, verdict projections.Verdict) objection {
 	what := string(effect.Type)
 	if effect.Target != "" {
 		what += fmt.Sprintf(" %q", report.Clip(redact.Command(effect.Target), 120))
@@ -189,8 +189,7 @@ func objectionTo(effect events.Effect, verdict projections.Verdict, s *transcrip
 		return objection{}
 	case verdict.Independent:
 		return objection{true, needs + " by an independent approver, which a prompt cannot give."}
-	// Codex takes "ask" for "proceed".
-	case s.Runtime != claudecode.Runtime || s.ApprovalsDisabled:
+	case !a.agent.Hooks.CanAsk || a.entry.Session.ApprovalsDisabled:
 		return objection{true, needs + ", and this runtime cannot ask for it. Leave the step to the user."}
 	}
 	return objection{false, needs + "."}

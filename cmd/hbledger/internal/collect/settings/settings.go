@@ -1,3 +1,4 @@
+// Package settings adds hbledger's hooks to a coding agent's settings file, and takes them out again.
 package settings
 
 import (
@@ -7,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
@@ -14,17 +16,36 @@ import (
 
 const maxFileBytes = 64 << 20
 
+// Hook is a command that an agent runs on an event.
+type Hook struct {
+	Event   string `json:"event"`
+	Matcher string `json:"matcher,omitempty"`
+	Command string `json:"command"`
+}
+
+// ours matches the commands that we install, whatever the binary is called, and those that a user wrote for it.
+var ours = regexp.MustCompile(`\shook --runtime [a-z-]+ --(data|server)\s|^("[^"]*[/\\]|'[^']*[/\\]|\S*[/\\])?hbledger(\.exe)?["']? hook(\s|$)`)
+
+// Format is the way in which an agent's settings file holds hooks.
+type Format interface {
+	// Installed lists hbledger's hooks in the text of a file.
+	Installed(text string) []Hook
+	// With returns the text in which hbledger's hooks are exactly wanted.
+	With(text string, wanted []Hook) (string, error)
+}
+
 // Change is an edit of a settings file that is yet to be made.
 type Change struct {
 	// Path is the file itself, behind any symbolic link.
 	Path          string
 	Before, After string
 
-	raw []byte // as read, to notice another writer
+	format Format
+	raw    []byte // as read, to notice another writer
 }
 
 // Plan works out the change that makes hbledger's hooks in the file at path exactly wanted.
-func Plan(path string, wanted []Hook) (*Change, error) {
+func Plan(path string, format Format, wanted []Hook) (*Change, error) {
 	path, err := followLinks(path)
 	if err != nil {
 		return nil, err
@@ -33,11 +54,11 @@ func Plan(path string, wanted []Hook) (*Change, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	after, err := withHooks(string(text), wanted)
+	after, err := format.With(string(text), wanted)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; the file is unchanged", path, err)
 	}
-	return &Change{Path: path, Before: string(text), After: after, raw: raw}, nil
+	return &Change{Path: path, Before: string(text), After: after, format: format, raw: raw}, nil
 }
 
 // followLinks also follows a link to a file that does not exist yet.
@@ -94,7 +115,7 @@ func (c *Change) Apply() error {
 
 // Diff lists the hooks that go and those that come. It shows no other setting, since settings may hold secrets.
 func (c *Change) Diff() (removed, added []Hook) {
-	before, after := installed(c.Before), installed(c.After)
+	before, after := c.format.Installed(c.Before), c.format.Installed(c.After)
 	removed = slices.DeleteFunc(slices.Clone(before), func(h Hook) bool { return slices.Contains(after, h) })
 	return removed, slices.DeleteFunc(after, func(h Hook) bool { return slices.Contains(before, h) })
 }

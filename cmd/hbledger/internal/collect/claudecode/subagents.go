@@ -1,0 +1,65 @@
+package claudecode
+
+import (
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
+)
+
+// subagentFiles lists the files of the subagents of the sessions at paths: those in a folder named after the session,
+// and those that some versions put beside it.
+func subagentFiles(paths []string) (files []string, err error) {
+	beside := map[string]map[string][]string{} // by folder and session
+	for _, path := range paths {
+		if isSubagentFile(path) {
+			continue
+		}
+		folder, session := filepath.Dir(path), strings.TrimSuffix(filepath.Base(path), ".jsonl")
+		below := filepath.Join(folder, session, "subagents")
+		if info, err := os.Stat(below); err == nil && info.IsDir() {
+			err := adapter.EachFile(below, func(path string) error {
+				if filepath.Ext(path) == ".jsonl" {
+					files = append(files, path)
+				}
+				return nil
+			})
+			if err != nil {
+				return nil, err
+			}
+		}
+		if beside[folder] == nil {
+			beside[folder] = subagentsIn(folder)
+		}
+		files = append(files, beside[folder][session]...)
+	}
+	return files, nil
+}
+
+func isSubagentFile(path string) bool {
+	return strings.HasPrefix(filepath.Base(path), "agent-") && filepath.Ext(path) == ".jsonl"
+}
+
+// subagentsIn lists a folder's subagent files by session. The user did not name these, so errors are not theirs.
+func subagentsIn(folder string) map[string][]string {
+	bySession := map[string][]string{}
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		if !isSubagentFile(path) || !entry.Type().IsRegular() {
+			continue
+		}
+		if file, err := os.Open(path); err == nil {
+			start, _ := io.ReadAll(io.LimitReader(textfile.NewReader(file), 512<<10))
+			session := gjson.GetBytes(start, "sessionId").Str
+			bySession[session] = append(bySession[session], path)
+			_ = file.Close()
+		}
+	}
+	return bySession
+}

@@ -1,0 +1,82 @@
+// Package sender is how the collectors call a ledger: through its /v1 routes, as a runtime.
+package sender
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// Sender calls a ledger as a runtime: the token's own, or for an admin the runtime "local".
+type Sender struct {
+	*client.Client
+	Runtime events.Sender
+	query   url.Values
+}
+
+// New asks the ledger whose token the client has.
+func New(ctx context.Context, c *client.Client) (Sender, error) {
+	s := Sender{Client: c}
+	err := c.Get(ctx, client.Path(nil, "whoami"), &s.Runtime)
+	if s.Runtime.Role == events.Admin {
+		s.Runtime, s.query = apiv1.Local, url.Values{"as": {apiv1.Local.Name}}
+	}
+	return s, err
+}
+
+// Check fails unless the client may record runs.
+func Check(ctx context.Context, c *client.Client) error {
+	s, err := New(ctx, c)
+	if err == nil && s.Runtime.Role != events.Runtime {
+		err = fmt.Errorf("%s has the role %s; hooks need a runtime's token", s.Runtime.Name, s.Runtime.Role)
+	}
+	return err
+}
+
+// Submit returns once every event of a message has its receipt.
+func (s Sender) Submit(ctx context.Context, message []byte) ([]events.Receipt, error) {
+	var answer events.Receipts
+	err := s.Call(ctx, http.MethodPost, client.Path(s.query, "events"), message, &answer)
+	return answer.Receipts, err
+}
+
+// Recorded asks what the runtime's run has from one source.
+func (s Sender) Recorded(ctx context.Context, subject, source string) (recorded apiv1.Recorded, err error) {
+	err = s.Get(ctx, client.Path(url.Values{"subject": {subject}, "source": {source}}, "calls"), &recorded)
+	return recorded, err
+}
+
+// HasFromOtherSource reports whether the ledger has the runtime's run, and none of its events from this source.
+func (s Sender) HasFromOtherSource(ctx context.Context, subject, source string) (bool, error) {
+	recorded, err := s.Recorded(ctx, subject, source)
+	if err != nil || len(recorded.IDs) > 0 {
+		return false, err
+	}
+	err = s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}}, "runs", recorded.Run), new(projections.Summary))
+	if client.Refused(err, http.StatusNotFound) {
+		return false, nil
+	}
+	return err == nil, err
+}
+
+// Ledger returns the ledger behind the client, for a spool to drain to.
+func (s Sender) Ledger(ctx context.Context, note func(format string, args ...any)) hookspool.Ledger {
+	return hookspool.Ledger{
+		Recorded: func(session *transcript.Session) (apiv1.Recorded, error) {
+			return s.Recorded(ctx, session.ID, session.Runtime)
+		},
+		Submit: func(message []byte) error {
+			_, err := s.Submit(ctx, message)
+			return err
+		},
+		Damaged: func(path string) { note("A hook's call cannot be read, and is set aside as %s.", path) },
+	}
+}
