@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Data is the payload of an event: a pointer to one of the nine structs in this file.
+// Data is the payload of an event: a pointer to one of the structs in this file.
 type Data interface {
 	// EventType names the type of event that carries this payload.
 	EventType() Type
@@ -76,6 +76,12 @@ type CheckpointDecided struct {
 	Comment string `json:"comment,omitempty"`
 }
 
+// CheckpointUsed claims one use of an approval for a call, before the call runs.
+type CheckpointUsed struct {
+	Name string `json:"name"`
+	Call string `json:"call"`
+}
+
 // The conditions that are judged. A condition of any other type is stored and otherwise ignored.
 const (
 	ConditionEvalFailed              = "EvalFailed"
@@ -133,6 +139,9 @@ func (*CheckpointRequested) EventType() Type { return TypeCheckpointRequested }
 // EventType returns [TypeCheckpointDecided].
 func (*CheckpointDecided) EventType() Type { return TypeCheckpointDecided }
 
+// EventType returns [TypeCheckpointUsed].
+func (*CheckpointUsed) EventType() Type { return TypeCheckpointUsed }
+
 // EventType returns [TypeConditionReported].
 func (*ConditionReported) EventType() Type { return TypeConditionReported }
 
@@ -165,6 +174,8 @@ func (d *CheckpointDecided) check() *Error {
 	return required("data.name", d.Name, "data.action", string(d.Action))
 }
 
+func (d *CheckpointUsed) check() *Error { return required("data.name", d.Name, "data.call", d.Call) }
+
 func (d *ArtifactProduced) check() *Error {
 	if err := required("data.name", d.Name, "data.hash", d.Hash); err != nil {
 		return err
@@ -185,7 +196,7 @@ func (d *SignatureAttached) check() *Error {
 	return required("data.slot", d.Slot)
 }
 
-// newData returns an empty payload for t, or nil if t is not one of ours.
+// newData returns an empty payload for t, or nil if admission does not know t. The list is frozen; see later.go.
 func newData(t Type) Data {
 	switch t {
 	case TypeEffectObserved:

@@ -1,4 +1,4 @@
-// Package events is what runtimes say to the ledger: the CloudEvents envelope, its nine payloads, Huoban's
+// Package events is what runtimes say to the ledger: the CloudEvents envelope, its payloads, Huoban's
 // vocabulary, and the receipts that come back.
 //
 // A message is one CloudEvents 1.0 JSON event, an array of them, or several in a row:
@@ -41,6 +41,7 @@ const (
 	TypeEffectObserved      Type = "huoban.effect.observed"
 	TypeCheckpointRequested Type = "huoban.checkpoint.requested"
 	TypeCheckpointDecided   Type = "huoban.checkpoint.decided"
+	TypeCheckpointUsed      Type = "huoban.checkpoint.used"
 	TypeConditionReported   Type = "huoban.condition.reported"
 	TypeArtifactProduced    Type = "huoban.artifact.produced"
 	TypeRunFinished         Type = "huoban.run.finished"

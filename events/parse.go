@@ -81,20 +81,24 @@ func (e *envelope) data() (Data, *Error) {
 	if e.Data.decoded != nil {
 		return e.Data.decoded, nil
 	}
-	data, raw := newData(e.Type), []byte(e.Data.raw)
-	if data == nil {
-		return nil, nil
+	if data := newData(e.Type); data != nil {
+		return data, e.decodeData(data)
 	}
+	return e.laterData(), nil
+}
+
+func (e *envelope) decodeData(data Data) *Error {
+	raw := []byte(e.Data.raw)
 	if raw == nil && e.DataBase64 != "" {
 		var err error
 		if raw, err = base64.StdEncoding.DecodeString(e.DataBase64); err != nil {
-			return nil, invalid("data_base64", "is not base64")
+			return invalid("data_base64", "is not base64")
 		}
 	}
 	if raw == nil || string(raw) == "null" {
-		return data, nil
+		return nil
 	}
-	return data, decode(raw, decodeTarget(data), "/data")
+	return decode(raw, decodeTarget(data), "/data")
 }
 
 func (e *envelope) check() *Error {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 func compileSchema(t *testing.T, location string) *jsonschema.Schema {
@@ -106,7 +107,7 @@ func holdAgainst(t *testing.T, where string, schema *jsonschema.Schema, of refle
 	}
 	switch {
 	case of == reflect.TypeFor[events.Sandbox]():
-		wantWords(t, where, slices.Collect(maps.Keys(schema.Properties)), huoban.SandboxKeys())
+		wantWords(t, where, slices.Collect(maps.Keys(schema.Properties)), logic.Newest.SandboxKeys)
 		for key, property := range schema.Properties {
 			holdAgainst(t, where+"."+key, property, of.Elem(), "")
 		}
@@ -168,9 +169,13 @@ func TestTheSchemasHaveTheFieldsOfTheGoTypes(t *testing.T) {
 		holdAgainst(t, name, schema, reflect.TypeOf(events.NewData(events.Type(name))), "")
 	}
 	specs := branches(compileSchema(t, "object.schema.json"), "kind", "spec")
-	wantWords(t, "kinds", slices.Collect(maps.Keys(specs)), huoban.Kinds())
+	wantWords(t, "kinds", slices.Collect(maps.Keys(specs)), logic.Newest.Kinds)
 	for name, schema := range specs {
-		spec, _ := huoban.Object{Kind: huoban.Kind(name)}.Spec()
+		object, err := huoban.ParseObject([]byte(`{"apiVersion": "huoban.dev/v1alpha1", "kind": "`+name+`", "metadata": {"name": "n"}}`), logic.Newest)
+		if err != nil {
+			t.Fatal(err)
+		}
+		spec, _ := object.Spec()
 		holdAgainst(t, name, schema, reflect.TypeOf(spec), "")
 	}
 	wantWords(t, "vocabulary", enumOf(compileSchema(t, "object.schema.json#/$defs/sideEffect")), events.Vocabulary())

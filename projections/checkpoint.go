@@ -119,7 +119,7 @@ func (r *Run) request(data *events.CheckpointRequested, step *Step) {
 			"Checkpoint %s was requested again after position %d, so the new request has no force: each request needs a name of its own.", quote(name), earlier.Position))
 		return
 	}
-	scope, faults := huoban.ValidDeclarations(data.SideEffects)
+	scope, faults := huoban.ValidDeclarations(data.SideEffects, r.logic)
 	for _, fault := range faults {
 		r.invalidEntry(step, stage, "checkpoint "+quote(name), fault)
 	}

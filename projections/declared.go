@@ -17,7 +17,7 @@ import (
 type declaration struct {
 	entries events.Declarations
 	// types and anyTarget have a bit for each type of the vocabulary: it is listed, and it is listed without globs.
-	types, anyTarget uint16
+	types, anyTarget uint64
 	globs            map[int][]*glob
 }
 
@@ -57,7 +57,7 @@ func union(list []*object) *declaration {
 
 func (d *declaration) lists(index int) bool { return d != nil && d.types&(1<<index) != 0 }
 
-func (d *declaration) covers(c *effectCase, reading doubt) bool {
+func (d *declaration) covers(c *effectCase, reading globReading) bool {
 	return d.lists(c.index) && (d.anyTarget&(1<<c.index) != 0 || matchAny(d.globs[c.index], c.cleanTarget(), reading))
 }
 
@@ -117,7 +117,7 @@ func (r *Run) explainUndeclared(c *effectCase, why *reason) (rule, message strin
 		for _, g := range c.declaration.globs[c.index] {
 			globs = append(globs, quote(g.written))
 		}
-		expected := fmt.Sprintf("%s on %s", c.judged, some(globs, "no target"))
+		expected := fmt.Sprintf("%s on %s", c.judged, firstFew(globs, "no target"))
 		if why == targetUnknown {
 			return declarer + ": " + expected, fmt.Sprintf("Expected only %s, as declared by %s, but saw %s with no target to check.", expected, declarer, c.seen())
 		}
@@ -126,7 +126,7 @@ func (r *Run) explainUndeclared(c *effectCase, why *reason) (rule, message strin
 	var types []string
 	for i, t := range vocabulary {
 		if c.declaration.lists(i) {
-			types = append(types, string(t))
+			types = append(types, string(t.name))
 		}
 	}
 	if types == nil {
@@ -136,8 +136,8 @@ func (r *Run) explainUndeclared(c *effectCase, why *reason) (rule, message strin
 	return declarer + ": [" + expected + "]", fmt.Sprintf("Expected only %s, as declared by %s, but saw %s.", expected, declarer, c.seen())
 }
 
-// some lists the first few of names.
-func some(names []string, none string) string {
+// firstFew lists the first few of names.
+func firstFew(names []string, none string) string {
 	const shown = 4
 	switch {
 	case len(names) == 0:

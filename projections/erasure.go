@@ -25,7 +25,7 @@ func (r *Run) erase(rec *record.Record, step *Step) {
 	if r.state.Erasure != nil {
 		before = r.findings[findingKey{reason: erased.name, severity: Medium}]
 	}
-	*r = Run{logic: r.logic, earlier: r.earlier, rules: r.rules, ledgerKey: r.ledgerKey, setup: noRules.unstarted, state: state{
+	*r = Run{logic: r.logic, rules: r.rules, ledgerKey: r.ledgerKey, setup: noRules.unstarted, state: state{
 		Origin: r.state.Origin, Name: rec.Run, Key: r.state.Key, RulesHash: r.state.RulesHash, Records: r.state.Records,
 		FirstPosition: r.state.FirstPosition, LastPosition: r.state.LastPosition, FirstReceived: r.state.FirstReceived, LastReceived: r.state.LastReceived,
 		Erasure: &Erasure{clip(act.Reason, maxTextBytes), step.Position, step.Time},

@@ -9,14 +9,14 @@ import (
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
-// doubt says how a glob is read. It goes against the run either way.
-type doubt bool
+// globReading says whether a glob is read narrowly or widely. Either way, doubt goes against the run.
+type globReading bool
 
 const (
 	// permitting globs let something happen, and so are read narrowly.
-	permitting doubt = false
+	permitting globReading = false
 	// restricting globs are those of a deny or requireApproval rule, and are read widely.
-	restricting doubt = true
+	restricting globReading = true
 )
 
 // glob is one glob, ready for each kind of target.
@@ -115,7 +115,7 @@ func newGlobs(texts []string) []*glob {
 	return globs
 }
 
-func matchAny(globs []*glob, t *target, reading doubt) bool {
+func matchAny(globs []*glob, t *target, reading globReading) bool {
 	for _, g := range globs {
 		if g.match(t, reading) {
 			return true
@@ -124,7 +124,7 @@ func matchAny(globs []*glob, t *target, reading doubt) bool {
 	return false
 }
 
-func (g *glob) match(t *target, reading doubt) bool {
+func (g *glob) match(t *target, reading globReading) bool {
 	switch {
 	case t.absent:
 		return reading == restricting
@@ -138,7 +138,7 @@ func (g *glob) match(t *target, reading doubt) bool {
 	return g.matchText(t.text, t.kind == commandTarget && reading == permitting)
 }
 
-func (g *pathGlob) matchPath(t *target, reading doubt) bool {
+func (g *pathGlob) matchPath(t *target, reading globReading) bool {
 	switch g.base {
 	case inHome:
 		name := t.inHome()

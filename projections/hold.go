@@ -34,7 +34,7 @@ func (h *hold) reason() *reason {
 
 func (r *Run) report(data *events.ConditionReported, step *Step) {
 	reported := hold{Type: data.Type, Position: step.Position}
-	if reported.reason() == nil {
+	if !slices.Contains(r.logic.Conditions, data.Type) || reported.reason() == nil {
 		return
 	}
 	if i := slices.IndexFunc(r.state.Holds, func(h hold) bool { return h.Type == data.Type }); i >= 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -50,7 +51,8 @@ type Breach struct {
 // effectCase is one effect while it is judged. Judging reads the run and writes only here.
 type effectCase struct {
 	*events.Effect
-	at time.Time
+	logic *logic.Version
+	at    time.Time
 	// judged is the effect's type in the vocabulary, and index is its place there.
 	judged events.SideEffect
 	index  int
@@ -125,7 +127,7 @@ func (c *effectCase) seen() string {
 	}
 	var tags []string
 	for _, tag := range c.Risk {
-		if tag.Risky() && !slices.Contains(tags, string(tag)) {
+		if c.logic.IsRisky(tag) && !slices.Contains(tags, string(tag)) {
 			tags = append(tags, string(tag))
 		}
 	}
@@ -140,8 +142,10 @@ func (c *effectCase) seen() string {
 
 // judge asks each family of rules in turn. A blocked effect did not happen, and raises nothing else.
 func (r *Run) judge(c *effectCase) Verdict {
-	c.index = typeIndex(c.Type)
-	c.judged, c.risky, c.in = vocabulary[c.index], slices.ContainsFunc(c.Risk, events.Risk.Risky), &r.setup.workspace
+	if c.judged = c.Type; !slices.Contains(r.logic.SideEffects, c.Type) {
+		c.judged = events.Unknown
+	}
+	c.logic, c.index, c.risky, c.in = r.logic, typeIndex(c.judged), slices.ContainsFunc(c.Risk, r.logic.IsRisky), &r.setup.workspace
 	if c.Outcome == events.Blocked {
 		c.breach(blockedByRuntime)
 		return Verdict{Blocked: true, Severity: blockedByRuntime.severity}
@@ -221,7 +225,7 @@ func (r *Run) effect(data *events.Effect, rec *record.Record, step *Step) {
 func (r *Run) checkRiskTags(tags []events.Risk, stage string, step *Step) {
 	const most = 64 // bounds the search for the nearest word
 	for _, tag := range tags[:min(len(tags), most)] {
-		if fault := huoban.MisspeltRisk(tag); fault != nil {
+		if fault := huoban.MisspeltRisk(tag, r.logic); fault != nil {
 			r.invalidEntry(step, stage, "an effect's risk", fault)
 			return
 		}
@@ -230,7 +234,7 @@ func (r *Run) checkRiskTags(tags []events.Risk, stage string, step *Step) {
 
 // Check says how an effect would be judged if it came next, at the given time. It changes nothing.
 func (r *Run) Check(effect events.Effect, at time.Time) Verdict {
-	c := effectCase{Effect: &effect, at: at, stage: clipName(effect.Stage)}
+	c := effectCase{Effect: r.logic.Read(&effect).(*events.Effect), at: at, stage: clipName(effect.Stage)}
 	verdict := r.judge(&c)
 	for i := range c.breached {
 		b := &c.breaches[i]

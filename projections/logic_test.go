@@ -12,14 +12,18 @@ import (
 	"io/fs"
 	"maps"
 	"os"
+	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
+	"github.com/huoban-ledger/hbledger/internal/huoban"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -31,6 +35,8 @@ type frozenRun struct {
 	Rules     []json.RawMessage `json:"rules,omitempty"`
 	Records   []frozenRecord    `json:"records"`
 	Statement string            `json:"statement"`
+	Rulings   []string          `json:"rulings,omitempty"`
+	Faults    []string          `json:"faults,omitempty"`
 }
 
 type frozenRecord struct {
@@ -53,8 +59,10 @@ func newFrozenRun(name string, rules *Rules, records []*record.Record) *frozenRu
 	return f
 }
 
-func (f *frozenRun) statement(logic uint64) string {
-	run := NewRun("test", must(CompileRules(&record.Record{Act: &record.Act{Rules: &record.Rules{Objects: f.Rules}}})))
+// judge returns the run's statement under a logic version, and what each effect's verdict says apart from its wording.
+func (f *frozenRun) judge(version *logic.Version) (statement string, rulings []string) {
+	rules, _ := f.compile(version)
+	run := NewRun("test", rules)
 	for i, frozen := range f.Records {
 		var raw record.Raw
 		if frozen.Text != "" {
@@ -65,10 +73,29 @@ func (f *frozenRun) statement(logic uint64) string {
 			Index: uint64(i), BodyDigest: record.BodyDigest(raw.Salt, raw.Body),
 		}
 		raw.Leaf = leaf.Append(nil)
-		run.Apply(must(record.Decode(raw)))
+		if step := run.Apply(must(record.Decode(raw))); step.Effect != nil {
+			v := step.Verdict
+			rulings = append(rulings, fmt.Sprintf("%s declared=%v independent=%v approval=%s severity=%s", v.Policy, v.Declared, v.Independent, v.Approval, v.Severity))
+		}
 	}
-	statements, _ := run.StatementsUnder(logic)
-	return string(statements.Audit)
+	return string(run.Statements().Audit), rulings
+}
+
+// compile also returns where the rules are faulty.
+func (f *frozenRun) compile(version *logic.Version) (rules *Rules, pointers []string) {
+	var objects []huoban.Object
+	for _, raw := range f.Rules {
+		if object, err := huoban.ParseObject(raw, version); err != nil {
+			pointers = append(pointers, "object")
+		} else {
+			objects = append(objects, object)
+		}
+	}
+	rules, faults := compile(objects, version)
+	for _, fault := range faults {
+		pointers = append(pointers, fault.Pointer)
+	}
+	return rules, pointers
 }
 
 // runsToFreeze are the scenarios, runs drawn at random, and runs that pass a cap.
@@ -101,15 +128,25 @@ func runsToFreeze(t *testing.T) (runs []*frozenRun) {
 	return runs
 }
 
-// Signatures name a logic version, so its results never change. If this fails, give the new reading a new version, as
-// docs/evidence-format.md says. Never write a file of results again.
+func readFrozen[T any](path string) (frozen T) {
+	if err := json.NewDecoder(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(path)))))).Decode(&frozen); err != nil {
+		panic(err)
+	}
+	return frozen
+}
+
+// Signatures name a logic version, so its results never change once it is released. If this fails, give the new reading
+// a new version, as docs/evidence-format.md says. Never write a file of results again.
 func TestEveryLogicVersionGivesItsFrozenResults(t *testing.T) {
-	for logic := uint64(1); logic <= newestLogic; logic++ {
-		path := fmt.Sprintf("testdata/logic%d.json.gz", logic)
-		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && *freeze {
+	for number := uint64(1); number <= NewestLogic(); number++ {
+		path, version := fmt.Sprintf("testdata/logic%d.json.gz", number), logic.Numbered(number)
+		if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && version == logic.Newest {
+			if !*freeze {
+				continue // it is not released
+			}
 			runs := runsToFreeze(t)
 			for _, run := range runs {
-				run.Statement = run.statement(logic)
+				run.Statement, _ = run.judge(version)
 			}
 			var packed bytes.Buffer
 			w := must(gzip.NewWriterLevel(&packed, gzip.BestCompression))
@@ -117,49 +154,120 @@ func TestEveryLogicVersionGivesItsFrozenResults(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		var runs []*frozenRun
-		if err := json.NewDecoder(must(gzip.NewReader(bytes.NewReader(must(os.ReadFile(path)))))).Decode(&runs); err != nil || len(runs) == 0 {
-			t.Fatalf("%s holds %d runs: %v", path, len(runs), err)
+		runs := readFrozen[[]*frozenRun](path)
+		if len(runs) == 0 {
+			t.Fatalf("%s holds no runs", path)
 		}
 		for _, run := range runs {
-			if got := run.statement(logic); got != run.Statement {
-				t.Errorf("logic version %d has changed for %s:\n%s\nwas:\n%s", logic, run.Name, got, run.Statement)
+			if got, _ := run.judge(version); got != run.Statement {
+				t.Errorf("logic version %d has changed for %s:\n%s\nwas:\n%s", number, run.Name, got, run.Statement)
 			}
 		}
 	}
 }
 
-// The run here is of a release that has one more version than this one.
-func TestASignatureStaysVerifiedUnderALaterLogicVersion(t *testing.T) {
-	const later = newestLogic + 1
+// laterWords holds what release v1.0.0 made of the words of logic 2, of their near misses and of their wrong shapes.
+var laterWords = sync.OnceValue(func() (frozen struct {
+	Admissions []struct {
+		Role  events.Role
+		Bytes []byte
+		Run   string
+		Code  events.Code
+	}
+	Runs []*frozenRun
+}) {
+	if err := json.Unmarshal(readFrozen[json.RawMessage]("testdata/logic1-later-words.json.gz"), &frozen); err != nil {
+		panic(err)
+	}
+	return frozen
+})
+
+func TestLaterWordsDoNotMoveAdmission(t *testing.T) {
+	for _, want := range laterWords().Admissions {
+		got := record.Admit(events.Sender{Name: "agent", Role: want.Role}, want.Bytes)
+		if code := cmp.Or(got.Rejection, new(events.Error)).Code; code != want.Code || got.Run != want.Run {
+			t.Errorf("%s from the role %s: got %q in %q, was %q in %q", want.Bytes, want.Role, code, got.Run, want.Code, want.Run)
+		}
+	}
+}
+
+func TestLaterWordsDoNotMoveLogic1(t *testing.T) {
+	for _, want := range laterWords().Runs {
+		if _, faults := want.compile(logic.V1); !slices.Equal(faults, want.Faults) {
+			t.Errorf("%s: the rules are faulty at %q, and were at %q", want.Name, faults, want.Faults)
+		}
+		if statement, rulings := want.judge(logic.V1); statement != want.Statement || !slices.Equal(rulings, want.Rulings) {
+			t.Errorf("%s:\n%s\n%q\nwas:\n%s\n%q", want.Name, statement, rulings, want.Statement, want.Rulings)
+		}
+	}
+}
+
+// Each word is added to a version that has no other, and must change a run there and not under logic 1.
+func TestAWordThatIsAddedToLogic2ChangesOnlyLogic2(t *testing.T) {
+	for name, added := range map[string]logic.Version{
+		"the tag release with ":                      {Risks: []events.Risk{"release"}, Risky: []events.Risk{"release"}},
+		"the tag released with ":                     {Risks: []events.Risk{"release"}},
+		"the kind Owners in run.started":             {Kinds: []string{"Owner"}},
+		"{checkpoint.used: {name: c, call: a}}":      {EventTypes: []events.Type{events.TypeCheckpointUsed}},
+		"an erasure that lists UnreportedSideEffect": {FindingTypes: []string{"UnreportedSideEffect"}},
+	} {
+		runs := laterWords().Runs
+		run := runs[slices.IndexFunc(runs, func(run *frozenRun) bool { return run.Name == name })]
+		without, _ := run.judge(logic.V1.Next(logic.Version{}))
+		if with, _ := run.judge(logic.V1.Next(added)); with == without {
+			t.Errorf("%s: logic 2 does not change", name)
+		}
+		if first, _ := run.judge(logic.V1); first != run.Statement {
+			t.Errorf("%s: logic 1 changes", name)
+		}
+	}
+}
+
+func TestAFieldOfLogic2IsUnknownToLogic1(t *testing.T) {
+	for _, data := range []events.Data{
+		new(events.RunStarted), new(events.Effect), new(events.CheckpointRequested), new(events.CheckpointDecided), new(events.ConditionReported),
+		new(events.ArtifactProduced), new(events.RunFinished), new(events.SignatureAttached), new(events.FindingAcknowledged),
+	} {
+		fill(reflect.ValueOf(data).Elem(), new(0))
+		for _, version := range []*logic.Version{logic.V1, logic.V2} {
+			for field, value := range reflect.ValueOf(version.Read(data)).Elem().Fields() {
+				if later := version == logic.V1 && field.Tag.Get("since") != ""; value.IsZero() != later {
+					t.Errorf("logic %d reads %s of %s as %v", version.Number, field.Name, data.EventType(), value)
+				}
+			}
+		}
+	}
+}
+
+func TestTheNewestLogicHasTheWordsThatSendersAreGiven(t *testing.T) {
+	newest := logic.Newest
+	var types []events.SideEffect
+	for _, t := range vocabulary {
+		types = append(types, t.name)
+	}
+	for _, pair := range [][2]any{
+		{newest.SideEffects, events.Vocabulary()}, {newest.SideEffects, types}, {newest.Risks, events.Risks()}, {newest.FindingTypes, FindingTypes()},
+		{newest.Risky, slices.DeleteFunc(events.Risks(), func(tag events.Risk) bool { return !tag.Risky() })},
+	} {
+		if asJSON(pair[0]) != asJSON(pair[1]) {
+			t.Errorf("the newest logic has %v, not %v", pair[0], pair[1])
+		}
+	}
+}
+
+func TestASignatureIsOverTheRunsOwnLogicVersion(t *testing.T) {
 	key := ed25519.NewKeyFromSeed(make([]byte, ed25519.SeedSize))
 	signer := envelope.Signer{Public: key.Public(), Sign: func(m []byte) ([]byte, error) { return ed25519.Sign(key, m), nil }}
-	old := startRun(nil, "run.started: {declared: []}", "effect.observed: {type: writeFile, target: a}", "run.finished: {}")
-	signed := old.Statements()
-	softened, unknown := signed.Predicate, signed.Predicate
-	softened.Findings, unknown.Logic = nil, later+1
-
-	for _, c := range []struct {
-		statement []byte
-		want      SlotStatus
-	}{{signed.Audit, SlotVerified}, {softened.Statement(), SlotInvalid}, {unknown.Statement(), SlotInvalid}} {
-		ledger := testLedger{records: slices.Clone(old.records), sent: old.sent}
-		ledger.add(short{"signature.attached": short{"slot": SlotLedger, "records": 3, "bundle": json.RawMessage(must(signer.Bundle(c.statement)))}})
-		run := newRun(later, "test", nil)
-		for _, rec := range ledger.records {
+	for own := uint64(1); own <= NewestLogic(); own++ {
+		for signed := uint64(1); signed <= NewestLogic()+1; signed++ {
+			run := startRun(must(CompileStored(record.Rules{Logic: own})), "run.started: {declared: []}", "run.finished: {}")
 			run.UseLedgerKey(func(uint64) ed25519.PublicKey { return key.Public().(ed25519.PublicKey) })
-			run.Apply(rec)
-			run = must(newRun(later, "", nil).load(must(run.MarshalBinary())))
-		}
-		if got := run.Signatures()[0]; got.Status != c.want {
-			t.Errorf("got %+v, want %s", got, c.want)
-		}
-		if again, _ := run.StatementsUnder(newestLogic); !bytes.Equal(again.Audit, signed.Audit) || run.Statements().Predicate.Logic != later {
-			t.Errorf("the earlier statement is %s, and the newest %s", again.Audit, run.Statements().Audit)
-		}
-		run.Apply(ledger.add(short{"erase": short{"reason": "asked"}}))
-		if again, _ := run.StatementsUnder(newestLogic); again.Predicate.Phase != PhaseErased {
-			t.Errorf("after an erasure, the earlier statement is %s", again.Audit)
+			audit := run.Statements().Predicate
+			audit.Logic = signed
+			run.Apply(run.add(short{"signature.attached": short{"slot": SlotLedger, "records": 2, "bundle": json.RawMessage(must(signer.Bundle(audit.Statement())))}}))
+			if got := run.Signatures()[0]; (got.Status == SlotVerified) != (signed == own) {
+				t.Errorf("a signature of logic %d in a run of logic %d: %+v", signed, own, got)
+			}
 		}
 	}
 }

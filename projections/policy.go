@@ -94,7 +94,7 @@ func (p *policy) wantsApprover(t events.SideEffect) bool {
 }
 
 func (rule *rule) matches(c *effectCase) bool {
-	reading := doubt(rule.ruling != Allow)
+	reading := globReading(rule.ruling != Allow)
 	switch {
 	case rule.risk != nil && !shares(rule.risk, c.Risk):
 	case rule.capabilities != nil && (c.object == nil || !shares(rule.capabilities, c.object.capabilities)):
@@ -109,7 +109,7 @@ func (rule *rule) matches(c *effectCase) bool {
 
 func (rule *rule) namesRisksOf(c *effectCase) bool {
 	for _, tag := range c.Risk {
-		if tag.Risky() && !slices.Contains(rule.risk, tag) {
+		if c.logic.IsRisky(tag) && !slices.Contains(rule.risk, tag) {
 			return false
 		}
 	}

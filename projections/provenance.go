@@ -133,7 +133,7 @@ func (r *Run) dependencies() (list []resource, flow string) {
 	}
 	if r.state.Started != nil {
 		for _, raw := range r.state.Started.Objects {
-			switch o, _ := huoban.ParseObject(raw); {
+			switch o, _ := huoban.ParseObject(raw, r.logic); {
 			case o.Kind == huoban.KindPolicy:
 				add(o.Kind, o.Name, raw, nil)
 			case o.Kind == huoban.KindFlow && flow == "" && r.setup.flow != nil && (r.setup.run == nil || r.setup.run.FlowRef == "" || string(r.setup.run.FlowRef) == o.Name):

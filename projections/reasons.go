@@ -72,11 +72,8 @@ func newReason(of FindingType, name string, severity Severity) *reason {
 var (
 	// unexpected has a reason for each type, in the vocabulary's order.
 	unexpected = func() (list [typeCount]*reason) {
-		for i, noun := range []string{
-			"Read", "Write", "Delete", "Command", "GitIndexChange", "GitHistoryChange", "NetworkAccess",
-			"Message", "Publish", "Spend", "SecretAccess", "Install", "PermissionChange", "Effect",
-		} {
-			list[i] = newReason(UndeclaredSideEffectObserved, "RuntimeObservedUnexpected"+noun, "")
+		for i, t := range vocabulary {
+			list[i] = newReason(UndeclaredSideEffectObserved, "RuntimeObservedUnexpected"+t.noun, "")
 		}
 		return list
 	}()
@@ -143,14 +140,25 @@ func (why *reason) severityOn(effect events.SideEffect) Severity {
 	return Medium
 }
 
-const typeCount = 14
+// vocabulary lists the types of side effect of all logic versions, each with its noun in the name of a reason.
+var vocabulary = [...]effectType{
+	{events.ReadFile, "Read"}, {events.WriteFile, "Write"}, {events.DeleteFile, "Delete"}, {events.ExecuteCommand, "Command"},
+	{events.ModifyGitIndex, "GitIndexChange"}, {events.ModifyGitHistory, "GitHistoryChange"}, {events.NetworkAccess, "NetworkAccess"},
+	{events.SendMessage, "Message"}, {events.PublishRemote, "Publish"}, {events.SpendMoney, "Spend"}, {events.AccessSecret, "SecretAccess"},
+	{events.InstallDependency, "Install"}, {events.ChangePermission, "PermissionChange"}, {events.Unknown, "Effect"},
+}
 
-var vocabulary = [typeCount]events.SideEffect(events.Vocabulary())
+type effectType struct {
+	name events.SideEffect
+	noun string
+}
 
-// typeIndex returns the place of t in the vocabulary. Any other type is judged as the last, unknown.
+const typeCount = len(vocabulary)
+
+// typeIndex returns the place of t in the vocabulary. Any other type has that of the last, unknown.
 func typeIndex(t events.SideEffect) int {
 	for i := range typeCount - 1 {
-		if vocabulary[i] == t {
+		if vocabulary[i].name == t {
 			return i
 		}
 	}

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,12 +11,15 @@ import (
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// Rules are the operator's Policies, Skills, Adapters, Trusts and Keys, compiled. They never change, so any number
-// of runs and goroutines may share them. A nil *Rules means that there are none.
+// Rules are the operator's Policies, Skills, Adapters, Trusts and Keys, compiled under a logic version. They never
+// change, so any number of runs and goroutines may share them. A nil *Rules stands for a ledger that has no rules
+// record, which means no rules and logic 1.
 type Rules struct {
+	logic   *logic.Version
 	objects []json.RawMessage
 	catalog *catalog
 	policy  *policy
@@ -24,7 +28,10 @@ type Rules struct {
 	unstarted *setup
 }
 
-var noRules, _ = compile(nil)
+var noRules, _ = compile(nil, logic.V1)
+
+// NewestLogic returns the logic version that new rules get. This release can judge by every version from 1 to that.
+func NewestLogic() uint64 { return logic.Newest.Number }
 
 // ReadRules reads the operator's rules from YAML or JSON, and returns the objects of a [record.Rules] act. Any faulty
 // entry refuses the file, with its line.
@@ -36,7 +43,7 @@ func ReadRules(r io.Reader) ([]json.RawMessage, error) {
 	if len(objects) == 0 {
 		return nil, errors.New("the file holds no Policy, Skill, Adapter, Trust or Key; for no rules at all, use a Policy with an empty spec")
 	}
-	rules, faults := compile(objects)
+	rules, faults := compile(objects, logic.Newest)
 	if err := huoban.JoinFaults(faults); err != nil {
 		return nil, err
 	}
@@ -49,35 +56,44 @@ func CompileRules(rec *record.Record) (*Rules, error) {
 	if rec.Act == nil || rec.Act.Rules == nil {
 		return nil, fmt.Errorf("the record at position %d holds no rules", rec.Position)
 	}
+	return CompileStored(*rec.Act.Rules)
+}
+
+// CompileStored is [CompileRules] for the content of a rules record.
+func CompileStored(stored record.Rules) (*Rules, error) {
+	version := logic.Numbered(stored.Logic)
+	if version == nil {
+		return nil, &record.VersionError{What: "logic version", Version: stored.Logic}
+	}
 	var objects []huoban.Object
-	for _, raw := range rec.Act.Rules.Objects {
-		if object, err := huoban.ParseObject(slices.Clone(raw)); err == nil {
+	for _, raw := range stored.Objects {
+		if object, err := huoban.ParseObject(slices.Clone(raw), version); err == nil {
 			objects = append(objects, object)
 		}
 	}
-	rules, _ := compile(objects)
+	rules, _ := compile(objects, version)
 	return rules, nil
 }
 
-// CompileObjects compiles rules that are not in the ledger, for a what-if or to check them before they go in. Any
-// faulty entry is an error.
+// CompileObjects compiles rules that are not in the ledger, for a what-if or to check them before they go in. They
+// get the newest logic version. Any faulty entry is an error.
 func CompileObjects(raw []json.RawMessage) (*Rules, error) {
 	objects := make([]huoban.Object, len(raw))
 	for i := range raw {
 		var err error
-		if objects[i], err = huoban.ParseObject(raw[i]); err != nil {
+		if objects[i], err = huoban.ParseObject(raw[i], logic.Newest); err != nil {
 			return nil, fmt.Errorf("object %d: %w", i+1, err)
 		}
 	}
-	rules, faults := compile(objects)
+	rules, faults := compile(objects, logic.Newest)
 	if err := huoban.JoinFaults(faults); err != nil {
 		return nil, err
 	}
 	return rules, nil
 }
 
-func compile(objects []huoban.Object) (*Rules, []*huoban.Fault) {
-	rules := &Rules{catalog: &catalog{byOperator: true}}
+func compile(objects []huoban.Object, version *logic.Version) (*Rules, []*huoban.Fault) {
+	rules := &Rules{logic: version, catalog: &catalog{byOperator: true}}
 	var faults []*huoban.Fault
 	for _, written := range objects {
 		rules.objects = append(rules.objects, written.JSON)
@@ -147,3 +163,6 @@ func (r *Rules) Objects() []json.RawMessage {
 	}
 	return slices.Clone(r.objects)
 }
+
+// Logic returns the logic version of the runs that begin under these rules.
+func (r *Rules) Logic() uint64 { return cmp.Or(r, noRules).logic.Number }

@@ -14,15 +14,20 @@
 // and runstate.go. Each begins with its rule in words. reasons.go is the table of findings, and statement.go is what
 // gets signed. docs/findings.md explains the results.
 //
+// One fold serves every logic version. It takes its words from the run's version (see package logic), and a rule
+// that a later version changed asks for that version's number.
+//
 // Later releases may add types of finding, reasons, phases, states and statuses, so give a switch on one a default.
 package projections
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"strings"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -33,12 +38,10 @@ import (
 // though not to alter.
 type Run struct {
 	state state
-	// logic is the version that judges the run, and earlier is the same run under the version before; see logic.go.
-	logic   uint64
-	earlier *Run
+	rules *Rules
+	logic *logic.Version // that of the rules
 
 	// These are derived from state, and are made again when it is loaded.
-	rules    *Rules
 	setup    *setup
 	findings map[findingKey]*Finding
 	stages   map[string]struct{}
@@ -100,7 +103,13 @@ type state struct {
 }
 
 // NewRun returns a run with no records, to be judged by rules, which may be nil. origin is the ledger's.
-func NewRun(origin string, rules *Rules) *Run { return newRun(newestLogic, origin, rules) }
+func NewRun(origin string, rules *Rules) *Run {
+	rules = cmp.Or(rules, noRules)
+	return &Run{state: state{Origin: origin}, rules: rules, logic: rules.logic, setup: rules.unstarted}
+}
+
+// Logic returns the logic version that judges the run.
+func (r *Run) Logic() uint64 { return r.logic.Number }
 
 // Step is what one record did to its run.
 type Step struct {
@@ -124,9 +133,6 @@ type Step struct {
 
 // Apply folds the run's next record.
 func (r *Run) Apply(rec *record.Record) Step {
-	if r.earlier != nil {
-		r.earlier.Apply(rec)
-	}
 	step := Step{Position: rec.Position, Time: rec.Time().UTC()}
 	phase, open := r.phase(), r.open()
 	step.Changed = r.state.Records == 0
@@ -181,10 +187,10 @@ func (r *Run) count(rec *record.Record) {
 }
 
 func (r *Run) event(rec *record.Record, step *Step) {
-	if rec.Event.Data == nil { // of a type that we do not know
+	payload := r.logic.Read(rec.Event.Data)
+	switch data := payload.(type) {
+	case nil: // of a type that the run's logic does not know
 		return
-	}
-	switch data := rec.Event.Data.(type) {
 	case *events.FindingAcknowledged:
 		r.acknowledge(data, rec.Sender, step)
 		return
@@ -208,7 +214,7 @@ func (r *Run) event(rec *record.Record, step *Step) {
 		r.state.FirstTime = r.state.LastTime
 	}
 
-	switch data := rec.Event.Data.(type) {
+	switch data := payload.(type) {
 	case *events.Effect:
 		extend(&r.state.Judged.Observed, rec.Hash)
 		r.effect(data, rec, step)

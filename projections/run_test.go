@@ -210,7 +210,7 @@ func TestCaps(t *testing.T) {
 			f.feed(&events.CheckpointRequested{Name: fmt.Sprint(i), Reason: "r", SideEffects: scope})
 		}},
 		"stages":   {maxStages, func(f *feeder, i int) { f.feed(blocked(events.ReadFile, i)) }},
-		"findings": {maxFindings, func(f *feeder, i int) { f.feed(blocked(vocabulary[i%8], i/8)) }},
+		"findings": {maxFindings, func(f *feeder, i int) { f.feed(blocked(vocabulary[i%8].name, i/8)) }},
 		"gaps": {maxGaps, func(f *feeder, _ int) {
 			f.rec.Event.Seq++
 			f.feed(nil)

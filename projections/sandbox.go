@@ -12,8 +12,8 @@ import (
 // environment forbids nothing that can be observed. An approving checkpoint that gives sideEffects or call excuses an
 // escape.
 
-// walls says which key of the sandbox forbids a type, and what its escape is called.
-var walls = map[events.SideEffect]struct {
+// sandboxKeys says which key of the sandbox forbids a type, and what its escape is called.
+var sandboxKeys = map[events.SideEffect]struct {
 	key    string
 	escape *reason
 }{
@@ -28,11 +28,11 @@ var walls = map[events.SideEffect]struct {
 
 // sandbox is nil for a run that enforces no key.
 type sandbox struct {
-	forbids       [typeCount]*wall
+	forbids       [typeCount]*restriction
 	deniesNetwork bool
 }
 
-type wall struct {
+type restriction struct {
 	key    string
 	escape *reason
 	allow  []*glob
@@ -47,9 +47,9 @@ func newSandbox(declared events.Sandbox) *sandbox {
 		return nil
 	}
 	s := &sandbox{deniesNetwork: declared["network"].Enforced && len(declared["network"].Allow) == 0}
-	for of, w := range walls {
+	for of, w := range sandboxKeys {
 		if declared[w.key].Enforced {
-			s.forbids[typeIndex(of)] = &wall{w.key, w.escape, newGlobs(declared[w.key].Allow)}
+			s.forbids[typeIndex(of)] = &restriction{w.key, w.escape, newGlobs(declared[w.key].Allow)}
 		}
 	}
 	return s
@@ -93,7 +93,7 @@ func (r *Run) explainSandbox(c *effectCase, why *reason) (rule, message string) 
 		for _, g := range w.allow {
 			globs = append(globs, quote(g.written))
 		}
-		forbidden += " except on " + some(globs, "")
+		forbidden += " except on " + firstFew(globs, "")
 	}
 	rule = "sandbox." + w.key
 	switch {

@@ -16,28 +16,22 @@ var errOtherLogic = errors.New("the run was saved under another logic version")
 // any release.
 func (r *Run) MarshalBinary() ([]byte, error) {
 	c := codec{out: make([]byte, 0, 768)}
-	c.number(&r.logic)
-	for ; r != nil; r = r.earlier {
-		codeState(&c, &r.state)
-	}
+	c.number(new(r.Logic()))
+	codeState(&c, &r.state)
 	return c.out, nil
 }
 
 // LoadRun continues a run that was saved. rules must be those that it was made with. It does not keep saved.
-func LoadRun(saved []byte, rules *Rules) (*Run, error) { return NewRun("", rules).load(saved) }
-
-func (r *Run) load(saved []byte) (*Run, error) {
-	c := codec{reading: true, in: string(saved)}
+func LoadRun(saved []byte, rules *Rules) (*Run, error) {
+	r, c := NewRun("", rules), codec{reading: true, in: string(saved)}
 	var logic uint64
-	if c.number(&logic); logic != r.logic && !c.damaged {
+	if c.number(&logic); logic != r.Logic() && !c.damaged {
 		return nil, fmt.Errorf("%w, %d", errOtherLogic, logic)
 	}
-	for run := r; run != nil; run = run.earlier {
-		if codeState(&c, &run.state); c.damaged || run.earlier == nil && c.in != "" || run.state.impossible() {
-			return nil, errors.New("loading a run: the saved state is damaged")
-		}
-		run.derive()
+	if codeState(&c, &r.state); c.damaged || c.in != "" || r.state.impossible() {
+		return nil, errors.New("loading a run: the saved state is damaged")
 	}
+	r.derive()
 	return r, nil
 }
 
@@ -71,10 +65,7 @@ func (s *state) impossible() bool {
 
 // Weight returns roughly how many bytes the run takes in memory, apart from its rules. It takes constant time.
 func (r *Run) Weight() int {
-	if r == nil {
-		return 0
-	}
-	return r.earlier.Weight() + 1024 + r.setup.weight + r.index.weight + r.targetBytes +
+	return 1024 + r.setup.weight + r.index.weight + r.targetBytes +
 		640*len(r.state.Findings) + 128*len(r.state.Stages) + 256*len(r.state.Sources) + 384*(len(r.state.Artifacts)+len(r.state.Signed))
 }
 

@@ -36,6 +36,8 @@ func fill(v reflect.Value, next *int) {
 	case kind == reflect.Slice:
 		v.Set(reflect.MakeSlice(v.Type(), 1, 1))
 		fill(v.Index(0), next)
+	case kind == reflect.Interface:
+		v.Set(reflect.ValueOf(*next))
 	case kind == reflect.Array:
 		fill(v.Index(0), next)
 	case kind == reflect.Map:

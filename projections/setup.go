@@ -53,8 +53,8 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 	}
 	started := *data
 	var declaredFaults, sandboxFaults, faults []*huoban.Fault
-	started.Declared, declaredFaults = huoban.ValidDeclarations(data.Declared)
-	started.Sandbox, sandboxFaults = huoban.ValidSandbox(data.Sandbox)
+	started.Declared, declaredFaults = huoban.ValidDeclarations(data.Declared, r.logic)
+	started.Sandbox, sandboxFaults = huoban.ValidSandbox(data.Sandbox, r.logic)
 	started.Actor, started.Parent = events.Who(clipName(data.Actor)), events.Ref(clip(string(data.Parent), 2048))
 	started.Labels = clipLabels(data.Labels)
 	r.state.Started, step.Changed = &started, true
@@ -141,7 +141,7 @@ func (s *setup) readObjects(started *events.RunStarted) (faults []*huoban.Fault)
 	s.runtime = new(catalog)
 	var flows []namedFlow
 	for i, raw := range started.Objects {
-		written, err := huoban.ParseObject(raw)
+		written, err := huoban.ParseObject(raw, s.rules.logic)
 		if err != nil {
 			faults = append(faults, &huoban.Fault{Message: fmt.Sprintf("object %d: %v", i+1, err)})
 			continue

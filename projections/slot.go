@@ -53,7 +53,7 @@ type Signature struct {
 	Sender   events.Sender `json:"sender,omitzero"`
 	Position uint64        `json:"position,omitzero"`
 	Time     time.Time     `json:"time,omitzero"`
-	// Message says why it is not verified, or that it is over the statement of an earlier logic version.
+	// Message says why it is not verified.
 	Message string `json:"message,omitempty"`
 }
 
@@ -103,19 +103,17 @@ func (r *Run) checkSignature(s *Signature, bundle []byte) (status SlotStatus, me
 	if err != nil {
 		return SlotInvalid, fmt.Sprintf("The signature %v.", err)
 	}
-	signedRun := r.under(audit.Logic)
-	if signedRun == nil {
-		return SlotInvalid, fmt.Sprintf("The statement names logic version %d, which this release of hbledger cannot rerun.", audit.Logic)
-	}
-	current := s.Records == signedRun.state.Judged.Records
+	current := s.Records == r.state.Judged.Records
 	switch {
+	case audit.Logic != r.Logic():
+		return SlotInvalid, fmt.Sprintf("The statement names logic version %d, and the run is judged by version %d.", audit.Logic, r.Logic())
 	case audit.Origin != r.state.Origin:
 		return SlotInvalid, fmt.Sprintf("The signature is over a run of another ledger, %s.", quote(audit.Origin))
 	case audit.Run != r.state.Name:
 		return SlotInvalid, fmt.Sprintf("The signature is over another run, %s.", quote(audit.Run))
 	case audit.Records != s.Records:
 		return SlotInvalid, fmt.Sprintf("The event says that the statement is about %d records, and the statement says %d.", s.Records, audit.Records)
-	case s.Records > signedRun.state.Judged.Records, current && audit.LastLeaf != signedRun.state.Judged.LastLeaf:
+	case s.Records > r.state.Judged.Records, current && audit.LastLeaf != r.state.Judged.LastLeaf:
 		return SlotInvalid, "The signature is over other records than the run has."
 	}
 	if s.Slot == SlotLedger && r.ledgerKey != nil && signed.By(r.ledgerKey(s.Position)) {
@@ -126,10 +124,8 @@ func (r *Run) checkSignature(s *Signature, bundle []byte) (status SlotStatus, me
 	switch {
 	case !current:
 		return SlotSuperseded, "The run had gone on when the signature arrived, so its statement was not compared with the records."
-	case !bytes.Equal(signed.Statement, signedRun.Statements().Audit):
+	case !bytes.Equal(signed.Statement, r.Statements().Audit):
 		return SlotInvalid, "The signed statement is not the one that the run's records give."
-	case signedRun != r:
-		return SlotVerified, fmt.Sprintf("The signature is over the findings of an earlier logic version, %d.", audit.Logic)
 	}
 	return SlotVerified, ""
 }

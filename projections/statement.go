@@ -76,7 +76,7 @@ type Prefix struct {
 }
 
 func (r *Run) prefix() Prefix {
-	return Prefix{r.state.Origin, r.state.Name, r.state.Judged.Records, r.state.Judged.LastLeaf, r.logic}
+	return Prefix{r.state.Origin, r.state.Name, r.state.Judged.Records, r.state.Judged.LastLeaf, r.Logic()}
 }
 
 // Audit is the predicate of the audit statement. Its size does not grow with the run.
@@ -114,7 +114,7 @@ type Statements struct {
 	Provenance []byte
 }
 
-// Statements returns the run's statements under the newest logic version.
+// Statements returns the run's statements.
 func (r *Run) Statements() Statements {
 	s := Statements{Predicate: Audit{r.prefix(), r.phase(), r.findingGroups(), AuditDigests{
 		Rules: r.state.RulesHash, Declared: r.state.Judged.Declared, Observed: r.state.Judged.Observed, Approved: r.state.Judged.Approved, Found: r.found(),
@@ -156,7 +156,7 @@ func (r *Run) findingGroups() []FindingGroup {
 	var groups []FindingGroup
 	for _, f := range r.state.Findings {
 		of := FindingGroup{Type: f.Type, Severity: f.Severity}
-		if f.Severity.Rank() == 0 || !slices.Contains(FindingTypes(), f.Type) { // an erasure may list anything
+		if f.Severity.Rank() == 0 || !slices.Contains(r.logic.FindingTypes, string(f.Type)) { // an erasure may list anything
 			of = FindingGroup{Type: "unknown", Severity: "unknown"}
 		}
 		i, found := slices.BinarySearchFunc(groups, of, func(a, b FindingGroup) int {

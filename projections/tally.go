@@ -71,7 +71,7 @@ func (r *Run) tallies(objects []*object) []Tally {
 	tallies := []Tally{}
 	for index, of := range vocabulary {
 		n := cmp.Or(r.countOf(index), &count{})
-		t := Tally{Type: of, Observed: n.Observed, Undeclared: n.Undeclared, Approved: n.Approved, Flagged: n.Flagged, Blocked: n.Blocked}
+		t := Tally{Type: of.name, Observed: n.Observed, Undeclared: n.Undeclared, Approved: n.Approved, Flagged: n.Flagged, Blocked: n.Blocked}
 		anyTarget := false
 		for _, d := range declarations {
 			if !d.lists(index) {

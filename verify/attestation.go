@@ -10,7 +10,7 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// checkAttestation holds the attestation against the fold, under the logic version that it names.
+// checkAttestation holds the attestation against the fold.
 func (c *bundleCheck) checkAttestation() error {
 	content, err := c.parts.Read(bundle.Attestation)
 	if err != nil {
@@ -27,14 +27,15 @@ func (c *bundleCheck) checkAttestation() error {
 	if err != nil {
 		return bundleFault(Misstated, "the attestation %v", err)
 	}
-	recomputed, known := c.run.StatementsUnder(attested.Logic)
+	recomputed := c.run.Statements()
 	switch {
-	case !known:
+	case attested.Logic > projections.NewestLogic():
 		return bundleFault(Unproven, "the attestation names logic version %d, which this release of hbledger cannot rerun; its newest is %d", attested.Logic, projections.NewestLogic())
+	case attested.Logic != c.run.Logic():
+		return bundleFault(Misstated, "the attestation names logic version %d, and the run's rules name version %d", attested.Logic, c.run.Logic())
 	case !bytes.Equal(signed.Statement, recomputed.Audit):
 		return blameAttestation(&attested, &recomputed.Predicate)
 	}
-	c.logic = attested.Logic
 	return nil
 }
 

@@ -71,8 +71,8 @@ type bundleCheck struct {
 	rulesHash record.Hash
 	run       *projections.Run
 	last      *record.Record
-	// logic is the version that the attestation names.
-	logic uint64
+	// newest is the same run under the newest logic version. It is nil if that is the run's own.
+	newest *projections.Run
 	// pinned counts the run's records that are proved to lie within the saved head.
 	pinned uint64
 	// later counts the run's leaves beyond the bundle's head.

@@ -11,6 +11,13 @@ import (
 func (c *bundleCheck) checkRun() error {
 	c.run = projections.NewRun(c.head.Origin, c.rules)
 	c.run.UseLedgerKey(c.keysByPlace.At)
+	if newest := projections.NewestLogic(); c.run.Logic() < newest {
+		rules, err := projections.CompileStored(record.Rules{Objects: c.rules.Objects(), Logic: newest})
+		if err != nil {
+			return err
+		}
+		c.newest = projections.NewRun(c.head.Origin, rules)
+	}
 	var bodiless *record.Record
 	erased := false
 	for c.last == nil || c.parts.At(bundle.Record) {
@@ -25,7 +32,9 @@ func (c *bundleCheck) checkRun() error {
 			bodiless = r
 		}
 		erased = erased || r.Act != nil && r.Act.Erasure != nil
-		c.run.Apply(r)
+		if c.run.Apply(r); c.newest != nil {
+			c.newest.Apply(r)
+		}
 		if !c.parts.At(bundle.Record) {
 			if err := c.checkIncluded(r); err != nil {
 				return err

@@ -17,7 +17,7 @@ type BundleVerdict struct {
 	// Records counts those in the bundle. Pinned counts the first of them that the saved head covers.
 	Records uint64 `json:"records"`
 	Pinned  uint64 `json:"pinned,omitzero"`
-	// Logic is the logic version under which the attestation was made and checked.
+	// Logic is the logic version that judges the run, and that the attestation was checked under.
 	Logic uint64 `json:"logic"`
 	// Whole says that all leaves were given, and show no other record of the run under the head. Later counts the
 	// run's leaves beyond it.
@@ -28,14 +28,26 @@ type BundleVerdict struct {
 	Proved        []string `json:"proved"`
 	OperatorsWord []string `json:"operatorsWord"`
 	NotExcluded   []string `json:"notExcluded"`
-	// Run is what the newest logic makes of the records, without the lists of effects.
+	// Run is what the records give, without the lists of effects.
 	Run *projections.Document `json:"run"`
+	// Newest is nil unless the run is judged by an older logic version than this release's newest.
+	Newest *NewestFindings `json:"newest,omitzero"`
+}
+
+// NewestFindings is what the newest logic version finds in a run, under the same rules. Nobody attested it.
+type NewestFindings struct {
+	Logic    uint64                `json:"logic"`
+	Severity projections.Severity  `json:"severity,omitempty"`
+	Findings []projections.Finding `json:"findings"`
 }
 
 func (c *bundleCheck) verdict() *BundleVerdict {
 	v := &BundleVerdict{
-		Origin: c.head.Origin, HeadSize: c.head.Size, Root: c.head.Root, Records: c.last.Index + 1, Pinned: c.pinned, Logic: c.logic,
+		Origin: c.head.Origin, HeadSize: c.head.Size, Root: c.head.Root, Records: c.last.Index + 1, Pinned: c.pinned, Logic: c.run.Logic(),
 		Whole: c.Leaves != nil, Later: c.later, Cosignatures: c.cosignatures, Run: c.run.Document(),
+	}
+	if c.newest != nil && c.run.Erasure() == nil {
+		v.Newest = &NewestFindings{c.newest.Logic(), c.newest.Summary().Severity, c.newest.Findings()}
 	}
 	v.sayRecords(len(c.keys.all) - 1)
 	v.sayWhole()
@@ -60,9 +72,6 @@ func (v *BundleVerdict) sayRecords(rotations int) {
 		return
 	}
 	say(&v.Proved, "The attested findings are exactly those that these records give, under the run's rules and logic version %d.", v.Logic)
-	if newest := projections.NewestLogic(); v.Logic != newest {
-		say(&v.Proved, "The findings shown are those that logic version %d gives, and may differ from the attested ones.", newest)
-	}
 	say(&v.OperatorsWord, "Who sent each event, in what order and when, and that no event was withheld from the ledger or made up.")
 }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -85,7 +86,7 @@ func (a *app) checkPolicy(ctx context.Context, question apiv1.PolicyQuestion, ru
 
 // checkWords refuses a misspelling, which would otherwise get an answer to another question.
 func checkWords(effect events.Effect) error {
-	if _, faults := huoban.ValidDeclarations(events.Declare(effect.Type)); len(faults) > 0 {
+	if _, faults := huoban.ValidDeclarations(events.Declare(effect.Type), logic.Newest); len(faults) > 0 {
 		return errors.New(faults[0].Message)
 	}
 	for _, risk := range effect.Risk {

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 // ReadDeclaration reads a file that says what runs may do, for runs that do not say so themselves. The file is YAML or
@@ -39,7 +40,7 @@ func ReadDeclaration(r io.Reader) (*events.RunStarted, error) {
 		Approvals events.Approvals    `json:"approvals" oneof:"recorded unrecorded disabled"`
 		Labels    events.Labels       `json:"labels"`
 	}
-	var reader specReader
+	reader := specReader{version: logic.Newest}
 	if d := documents[0]; d.json.Kind() != '{' {
 		reader.read(d.json, "", &file.Declared)
 	} else if reader.readClosed(d.json, "", &file); file.Declared == nil && reader.faults == nil {

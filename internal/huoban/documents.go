@@ -13,6 +13,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 // maxDepth is the deepest nesting that an event may have, and so an object.
@@ -88,7 +90,7 @@ func objectsOf(documents []document) ([]Object, error) {
 			members = []document{d}
 		}
 		for _, member := range members {
-			object, fault := parseObject(member.json)
+			object, fault := parseObject(member.json, logic.Newest)
 			if fault != nil {
 				fault.Line = member.lineOf(fault.Pointer)
 				return nil, fault

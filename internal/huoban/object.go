@@ -1,8 +1,8 @@
 // Package huoban reads Huoban's objects: from a file, with the line of each fault, or from a record. It also says which
 // entries of a declaration or a sandbox have force. It is pure.
 //
-// The fold judges by what [Object.Spec], [ValidDeclarations], [ValidSandbox] and [MisspeltRisk] return, so their results
-// are part of the logic version. Reading files and Run documents comes before the ledger, and is not.
+// The fold judges by what [ParseObject], [Object.Spec], [ValidDeclarations], [ValidSandbox] and [MisspeltRisk] return, so
+// they read by the words of a logic version. Files and Run documents come before the ledger, and are read by the newest.
 package huoban
 
 import (
@@ -13,6 +13,8 @@ import (
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 // APIVersion is the version of Huoban's objects that this package reads.
@@ -34,11 +36,6 @@ const (
 	KindKey        Kind = "Key"
 )
 
-var kinds = []Kind{KindSkill, KindAdapter, KindFlow, KindRun, KindPolicy, KindTrust, KindCheckpoint, KindArtifact, KindKey}
-
-// Kinds lists the kinds that the ledger reads.
-func Kinds() []Kind { return slices.Clone(kinds) }
-
 // Object is a Huoban object as it was written.
 type Object struct {
 	Kind Kind
@@ -47,7 +44,8 @@ type Object struct {
 	Line int
 	JSON stdjson.RawMessage
 
-	spec jsontext.Value
+	version *logic.Version
+	spec    jsontext.Value
 	// lineOf finds the line of a JSON pointer into the object. It is nil if the object came from no file.
 	lineOf func(pointer string) int
 }
@@ -69,18 +67,18 @@ func (f *Fault) Error() string {
 }
 
 // ParseObject reads the apiVersion, kind and name of an object in JSON. [Object.Spec] reads the rest.
-func ParseObject(raw []byte) (Object, error) {
-	object, fault := parseObject(raw)
+func ParseObject(raw []byte, version *logic.Version) (Object, error) {
+	object, fault := parseObject(raw, version)
 	if fault != nil {
 		return Object{}, fault
 	}
 	return object, nil
 }
 
-func parseObject(raw []byte) (Object, *Fault) {
+func parseObject(raw []byte, version *logic.Version) (Object, *Fault) {
 	var head struct {
 		APIVersion string `json:"apiVersion"`
-		Kind       Kind   `json:"kind"`
+		Kind       string `json:"kind"`
 		Metadata   struct {
 			Name string `json:"name"`
 		} `json:"metadata"`
@@ -93,28 +91,28 @@ func parseObject(raw []byte) (Object, *Fault) {
 		}
 		return Object{}, &Fault{Message: "not a Huoban object: expected a mapping with apiVersion, kind, metadata and spec"}
 	}
-	meant, near := nearest(head.Kind, kinds)
+	meant, near := nearest(head.Kind, version.Kinds)
 	switch {
 	case head.Kind == "":
 		return Object{}, &Fault{Message: "not a Huoban object: it has no kind"}
 	case near && meant != head.Kind:
-		return Object{}, &Fault{Pointer: "/kind", Message: unknownWord("kind", head.Kind, kinds)}
+		return Object{}, &Fault{Pointer: "/kind", Message: unknownWord("kind", head.Kind, version.Kinds)}
 	case head.APIVersion != APIVersion:
 		return Object{}, &Fault{Pointer: "/apiVersion", Message: fmt.Sprintf("the apiVersion of this %.32s must be %s, not %.64q", head.Kind, APIVersion, head.APIVersion)}
 	case head.Metadata.Name == "":
 		return Object{}, &Fault{Pointer: "/metadata", Message: fmt.Sprintf("this %.32s needs metadata.name", head.Kind)}
 	}
-	return Object{Kind: head.Kind, Name: head.Metadata.Name, JSON: raw, spec: head.Spec}, nil
+	return Object{Kind: Kind(head.Kind), Name: head.Metadata.Name, JSON: raw, version: version, spec: head.Spec}, nil
 }
 
 // Spec returns the object's spec as a *[SkillSpec], *[AdapterSpec] and so on, or nil for a kind that the ledger does
 // not read. Faulty entries are left without force and reported; the rest applies.
 func (o Object) Spec() (spec any, faults []*Fault) {
-	if spec = newSpec(o.Kind); spec == nil {
+	if spec = newSpec(o.Kind); spec == nil || !slices.Contains(o.version.Kinds, string(o.Kind)) {
 		return nil, nil
 	}
-	var r specReader
-	if r.straysOf(jsontext.Value(o.JSON), spec); o.spec == nil && o.Kind != KindRun && r.faults == nil {
+	r := specReader{version: o.version}
+	if r.findStrays(jsontext.Value(o.JSON), spec); o.spec == nil && o.Kind != KindRun && r.faults == nil {
 		r.fault("", "it has no spec")
 	} else if o.spec != nil {
 		r.read(o.spec, "/spec", spec)

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 func yamlObject(kind Kind, name, rest string) string {
@@ -172,7 +173,7 @@ func FuzzReadObjects(f *testing.F) {
 			return
 		}
 		for _, object := range objects {
-			again, err := ParseObject(object.JSON)
+			again, err := ParseObject(object.JSON, logic.Newest)
 			if err != nil {
 				t.Fatalf("%s does not read again: %v", object.JSON, err)
 			}

@@ -96,7 +96,7 @@ func (c writtenCondition) holds() bool { return c.Status == true || c.Status == 
 
 // readRest reads what an object holds beyond its spec's type.
 func (o Object) readRest(raw []byte, pointer string, into any) error {
-	var reader specReader
+	reader := specReader{version: o.version}
 	reader.read(raw, pointer, into)
 	if len(reader.faults) > 0 {
 		return o.Fault(reader.faults[0].Pointer, reader.faults[0].Message)

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 // writtenEffect is an entry of observedSideEffects or blockedSideEffects.
@@ -50,6 +51,11 @@ func (run *runDocument) readEffect(raw []byte, pointer string) (*writtenEffect, 
 	if json.Unmarshal(raw, entry, json.RejectUnknownMembers(true)) == nil {
 		return entry, nil
 	}
+	// As in an event, a later field is no fault whatever its shape: the first reading skips them, the second takes them.
+	strict := run.Object
+	strict.version = logic.V1
 	*entry = writtenEffect{}
-	return entry, cmp.Or(run.readRest(raw, pointer, &entry.Effect), run.readRest(raw, pointer, &entry.printedAt))
+	err := cmp.Or(strict.readRest(raw, pointer, &entry.Effect), run.readRest(raw, pointer, &entry.printedAt))
+	_ = run.readRest(raw, pointer, &entry.Effect)
+	return entry, err
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 // SkillSpec is the spec of a Skill. Like the other specs, it has only the fields that the ledger reads.
@@ -131,10 +132,10 @@ func (w *When) check(r *specReader, pointer string) {
 	}
 	index := -1
 	w.Risk = slices.DeleteFunc(w.Risk, func(tag events.Risk) bool {
-		if index++; !tag.Known() {
-			r.fault(fmt.Sprintf("%s/risk/%d", pointer, index), unknownWord("risk tag", tag, events.Risks())+` (a runtime's own tags start with "x-")`)
+		if index++; !r.version.KnowsRisk(tag) {
+			r.fault(fmt.Sprintf("%s/risk/%d", pointer, index), unknownWord("risk tag", tag, r.version.Risks)+` (a runtime's own tags start with "x-")`)
 		}
-		return !tag.Known()
+		return !r.version.KnowsRisk(tag)
 	})
 	// A glob for commands need not be valid for paths, unless the rule names a type that has paths.
 	paths := slices.ContainsFunc(w.SideEffects, func(d events.Declaration) bool { return d.Type.OnFile() })
@@ -189,8 +190,9 @@ func (s *SubjectRef) UnmarshalJSON(raw []byte) error {
 	if json.Unmarshal(raw, (*fields)(s)) != nil {
 		return errors.New(`must be a name or {"kind": …, "name": …}`)
 	}
-	if meant, near := nearest(s.Kind, kinds); near && meant != s.Kind {
-		return errors.New("has an " + unknownWord("kind", s.Kind, kinds))
+	kind, kinds := string(s.Kind), logic.V1.Kinds // no later kind is the subject of a Trust
+	if meant, near := nearest(kind, kinds); near && meant != kind {
+		return errors.New("has an " + unknownWord("kind", kind, kinds))
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 // specReader fills a struct from JSON field by field, so that a faulty field costs only itself.
@@ -21,7 +22,19 @@ import (
 // Huoban's objects have fields that we do not read, so an unknown key is a fault only if it looks like a misspelling
 // of one that we do, or if its struct's field is tagged closed:"true". A field tagged oneof takes only those words.
 // The keys of a field tagged strays:"true" are faults beside it, where one step too few of indentation puts them.
-type specReader struct{ faults []*Fault }
+// A field tagged since:"2" does not exist for an earlier logic version.
+type specReader struct {
+	version *logic.Version
+	faults  []*Fault
+}
+
+// knownFields returns the fields of a struct that have a key in the reader's version.
+func (r *specReader) knownFields(t reflect.Type) []reflect.StructField {
+	return slices.DeleteFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
+		since, _ := strconv.ParseUint(field.Tag.Get("since"), 10, 64) // 0 without the tag
+		return keyOf(field) == "" || since > r.version.Number
+	})
+}
 
 func (r *specReader) fault(pointer, message string) {
 	r.faults = append(r.faults, &Fault{Pointer: pointer, Message: message})
@@ -103,9 +116,9 @@ func (r *specReader) entries(raw jsontext.Value, pointer string, v reflect.Value
 	var faults []*Fault
 	switch entries := v.Addr().Interface().(type) {
 	case *events.Declarations:
-		*entries, faults = ValidDeclarations(*entries)
+		*entries, faults = ValidDeclarations(*entries, r.version)
 	case *events.Sandbox:
-		*entries, faults = ValidSandbox(*entries)
+		*entries, faults = ValidSandbox(*entries, r.version)
 	}
 	for _, fault := range faults {
 		r.fault(pointer+fault.Pointer, fault.Message)
@@ -121,20 +134,17 @@ func (r *specReader) fields(raw jsontext.Value, pointer string, v reflect.Value,
 	ok := true
 	var absent, all []string
 	strays := map[string]string{}
-	for _, field := range reflect.VisibleFields(v.Type()) {
+	for _, field := range r.knownFields(v.Type()) {
 		tag, key := field.Tag, keyOf(field)
-		if field.Anonymous || key == "" || tag.Get("since") != "" {
-			continue
-		}
 		all = append(all, key)
 		if tag.Get("strays") != "" {
-			for inner := range field.Type.Fields() {
+			for _, inner := range r.knownFields(field.Type) {
 				strays[keyOf(inner)] = key
 			}
 		}
 		if member, given := members[key]; given {
 			ok = r.value(member, pointer+"/"+key, v.FieldByIndex(field.Index), tag) && ok
-			if problem := hollow(member, field.Type); problem != "" && (v.Type() == reflect.TypeFor[When]() || key == "when") {
+			if problem := emptyProblem(member, field.Type); problem != "" && (v.Type() == reflect.TypeFor[When]() || key == "when") {
 				r.fault(pointer+"/"+key, key+problem+", or leave it out to match every effect")
 				ok = false
 			}
@@ -160,8 +170,8 @@ func (r *specReader) fields(raw jsontext.Value, pointer string, v reflect.Value,
 	return ok
 }
 
-// hollow says what is wrong with a part of a rule that would silently match everything or nothing.
-func hollow(raw jsontext.Value, of reflect.Type) string {
+// emptyProblem says what is wrong with a part of a rule that would silently match everything or nothing.
+func emptyProblem(raw jsontext.Value, of reflect.Type) string {
 	var members []jsontext.Value
 	switch {
 	case raw.Kind() == 'n':
@@ -181,12 +191,12 @@ func (r *specReader) stray(pointer, key, parent string) {
 	r.fault(child(pointer, key), fmt.Sprintf("%s belongs under %s; indent it there", key, parent))
 }
 
-// straysOf finds the keys of an object's spec that stand beside it.
-func (r *specReader) straysOf(object jsontext.Value, spec any) {
+// findStrays finds the keys of an object's spec that stand beside it.
+func (r *specReader) findStrays(object jsontext.Value, spec any) {
 	var members map[string]jsontext.Value
 	_ = json.Unmarshal(object, &members) // it was read as a mapping before
-	for _, field := range reflect.VisibleFields(reflect.TypeOf(spec).Elem()) {
-		if key := keyOf(field); key != "" && members[key] != nil {
+	for _, field := range r.knownFields(reflect.TypeOf(spec).Elem()) {
+		if key := keyOf(field); members[key] != nil {
 			r.stray("", key, "spec")
 		}
 	}

@@ -12,18 +12,19 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 // ValidDeclarations returns the entries that have force, and a fault for each of the others. Only a nil list stays nil: one
 // whose entries are all faulty declares nothing.
-func ValidDeclarations(l events.Declarations) (events.Declarations, []*Fault) {
-	if !slices.ContainsFunc(l, func(d events.Declaration) bool { return entryFault(d) != nil }) {
+func ValidDeclarations(l events.Declarations, version *logic.Version) (events.Declarations, []*Fault) {
+	if !slices.ContainsFunc(l, func(d events.Declaration) bool { return entryFault(d, version) != nil }) {
 		return l, nil
 	}
 	valid := events.Declarations{}
 	var faults []*Fault
 	for i, entry := range l {
-		if fault := entryFault(entry); fault != nil {
+		if fault := entryFault(entry, version); fault != nil {
 			fault.Pointer = "/" + strconv.Itoa(i) + fault.Pointer
 			faults = append(faults, fault)
 		} else {
@@ -33,7 +34,7 @@ func ValidDeclarations(l events.Declarations) (events.Declarations, []*Fault) {
 	return valid, faults
 }
 
-func entryFault(d events.Declaration) *Fault {
+func entryFault(d events.Declaration, version *logic.Version) *Fault {
 	if d.Type == "" {
 		written, _ := d.MarshalJSON() // which gives back an entry that could not be read
 		if fault := unknownKey(written, "type", "targets"); fault != nil {
@@ -41,8 +42,8 @@ func entryFault(d events.Declaration) *Fault {
 		}
 		return &Fault{Message: fmt.Sprintf("cannot read %.80s: expected a list whose entries are each a side effect or {type, targets: [globs]}", written)}
 	}
-	if !d.Type.Known() {
-		return &Fault{Message: unknownWord("side effect", d.Type, events.Vocabulary())}
+	if !slices.Contains(version.SideEffects, d.Type) {
+		return &Fault{Message: unknownWord("side effect", d.Type, version.SideEffects)}
 	}
 	for i, glob := range d.Targets {
 		if problem := globProblem(glob, d.Type.OnFile()); problem != "" {
@@ -52,20 +53,15 @@ func entryFault(d events.Declaration) *Fault {
 	return nil
 }
 
-var sandboxKeys = []string{"filesystem", "network", "environment", "secrets", "gitWrite", "commands"}
-
-// SandboxKeys lists the keys that a sandbox may have.
-func SandboxKeys() []string { return slices.Clone(sandboxKeys) }
-
 // ValidSandbox returns the keys that have force, and a fault for each of the others.
-func ValidSandbox(s events.Sandbox) (events.Sandbox, []*Fault) {
+func ValidSandbox(s events.Sandbox, version *logic.Version) (events.Sandbox, []*Fault) {
 	if len(s) == 0 {
 		return nil, nil
 	}
 	valid := make(events.Sandbox, len(s))
 	var faults []*Fault
 	for _, key := range slices.Sorted(maps.Keys(s)) {
-		if fault := confinementFault(key, s[key]); fault != nil {
+		if fault := confinementFault(key, s[key], version.SandboxKeys); fault != nil {
 			fault.Pointer = child("", key) + fault.Pointer
 			faults = append(faults, fault)
 		} else {
@@ -75,7 +71,7 @@ func ValidSandbox(s events.Sandbox) (events.Sandbox, []*Fault) {
 	return valid, faults
 }
 
-func confinementFault(key string, c events.Confinement) *Fault {
+func confinementFault(key string, c events.Confinement, sandboxKeys []string) *Fault {
 	var unreadable []byte
 	if !c.Enforced {
 		if written, _ := c.MarshalJSON(); string(written) != "false" { // it gives back a value that could not be read
@@ -102,14 +98,14 @@ func confinementFault(key string, c events.Confinement) *Fault {
 }
 
 // MisspeltRisk returns a fault if tag is no known one but a near miss of one, and otherwise nil.
-func MisspeltRisk(tag events.Risk) *Fault {
-	if tag.Known() {
+func MisspeltRisk(tag events.Risk, version *logic.Version) *Fault {
+	if version.KnowsRisk(tag) {
 		return nil
 	}
-	if _, near := nearest(tag, events.Risks()); !near {
+	if _, near := nearest(tag, version.Risks); !near {
 		return nil
 	}
-	return &Fault{Message: unknownWord("risk tag", tag, events.Risks())}
+	return &Fault{Message: unknownWord("risk tag", tag, version.Risks)}
 }
 
 func unknownKey(raw jsontext.Value, known ...string) *Fault {

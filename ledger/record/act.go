@@ -7,6 +7,8 @@ import (
 	"fmt"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 // Act is something that the operator did: the content of a system record, as a JSON object. Exactly one of the
@@ -39,6 +41,8 @@ type Genesis struct {
 type Rules struct {
 	// Objects are Policy, Skill, Adapter, Trust and Key objects.
 	Objects []stdjson.RawMessage `json:"objects"`
+	// Logic is the logic version that judges those runs. 0 means 1.
+	Logic uint64 `json:"logic,omitzero"`
 }
 
 // Epoch is the first message that the ledger takes from a stream that was purged, recreated or rewound. It names
@@ -61,7 +65,7 @@ type Lapse struct {
 // Erasure removes the bodies of a whole run, or with no run those of rejected records that belong to none.
 type Erasure struct {
 	Reason string `json:"reason"`
-	// Records is how many records of the chain the erasure was drawn up for.
+	// Records is how many records of the chain the erasure was prepared for.
 	Records uint64 `json:"records"`
 	// Exact has the ledger refuse the erasure if the chain has grown since.
 	Exact bool `json:"exact,omitzero"`
@@ -122,6 +126,8 @@ func ParseAct(raw []byte) (*Act, error) {
 		return nil, &VersionError{"format version", act.Genesis.Format}
 	case act.Genesis != nil && act.Genesis.Admission != AdmissionV1:
 		return nil, &VersionError{"admission version", act.Genesis.Admission}
+	case act.Rules != nil && logic.Numbered(act.Rules.Logic) == nil:
+		return nil, &VersionError{"logic version", act.Rules.Logic}
 	}
 	return act, nil
 }
