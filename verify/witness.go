@@ -12,6 +12,7 @@ import (
 	"time"
 	"unicode"
 
+	formats "github.com/transparency-dev/formats/note"
 	"golang.org/x/mod/sumdb/note"
 )
 
@@ -78,19 +79,23 @@ var ErrNotWitnessed = errors.New("the head is not witnessed")
 
 // Cosignature returns the witness's cosignature on a signed head. The ledger's own signature is not checked.
 func (w Witness) Cosignature(head []byte) (Cosignature, error) {
-	opened, err := note.Open(head, note.VerifierList(cosignatureVerifier{w}))
-	if forged := new(note.InvalidSignatureError); errors.As(err, &forged) {
-		return Cosignature{}, fmt.Errorf("the cosignature of %s is not valid for it", w.name)
+	verifier, err := formats.NewVerifierForCosignatureV1(w.String())
+	if err != nil {
+		return Cosignature{}, fmt.Errorf("the key of %s: %w", w.name, err)
+	}
+	invalid := fmt.Errorf("the cosignature of %s is not valid for it", w.name)
+	opened, err := note.Open(head, note.VerifierList(verifier))
+	if _, forged := errors.AsType[*note.InvalidSignatureError](err); forged {
+		return Cosignature{}, invalid
 	} else if err != nil {
 		return Cosignature{}, fmt.Errorf("it has no cosignature of %s", w.name)
 	}
-	encoded := opened.Sigs[0].Base64
-	raw, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil {
-		return Cosignature{}, err
+	const lastWritable = 253402300799 // 9999-12-31T23:59:59Z
+	at, err := formats.CoSigV1Timestamp(opened.Sigs[0])
+	if err != nil || at.Unix() < 0 || at.Unix() > lastWritable {
+		return Cosignature{}, invalid
 	}
-	seconds := binary.BigEndian.Uint64(raw[4:])
-	return Cosignature{w.name, time.Unix(int64(seconds), 0).UTC(), "— " + w.name + " " + encoded + "\n"}, nil
+	return Cosignature{w.name, at.UTC(), "— " + w.name + " " + opened.Sigs[0].Base64 + "\n"}, nil
 }
 
 // Witnessed returns the cosignatures that a signed head has of these witnesses. If they are fewer than quorum, the
@@ -120,18 +125,4 @@ func Witnessed(head []byte, witnesses []Witness, quorum int) ([]Cosignature, err
 		return nil, fmt.Errorf("%w (%d of %d needed): %s", ErrNotWitnessed, len(found), quorum, strings.Join(lacking, "; "))
 	}
 	return found, nil
-}
-
-// cosignatureVerifier checks C2SP tlog-cosignature's Ed25519 type.
-type cosignatureVerifier struct{ Witness }
-
-func (v cosignatureVerifier) KeyHash() uint32 { return v.id(noteCosignature) }
-
-func (v cosignatureVerifier) Verify(text, signature []byte) bool {
-	const lastWritable = 253402300799 // 9999-12-31T23:59:59Z
-	if len(signature) != 8+ed25519.SignatureSize || binary.BigEndian.Uint64(signature) > lastWritable {
-		return false
-	}
-	header := fmt.Appendf(nil, "cosignature/v1\ntime %d\n", binary.BigEndian.Uint64(signature))
-	return ed25519.Verify(v.public[:], append(header, text...), signature[8:])
 }

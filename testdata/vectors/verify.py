@@ -21,7 +21,8 @@ KEY, HOLD = {"algorithm": str, "purpose": str, "public": BASE64}, {"run": RUN, "
 ACTS: dict[str, tuple[str, Object]] = {  # each act's chain if it names no run, and its members
     "genesis": ("keys", {"origin": str, "key": KEY, "format": int, "admission": int}),
     "rotation": ("keys", {"key": KEY, "outgoingSignature": BASE64, "incomingSignature": BASE64}),
-    "rules": ("rules", {"objects": list}), "lapse": ("", {"records": int, "after": str}),
+    "rules": ("rules", {"objects": list, "logic": int}),
+    "lapse": ("", {"records": int, "after": str}),
     "epoch": ("ledger", {"number": int, "size": int, "root": HEX, "cause": str}),
     "hold": ("ledger", HOLD), "release": ("ledger", HOLD),
     "erasure": ("strays", {"reason": str, "records": int, "exact": bool, "findings": [
@@ -108,6 +109,7 @@ def read_act(body: bytes, p: int) -> tuple[str, Object, bytes]:
     name, run = names.pop(), act.get("run")
     need(name in ("lapse", "erasure") if run else name != "lapse", p)
     need(name != "genesis" or act[name].get("format") == act[name].get("admission") == 1, p)
+    need(name != "rules" or (act[name].get("logic") or 0) <= 2, p)
     return name, act[name], run_key(run or ACTS[name][0])
 
 def read_key(act: Object) -> bytes:
