@@ -1,16 +1,24 @@
 package main
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
+	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // alertFilterFlags adds the flags that select alerts.
@@ -48,10 +56,8 @@ With --follow it goes on until it is interrupted, also across restarts of the se
 				query.Del("limit")
 				return a.followAlerts(cmd.Context(), query, args)
 			}
-			return a.connected(reads, func(ctx context.Context, s session, _ []string) error {
-				if err := s.selectRun(ctx, query, args); err != nil {
-					return err
-				}
+			return a.onRun(func(ctx context.Context, s session, run []string) error {
+				query["run"] = run
 				return a.listAlerts(ctx, s, query)
 			})(cmd, args)
 		},
@@ -65,16 +71,6 @@ With --follow it goes on until it is interrupted, also across restarts of the se
 	cmd.MarkFlagsMutuallyExclusive("after", "last")
 	cmd.MarkFlagsMutuallyExclusive("follow", "limit")
 	return cmd
-}
-
-// selectRun narrows a query to the run that args name, if they name one.
-func (s session) selectRun(ctx context.Context, query url.Values, args []string) error {
-	if len(args) == 0 || query.Get("run") != "" {
-		return nil
-	}
-	name, err := s.resolve(ctx, args[0])
-	query.Set("run", name)
-	return err
 }
 
 func (a *app) listAlerts(ctx context.Context, s session, query url.Values) error {
@@ -107,18 +103,128 @@ func (a *app) listAlerts(ctx context.Context, s session, query url.Values) error
 }
 
 func (a *app) printAlert(alert apiv1.Alert) error {
-	if a.status.Done(); a.wantsText() {
-		report.Alert(a.out, alert)
-		return a.out.Err()
+	if a.output != "yaml" {
+		return a.printNow(alert, func() { report.Alert(a.out, alert) })
 	}
-	data, err := report.Marshal(alert)
-	if err != nil {
-		return err
-	} else if a.output != "yaml" {
-		return report.JSON(a.stdout, data, false)
+	_, err := fmt.Fprintln(a.stdout, "---")
+	return errors.Join(err, a.print(alert, nil))
+}
+
+// followAlerts never holds the data directory, which would keep out the very commands that cause alerts.
+func (a *app) followAlerts(ctx context.Context, query url.Values, args []string) error {
+	for everConnected, connected := false, false; ; connected = false {
+		err := a.enter(ctx, reads, func(s session) error {
+			if len(args) > 0 && !query.Has("run") {
+				name, err := s.resolve(ctx, args[0])
+				if err != nil {
+					return err
+				}
+				query.Set("run", name)
+			}
+			return s.FollowAlerts(ctx, query, func() { connected = true }, a.printAlert)
+		}, func(dir datadir.Dir, _ *datadir.Lock) error {
+			return fmt.Errorf("--follow needs a service, and none runs on %s; start one with `hbledger serve`", dir)
+		})
+		everConnected = everConnected || connected
+		refused := new(client.Error)
+		switch {
+		case ctx.Err() != nil:
+			return nil
+		case !everConnected, connected && !errors.Is(err, client.ErrDisconnected), errors.As(err, &refused) && refused.Status < http.StatusInternalServerError:
+			return err
+		case connected:
+			a.status.Note("The service has gone away; waiting for it.")
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(time.Second):
+		}
 	}
-	if _, err := fmt.Fprintln(a.stdout, "---"); err != nil {
-		return err
+}
+
+func (a *app) webhookCommand() *cobra.Command {
+	return family("webhook", groupOperate, "Post alerts to other systems", a.webhookAddCommand(), &cobra.Command{
+		Use: "list", Args: arguments(0, 0), Short: "List the webhooks, and how each is doing",
+		Example: `  hbledger webhook list`,
+		RunE:    forward(a, http.MethodGet, "webhooks", report.Webhooks),
+	}, &cobra.Command{
+		Use: "test NAME", Args: arguments(1, 1), Short: "Post a signed test alert",
+		Long:    `Posts a signed alert of the type hbledger.test. The exit status is 1 if the endpoint does not take it.`,
+		Example: `  hbledger webhook test siem`,
+		RunE: forward(a, http.MethodPost, "webhooks/{}/test", func(p *report.Printer, tested apiv1.WebhookTested) {
+			if tested.Delivered {
+				p.Line("The endpoint took the test alert.")
+			} else {
+				p.Line("Not delivered: %s.", tested.Error)
+			}
+		}),
+	}, a.webhookResumeCommand(), &cobra.Command{
+		Use: "remove NAME", Args: arguments(1, 1), Short: "Remove a webhook",
+		Example: `  hbledger webhook remove siem`,
+		RunE: forward(a, http.MethodDelete, "webhooks/{}", func(p *report.Printer, removed apiv1.WebhookStatus) {
+			p.Line("Removed the webhook %s.", removed.Name)
+		}),
+	})
+}
+
+// startFlag adds --after, and returns a function that reads it.
+func startFlag(cmd *cobra.Command, standard string) func() apiv1.WebhookStart {
+	after := cmd.Flags().Uint64("after", 0, "deliver the alerts after this `cursor`, or with 0 all (default: "+standard+")")
+	return func() (start apiv1.WebhookStart) {
+		if cmd.Flags().Changed("after") {
+			start.After = after
+		}
+		return start
 	}
-	return report.YAML(a.stdout, data)
+}
+
+func (a *app) webhookAddCommand() *cobra.Command {
+	var format, severity string
+	var types []string
+	cmd := &cobra.Command{
+		Use: "add NAME URL", Args: arguments(2, 2), Short: "Add a webhook, and print its signing secret",
+		Long: `Adds an endpoint that the service posts alerts to, signed as Standard Webhooks specifies. The secret is shown this once.
+With - for the URL it is read from standard input, which keeps it out of the shell's history.`,
+		Example: `  hbledger webhook add siem https://siem.example.com/hbledger
+  hbledger webhook add on-call - --format chat --severity critical < url.txt`,
+	}
+	cmd.Flags().StringVar(&format, "format", string(apiv1.FormatCloudEvent), "the body's `format`: cloudevent, or chat for {\"text\": …}")
+	alertFilterFlags(cmd, &severity, &types)
+	start := startFlag(cmd, "those yet to come")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		request := apiv1.NewWebhook{WebhookSettings: apiv1.WebhookSettings{Name: args[0], URL: args[1], Format: apiv1.WebhookFormat(format)}, WebhookStart: start()}
+		if request.URL == "-" {
+			line, _ := bufio.NewReader(textfile.NewReader(a.stdin)).ReadString('\n') // the service refuses what is no URL
+			request.URL = strings.TrimSpace(line)
+		}
+		request.Severity = projections.Severity(severity)
+		for _, name := range types {
+			request.Types = append(request.Types, projections.FindingType(name))
+		}
+		return a.connected(creates, func(ctx context.Context, s session, _ []string) error {
+			if s.service != nil {
+				a.status.Note("Alerts are posted while `hbledger serve` runs.")
+			}
+			return ask(ctx, a, s, post(request, "webhooks"), func(p *report.Printer, added apiv1.WebhookStatus) {
+				p.Table(0, [][]string{{"name", added.Name}, {"host", added.URL}, {"secret", added.Secret}})
+			})
+		})(cmd, args)
+	}
+	return cmd
+}
+
+func (a *app) webhookResumeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "resume NAME", Args: arguments(1, 1), Short: "Try a webhook again now, or move its cursor",
+		Long: `Tries a webhook that is retrying or disabled again at once. --after sends earlier alerts again, or skips some.`,
+		Example: `  hbledger webhook resume siem
+  hbledger webhook resume siem --after 0`,
+	}
+	start := startFlag(cmd, "where it stands")
+	cmd.RunE = a.connected(reads, func(ctx context.Context, s session, args []string) error {
+		return ask(ctx, a, s, post(start(), "webhooks", args[0], "resume"), func(p *report.Printer, resumed apiv1.WebhookStatus) {
+			p.Line("The webhook %s goes on after the cursor %d, %s behind.", resumed.Name, resumed.Cursor, report.Count(resumed.Behind, "alert"))
+		})
+	})
+	return cmd
 }

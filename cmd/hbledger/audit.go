@@ -13,6 +13,8 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/formats"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -75,12 +77,12 @@ func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err 
 		if err != nil {
 			return err
 		}
-		var compared comparison
+		var compared formats.Comparison
 		if baseline != nil {
 			if compared, err = s.compare(ctx, baseline); err != nil {
 				return err
 			}
-			worst, rejected = compared.worst(), rejected-compared.rejected
+			worst, rejected = compared.Worst(), rejected-compared.Rejected
 		}
 		// A rejected event that names no run raises no finding, and must not pass for a clean audit.
 		if rejected > 0 && worst.Rank() < projections.High.Rank() {
@@ -93,7 +95,7 @@ func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err 
 			err = a.relay(ctx, s.Client, client.Path(url.Values{"view": {apiv1.ViewFull}}, "runs"))
 		case baseline != nil:
 			a.status.Done()
-			compared.print(a.out, low)
+			compared.Print(a.out, low)
 		default:
 			err = a.printAudit(ctx, s, low)
 		}
@@ -136,4 +138,66 @@ func (a *app) judge(ctx context.Context, s session, in *input.Input, rules recor
 		return "", 0, errors.New("the files hold no run")
 	}
 	return worst, result.Rejected, nil
+}
+
+func lowFlag(cmd *cobra.Command, low *bool) {
+	cmd.Flags().BoolVar(low, "low", false, "list low findings, and do not only count them")
+}
+
+// printAudit writes the report on all runs of a ledger.
+func (a *app) printAudit(ctx context.Context, s session, low bool) error {
+	var audit report.Audit
+	for run, err := range client.Items[projections.Document](ctx, s.Client, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs"), nil, nil) {
+		if err != nil {
+			return err
+		}
+		rows, err := s.rows(ctx, &run, low)
+		if err != nil {
+			return err
+		}
+		audit.Add(&run, rows)
+	}
+	a.status.Done()
+	audit.Print(a.out)
+	return nil
+}
+
+// rows groups a run's findings, and fetches the effect that first raised each, to say where it came from.
+func (s session) rows(ctx context.Context, run *projections.Document, low bool) (report.Rows, error) {
+	rows := report.NewRows(run.Status.Findings, low)
+	effects, err := s.EffectsAt(ctx, run.Metadata.Name, rows.Positions())
+	for _, effect := range effects {
+		rows.Illustrate(effect)
+	}
+	return rows, err
+}
+
+// readBaseline returns nil if there is no path.
+func readBaseline(path string) (*formats.Baseline, error) {
+	if path == "" {
+		return nil, nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("--baseline: %w; `hbledger audit FILE... -o jsonl` writes one", err)
+	}
+	defer file.Close()
+	baseline, err := formats.ReadBaseline(file)
+	if err != nil {
+		return nil, fmt.Errorf("--baseline %s: %w", path, err)
+	}
+	return baseline, nil
+}
+
+func (s session) compare(ctx context.Context, baseline *formats.Baseline) (formats.Comparison, error) {
+	var runs apiv1.List[projections.Summary]
+	if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}}, "runs"), &runs); err != nil {
+		return formats.Comparison{}, err
+	}
+	audited := map[string]bool{}
+	for _, run := range runs.Items {
+		audited[run.Name] = true
+	}
+	baseline.Audited(audited)
+	return formats.Compare(s.findings(ctx, nil, baseline))
 }

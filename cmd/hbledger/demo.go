@@ -1,42 +1,19 @@
 package main
 
 import (
-	"bytes"
-	"context"
-	_ "embed"
-	"errors"
-	"net/http"
-	"net/url"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/demo"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
-	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/ledger"
-	"github.com/huoban-ledger/hbledger/ledger/record"
-	"github.com/huoban-ledger/hbledger/projections"
-	"github.com/huoban-ledger/hbledger/verify"
 )
-
-//go:embed demo.jsonl
-var demoEvents []byte
-
-// What the sample agent wrote, and what the tampered copy says that it wrote.
-const demoTarget, demoForgery = "src/billing.ts", "docs/index.mdx"
-
-// demoResult is what the demo shows.
-type demoResult struct {
-	Run      projections.Document `json:"run"`
-	Verify   apiv1.VerifyResult   `json:"verify"`
-	Tampered apiv1.VerifyResult   `json:"tampered"`
-}
 
 func (a *app) demoCommand() *cobra.Command {
 	var stayUp bool
@@ -53,87 +30,31 @@ With --serve it adds a few more runs, and stays up to show them in the console. 
 			stayUp = stayUp || cmd.Flags().Changed("http")
 			// The ledger is an ordinary one, so that it seals its runs.
 			return a.inTemporaryDir(ctx, service.Options{}, func(s session) error {
-				signers, err := trustDemoSigners(ctx, s)
+				d := demo.Demo{Client: s.Client, Service: s.service}
+				result, err := d.Run(ctx)
 				if err != nil {
 					return err
-				}
-				sent, result, err := demo(ctx, s, signers)
-				switch {
-				case err != nil:
-					return err
-				case !stayUp:
+				} else if !stayUp {
 					return a.print(result, func() {
-						a.printDemo(sent, &result)
+						result.Print(a.out)
 						a.out.Line("See it in the console:   hbledger demo --serve")
 						a.out.Line("Now try your own agents: hbledger audit %s", strings.Join(transcriptFolders(), " "))
 					})
-				case a.wantsText():
-					a.printDemo(sent, &result)
 				}
-				return a.serveDemo(ctx, s, signers, address)
+				return d.Serve(ctx, address, slog.New(&report.Warnings{Status: a.status}), func(at host.Addresses) error {
+					return a.printNow(at, func() {
+						result.Print(a.out)
+						a.out.Heading("The console has this run and a few more. One of them waits for your approval:")
+						a.out.Line("  %s", at.Console)
+						a.out.Line("The link signs in once. Ctrl-C ends the demo and removes its ledger.")
+					})
+				})
 			})
 		},
 	}
 	cmd.Flags().BoolVar(&stayUp, "serve", false, "stay up, and show the console")
 	cmd.Flags().StringVar(&address, "http", "127.0.0.1:0", "the console's `address`")
 	return cmd
-}
-
-func demo(ctx context.Context, s session, signers demoSigners) (sent int, result demoResult, err error) {
-	agent := events.Sender{Name: "docs-agent", Role: events.Runtime}
-	receipts, err := s.service.Submit(ctx, agent, demoEvents)
-	if err == nil {
-		err = signers.sign(ctx, s, agent.Run("update-docs"))
-	}
-	if err != nil {
-		return 0, result, err
-	}
-	if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewFull}}, "runs", agent.Run("update-docs")), &result.Run); err != nil {
-		return 0, result, err
-	}
-	if err := s.Call(ctx, http.MethodPost, client.Path(nil, "verify"), apiv1.VerifyRequest{}, &result.Verify); err != nil {
-		return 0, result, err
-	}
-	result.Tampered, err = verifyTampered(s.service.Ledger)
-	return len(receipts), result, err
-}
-
-// verifyTampered copies the ledger's records, hides the agent's stray write in the copy, and verifies that.
-func verifyTampered(l *ledger.Ledger) (result apiv1.VerifyResult, err error) {
-	head, err := l.Head()
-	if err != nil {
-		return result, err
-	}
-	result.Ledger, err = verify.Ledger(func(yield func([]record.Raw, error) bool) {
-		for batch, err := range l.Records(0, l.Size()) {
-			for i := range batch {
-				batch[i].Body = bytes.ReplaceAll(batch[i].Body, []byte(demoTarget), []byte(demoForgery))
-			}
-			if !yield(batch, err) {
-				return
-			}
-		}
-	}, verify.LedgerOptions{Head: head})
-	if result.OK = err == nil; errors.As(err, &result.Fault) {
-		err = nil
-	}
-	return result, err
-}
-
-func (a *app) printDemo(sent int, result *demoResult) {
-	p := a.out
-	p.Heading("1. A sample agent sends %s through JetStream into a temporary ledger. Declared against observed:", report.Count(sent, "event"))
-	report.Tallies(p, result.Run.Status.SideEffects)
-	p.Blank()
-	p.Heading("2. It did more than it declared:")
-	report.NewRows(result.Run.Status.Findings, false).Print(p, report.InFull)
-	p.Blank()
-	p.Heading("3. hbledger verify")
-	report.Outcome(p, 2, result.Verify)
-	p.Blank()
-	p.Heading("4. In a copy of the records, somebody changes %s to %s. hbledger verify", demoTarget, demoForgery)
-	report.Outcome(p, 2, result.Tampered)
-	p.Blank()
 }
 
 // transcriptFolders returns where the agents on this machine keep transcripts, or else where all would. `audit` stops at a

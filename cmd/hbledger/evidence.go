@@ -1,16 +1,23 @@
 package main
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/keys"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/objectsign"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/internal/envelope"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -32,14 +39,12 @@ func (a *app) exportCommand() *cobra.Command {
 and nothing of other runs. "verify FILE --key" checks it. The exit status is 1 if the ledger contradicts --head.`,
 		Example: `  hbledger export docs-42 --out docs-42.evidence
   hbledger export docs-42 --out docs-42.evidence --head auditors.head`,
-		RunE: a.connected(reads, func(ctx context.Context, s session, args []string) (err error) {
-			var request apiv1.ExportRequest
-			if headFile != "" {
-				if request.SavedHead, err = readHead(headFile); err != nil {
-					return err
-				}
+		RunE: a.onRun(func(ctx context.Context, s session, args []string) error {
+			trusted, err := keys.ReadTrusted("", headFile, nil)
+			if err != nil {
+				return err
 			}
-			return a.export(ctx, s, args[0], request, out)
+			return a.export(ctx, s, args[0], apiv1.ExportRequest{SavedHead: string(trusted.SavedHead)}, out)
 		}),
 	}
 	outFlag(cmd, &out)
@@ -48,14 +53,10 @@ and nothing of other runs. "verify FILE --key" checks it. The exit status is 1 i
 }
 
 func (a *app) export(ctx context.Context, s session, name string, request apiv1.ExportRequest, out string) (err error) {
-	result := written{File: out}
-	if result.Run, err = s.resolve(ctx, name); err != nil {
-		return err
-	}
+	result := written{Run: name, File: out}
 	body, err := s.Open(ctx, http.MethodPost, client.Path(nil, "runs", result.Run, "export"), request)
 	if client.Refused(err, http.StatusConflict) {
-		a.status.Note("FAILED: %v.", err)
-		return errCheckFailed
+		return a.fail(err)
 	} else if err != nil {
 		return err
 	}
@@ -78,7 +79,7 @@ func (a *app) attestCommand() *cobra.Command {
 run's artifacts. A run with no artifacts has no provenance, and gets its audit statement.`,
 		Example: `  hbledger attest docs-42 --out docs-42.sigstore.json
   hbledger attest docs-42 --type audit --out docs-42.audit.sigstore.json`,
-		RunE: a.connected(reads, func(ctx context.Context, s session, args []string) error { return a.attest(ctx, s, args[0], kind, out) }),
+		RunE: a.onRun(func(ctx context.Context, s session, args []string) error { return a.attest(ctx, s, args[0], kind, out) }),
 	}
 	outFlag(cmd, &out)
 	cmd.Flags().StringVar(&kind, "type", "", "the `statement` to sign: provenance or audit (default provenance, if the run has artifacts)")
@@ -86,12 +87,9 @@ run's artifacts. A run with no artifacts has no provenance, and gets its audit s
 }
 
 func (a *app) attest(ctx context.Context, s session, name, kind, out string) (err error) {
-	result := written{File: out, PredicateType: projections.ProvenanceType}
-	if result.Run, err = s.resolve(ctx, name); err != nil {
-		return err
-	}
-	var run projections.Document
-	if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs", result.Run), &run); err != nil {
+	result := written{Run: name, File: out, PredicateType: projections.ProvenanceType}
+	run, err := s.Run(ctx, name)
+	if err != nil {
 		return err
 	}
 	status := &run.Status
@@ -118,4 +116,92 @@ func (a *app) attest(ctx context.Context, s session, name, kind, out string) (er
 		a.out.Line("Wrote the attestation of %s to %s. With the key that `hbledger key show` prints, cosign checks it:", result.Run, out)
 		a.out.Line("  cosign verify-blob-attestation --key ledger.pub --bundle %s --type %s --insecure-ignore-tlog %s", out, result.PredicateType, subject)
 	})
+}
+
+type signFlags struct {
+	key, slot, statement string
+	file, out            string
+	review               objectsign.Review
+}
+
+func (a *app) signCommand() *cobra.Command {
+	var flags signFlags
+	cmd := &cobra.Command{
+		Use: "sign (RUN --slot SLOT | -f FILE) --key KEY", GroupID: groupProve, Args: arguments(0, 1),
+		Short: "Fill a run's signature slot, or sign Skills and Adapters",
+		Long: `Signs a run's audit statement and records the signature in a slot. With -f it signs each Skill and Adapter in a file
+instead, and prints the file's objects with the signatures in their Trusts; that needs no ledger.
+The key stays in this process. A signature counts if the rules have a Key for it, with the slot or with "objects: true".`,
+		Example: `  hbledger sign docs-42 --slot reviewer --key reviewer.key
+  hbledger sign -f adapter.yaml --key reviewer.key --reviewer security --version 1.2.0 --out signed.yaml`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			switch {
+			case (flags.file == "") == (len(args) == 0):
+				return usageError(cmd, errors.New("give either a run or -f FILE"))
+			case len(args) > 0 && flags.slot == "":
+				return usageError(cmd, errors.New("give --slot runtime or --slot reviewer to sign a run, or -f to sign the objects in a file"))
+			}
+			signer, err := loadSigner(flags.key)
+			if err != nil {
+				return err
+			} else if flags.file != "" {
+				return a.signObjects(signer, &flags)
+			}
+			return a.onRun(func(ctx context.Context, s session, args []string) error {
+				audit, filled, err := s.personal().FillSlot(ctx, args[0], flags.slot, signer, flags.statement)
+				if err != nil {
+					return err
+				}
+				return a.print(filled, func() { report.Signed(a.out, &audit, filled) })
+			})(cmd, args)
+		},
+	}
+	cmd.Flags().StringVar(&flags.key, "key", "", "your private `key`: a PEM file, a cosign key or a KMS URI")
+	cmd.Flags().StringVar(&flags.slot, "slot", "", "the `slot` to fill: runtime or reviewer")
+	cmd.Flags().StringVar(&flags.statement, "statement", "", "sign only the statement with this `digest`, as show or verify printed it")
+	cmd.Flags().StringVarP(&flags.file, "file", "f", "", "a `file` of objects to sign; - is standard input")
+	cmd.Flags().StringVar(&flags.review.Reviewer, "reviewer", "", "the reviewer's `name`, for the objects' Trusts")
+	cmd.Flags().StringVar(&flags.review.Version, "version", "", "the reviewed `version`, for the objects' Trusts")
+	cmd.Flags().StringVar(&flags.out, "out", "", "the `file` to write the objects to (default standard output)")
+	cobra.CheckErr(cmd.MarkFlagRequired("key"))
+	for _, ofRuns := range []string{"slot", "statement"} {
+		for _, ofObjects := range []string{"file", "reviewer", "version", "out"} {
+			cmd.MarkFlagsMutuallyExclusive(ofRuns, ofObjects)
+		}
+	}
+	return cmd
+}
+
+func loadSigner(ref string) (envelope.Signer, error) {
+	signer, err := keys.Load(ref)
+	if err != nil {
+		return envelope.Signer{}, err
+	}
+	public, err := signer.PublicKey()
+	return envelope.NewSigner(public, signer.SignMessage), err
+}
+
+func (a *app) signObjects(signer envelope.Signer, flags *signFlags) error {
+	in, err := a.openFile(flags.file)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	objects, signed, err := objectsign.Sign(in, signer, flags.review)
+	if err != nil {
+		return fmt.Errorf("%s: %w", fileName(flags.file), err)
+	}
+	var text bytes.Buffer
+	if documents := bytes.NewReader(bytes.Join(objects, nil)); a.output == "json" {
+		err = report.JSON(&text, documents, true)
+	} else {
+		err = report.YAML(&text, documents)
+	}
+	if err == nil {
+		_, err = a.writeOut(cmp.Or(flags.out, "-"), &text)
+	}
+	if err == nil {
+		a.status.Note("Signed %s.", strings.Join(signed, ", "))
+	}
+	return err
 }

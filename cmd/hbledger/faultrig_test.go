@@ -22,6 +22,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -38,7 +39,7 @@ type rig struct {
 
 	process *exec.Cmd
 	logPath string
-	at      atomic.Pointer[serving]
+	at      atomic.Pointer[host.Addresses]
 
 	mu       sync.Mutex
 	receipts map[string]uint64 // the position of each event
@@ -105,7 +106,7 @@ func (r *rig) start(flags ...string) {
 	r.process.Stderr = log
 	stdout, err := r.process.StdoutPipe()
 	lt.Must(r.t, errors.Join(err, r.process.Start()))
-	var ready serving
+	var ready host.Addresses
 	if err := json.NewDecoder(stdout).Decode(&ready); err != nil {
 		r.t.Fatalf("the service did not start: %v", err)
 	}

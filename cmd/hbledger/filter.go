@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/spf13/cobra"
+
+	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // filterFlags are query parameters that select runs, findings or checkpoints. The service checks their values.
@@ -71,4 +73,19 @@ func (f *filterFlags) query(paged bool) url.Values {
 		query.Set("limit", strconv.Itoa(pageLines))
 	}
 	return query
+}
+
+// pageLines is how many rows a list shows as text, unless --limit says otherwise.
+const pageLines = 50
+
+// asksForErased reports whether a list is to show erased runs and their findings. Under a retention period they soon
+// outnumber the rest, and nothing can be done about them.
+func asksForErased(query url.Values) bool {
+	return query.Get("run") != "" || query.Get("phase") == projections.PhaseErased || query.Get("state") == string(projections.StateErased)
+}
+
+func (a *app) printNext(cursor string) {
+	if cursor != "" {
+		a.out.Line("There are more: add --after %s", cursor)
+	}
 }

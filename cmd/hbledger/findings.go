@@ -3,11 +3,16 @@ package main
 import (
 	"context"
 	"net/http"
+	"net/url"
+	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/formats"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -26,18 +31,18 @@ func (a *app) findingsCommand() *cobra.Command {
 	}
 	filter := newPagedFilter(cmd, "runtime", "phase", "severity", "type", "state", "since", "until")
 	lowFlag(cmd, &low)
-	cmd.RunE = a.connected(reads, func(ctx context.Context, s session, args []string) error {
+	cmd.RunE = a.onRun(func(ctx context.Context, s session, args []string) error {
 		query := filter.query(a.wantsText())
-		if err := s.selectRun(ctx, query, args); err != nil {
-			return err
-		}
+		query["run"] = args
 		if a.wantsFindings() {
 			return a.printFindings(ctx, s, s.findings(ctx, query, nil), "")
 		} else if !a.wantsText() {
 			return a.relay(ctx, s.Client, client.Path(query, "findings"))
 		}
 		listLow := low || query.Get("severity") == string(projections.Low) || query.Get("type") != ""
-		page, erased, err := readPage(ctx, s, "findings", query, func(f apiv1.Finding) bool { return f.State == projections.StateErased })
+		page, erased, err := client.Page(ctx, s.Client, "findings", query, func(f apiv1.Finding) bool {
+			return !asksForErased(query) && f.State == projections.StateErased
+		})
 		if err != nil {
 			return err
 		}
@@ -80,5 +85,87 @@ another target reopens the finding.`,
 	}
 	cmd.Flags().StringVar(&word.Disposition, "disposition", "", "the `word` for what the finding turned out to be: expected, falseAlarm or incident")
 	cmd.Flags().StringVar(&word.Note, "note", "", "`text` to keep with it")
+	return cmd
+}
+
+// findingFormats are the annotations of a command that can write findings for other tools.
+var findingFormats = map[string]string{moreFormats: strings.Join(formats.Names(), " ")}
+
+const findingFormatsHelp = "For other tools, -o also takes jsonl, csv, ocsf and sarif."
+
+func (a *app) wantsFindings() bool { return slices.Contains(formats.Names(), a.output) }
+
+// findings yields the findings that a query selects, each with its state if there is a baseline.
+func (s session) findings(ctx context.Context, query url.Values, baseline *formats.Baseline) formats.Rows {
+	return func(yield func(formats.Row, error) bool) {
+		for row, err := range client.Items[formats.Row](ctx, s.Client, client.Path(query, "findings"), nil, nil) {
+			if baseline != nil {
+				row.Baseline = baseline.State(&row.Finding)
+			}
+			if !yield(row, err) {
+				return
+			}
+		}
+	}
+}
+
+// printFindings writes findings in a format for other tools. file stands in where an event names no origin.
+func (a *app) printFindings(ctx context.Context, s session, rows formats.Rows, file string) error {
+	if a.output == formats.SARIF {
+		rows = formats.Locate(rows, file, func(run string, positions []uint64) ([]projections.Entry, error) {
+			return s.EffectsAt(ctx, run, positions)
+		})
+	}
+	a.status.Done()
+	return formats.Write(a.stdout, a.output, version().Version, rows)
+}
+
+func (a *app) checkpointsCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use: "checkpoints [RUN]", GroupID: groupRecord, Args: arguments(0, 1),
+		Short: "List the checkpoints that wait for a decision, the oldest first",
+		Example: `  hbledger checkpoints
+  hbledger checkpoints --runtime ci-bot`,
+	}
+	filter := newPagedFilter(cmd, "runtime")
+	cmd.Flags().BoolVar(&all, "all", false, "also list undecided checkpoints that have expired, or whose run has ended")
+	cmd.RunE = a.onRun(func(ctx context.Context, s session, args []string) error {
+		query := filter.query(a.wantsText())
+		query.Set("all", strconv.FormatBool(all))
+		query["run"] = args
+		return ask(ctx, a, s, request{http.MethodGet, client.Path(query, "checkpoints"), nil}, func(p *report.Printer, page apiv1.List[apiv1.Checkpoint]) {
+			report.Waiting(p, page.Items)
+			a.printNext(page.Next)
+		})
+	})
+	return cmd
+}
+
+func (a *app) decideCommand() *cobra.Command {
+	var comment string
+	cmd := &cobra.Command{
+		Use: "decide RUN CHECKPOINT ACTION", GroupID: groupRecord, Args: arguments(3, 3),
+		Short: "Decide on a checkpoint",
+		Long: `Records a decision, and tells the runtime that waits for it. ACTION is approve, requestChanges, reject, skip or abort.
+The decision is made under the identity in HBLEDGER_TOKEN, or without one as the data directory's operator.`,
+		Example: `  hbledger decide release-7 publish approve --comment "changelog checked"`,
+		RunE: a.onRun(func(ctx context.Context, s session, args []string) error {
+			name := args[0]
+			decision := events.CheckpointDecided{Name: args[1], Action: events.Action(args[2]), Comment: comment}
+			var checkpoint projections.Checkpoint
+			if err := s.personal().Call(ctx, http.MethodPost, client.Path(nil, "runs", name, "decision"), decision, &checkpoint); err != nil {
+				return err
+			}
+			if by := checkpoint.Decision.Sender; by.Role == events.Runtime {
+				a.status.Note("HBLEDGER_TOKEN is that of the runtime %s, so this decision is not independent. Unset it, or use an approver's.", by.Name)
+			}
+			return a.print(checkpoint, func() {
+				a.out.Line("The checkpoint %s of %s is %s, by %s at position %d.", checkpoint.Name, name, checkpoint.Phase,
+					checkpoint.Decision.Sender.Name, checkpoint.Decision.Position)
+			})
+		}),
+	}
+	cmd.Flags().StringVar(&comment, "comment", "", "`text` for the runtime and the record")
 	return cmd
 }

@@ -50,6 +50,53 @@ func TestImportsPointUpTheLayers(t *testing.T) {
 	}
 }
 
+// TestInternalPackagesObeyTheLayers holds for those too that no layer's check reaches, since only the command uses them.
+func TestInternalPackagesObeyTheLayers(t *testing.T) {
+	for path, listed := range listPackages(t) {
+		for _, dep := range listed.deps {
+			if strings.HasPrefix(path, module+"internal/") && strings.HasPrefix(dep, module+"cmd/") {
+				t.Errorf("%s depends on %s", path, dep)
+			}
+		}
+	}
+}
+
+// wings has what each wing of the command may import of the others. What lies beside the wings, under "", imports none.
+var wings = map[string][]string{"collect": nil, "present": nil, "server": {"present"}, "": nil}
+
+// wingOf returns a package's wing, and whether it is one of the command's internal packages.
+func wingOf(path string) (wing string, internal bool) {
+	rest, internal := strings.CutPrefix(path, module+"cmd/hbledger/internal/")
+	wing, _, _ = strings.Cut(rest, "/")
+	if _, isWing := wings[wing]; !isWing {
+		wing = ""
+	}
+	return wing, internal
+}
+
+func TestTheWingsKeepApart(t *testing.T) {
+	service := regexp.MustCompile(`cockroachdb/pebble|nats-io/nats-server`)
+	seen := map[string]bool{}
+	for path, listed := range listPackages(t) {
+		wing, internal := wingOf(path)
+		if !internal {
+			continue
+		}
+		seen[wing] = true
+		for _, dep := range listed.deps {
+			switch other, _ := wingOf(dep); {
+			case other != "" && other != wing && !slices.Contains(wings[wing], other):
+				t.Errorf("%s depends on %s", path, dep)
+			case wing == "present" && (service.MatchString(dep) || strings.HasSuffix(dep, "/internal/client")):
+				t.Errorf("%s is to see only plain data, and depends on %s", path, dep)
+			}
+		}
+	}
+	if len(seen) != len(wings) {
+		t.Errorf("only the wings %v were found", seen)
+	}
+}
+
 func TestTheCoreIsPure(t *testing.T) {
 	heavy := regexp.MustCompile(`cockroachdb/pebble|nats-io/`)
 	impure := regexp.MustCompile(`^(os|os/.*|net|net/http.*|syscall|crypto/rand|math/rand.*)$`)

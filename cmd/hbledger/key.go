@@ -1,17 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"crypto"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/http"
-	"os"
-	"strconv"
-	"strings"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/spf13/cobra"
@@ -41,13 +36,13 @@ func (a *app) keyShowCommand() *cobra.Command {
 				return a.showPublicKey(ref)
 			}
 			return a.connected(reads, func(ctx context.Context, s session, _ []string) error {
-				all, err := s.keys(ctx)
-				if err != nil {
-					return err
+				var all apiv1.List[apiv1.KeyRecord]
+				if err := s.Get(ctx, client.Path(nil, "keys"), &all); err != nil || len(all.Items) == 0 {
+					return cmp.Or(err, errors.New("the service names no key"))
 				}
-				key := all[len(all)-1]
+				key := all.Items[len(all.Items)-1]
 				if first {
-					key = all[0]
+					key = all.Items[0]
 				}
 				if asNote {
 					return a.printVerbatim(key, key.NoteKey+"\n")
@@ -64,18 +59,8 @@ func (a *app) keyShowCommand() *cobra.Command {
 	return cmd
 }
 
-// printVerbatim prints a result whose text is for a file, and holds nothing of a sender's.
-func (a *app) printVerbatim(result any, text string) error {
-	if !a.wantsText() {
-		return a.print(result, nil)
-	}
-	a.status.Done()
-	_, err := io.WriteString(a.stdout, text)
-	return err
-}
-
 func (a *app) showPublicKey(ref string) error {
-	public, err := publicHalf(ref)
+	public, err := keys.PublicHalf(ref)
 	if err != nil {
 		return err
 	}
@@ -86,46 +71,11 @@ func (a *app) showPublicKey(ref string) error {
 	return a.printVerbatim(map[string]string{"publicKey": string(pem)}, string(pem))
 }
 
-// publicHalf takes a reference to either half of a key.
-func publicHalf(ref string) (crypto.PublicKey, error) {
-	if public, err := keys.ReadPublic(ref); !errors.Is(err, keys.ErrPrivate) {
-		return public, err
-	}
-	signer, err := keys.Load(ref)
-	if err != nil {
-		return nil, err
-	}
-	return signer.PublicKey()
-}
-
-// keys returns the ledger's keys, from the first to the one in force.
-func (s session) keys(ctx context.Context) ([]apiv1.KeyRecord, error) {
-	var list apiv1.List[apiv1.KeyRecord]
-	err := s.Get(ctx, client.Path(nil, "keys"), &list)
-	if err == nil && len(list.Items) == 0 {
-		err = errors.New("the service names no key")
-	}
-	return list.Items, err
-}
-
 func (a *app) keyListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Args: arguments(0, 0), Short: "List the ledger's keys, from the first to the one in force",
 		Example: `  hbledger key list`,
-		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {
-			all, err := s.keys(ctx)
-			if err != nil {
-				return err
-			}
-			return a.print(apiv1.List[apiv1.KeyRecord]{Items: all}, func() {
-				rows := [][]string{{"KEY", "POSITION", "SINCE", "STATE"}}
-				for _, key := range all {
-					rows = append(rows, []string{key.ID, strconv.FormatUint(key.Position, 10), report.Time(key.Since), "retired"})
-				}
-				rows[len(all)][3] = "in force"
-				a.out.Table(0, rows)
-			})
-		}),
+		RunE:    forward(a, http.MethodGet, "keys", report.Keys),
 	}
 }
 
@@ -137,61 +87,18 @@ func (a *app) keyGenerateCommand() *cobra.Command {
 The private key is encrypted as cosign does it, with $COSIGN_PASSWORD or a password that you are asked for.`,
 		Example: `  hbledger key generate reviewer
   hbledger key generate /etc/hbledger/ledger --no-password`,
-		RunE: func(_ *cobra.Command, args []string) error { return a.generateKey(args[0], plain) },
+		RunE: func(_ *cobra.Command, args []string) error {
+			files, err := keys.WritePair(args[0], plain)
+			if err != nil {
+				return err
+			}
+			return a.print(files, func() {
+				a.out.Line("Wrote the private key to %s, and the public key to %s.", files.Private, files.Public)
+			})
+		},
 	}
 	cmd.Flags().BoolVar(&plain, "no-password", false, "do not encrypt the private key")
 	return cmd
-}
-
-func (a *app) generateKey(name string, plain bool) (err error) {
-	if keys.InKMS(name) {
-		return errors.New("make a key in a KMS with that KMS's own tools; `hbledger key show --key URI` then prints its public half")
-	}
-	name = strings.TrimSuffix(name, ".key")
-	files := struct {
-		Private string `json:"privateKeyFile"`
-		Public  string `json:"publicKeyFile"`
-	}{name + ".key", name + ".pub"}
-	for _, path := range []string{files.Private, files.Public} {
-		if _, err := os.Lstat(path); err == nil {
-			return fmt.Errorf("%s exists, and a key is never overwritten; choose another name", path)
-		}
-	}
-	var password []byte
-	if !plain {
-		if password, err = keys.Password(files.Private, true); err != nil {
-			return fmt.Errorf("%w. To leave the key unencrypted, give --no-password", err)
-		}
-	}
-	public, private, err := keys.Generate(password)
-	if err != nil {
-		return err
-	}
-	publicPEM, err := cryptoutils.MarshalPublicKeyToPEM(public)
-	if err != nil {
-		return err
-	}
-	if err := createKeyFile(files.Private, private, 0o600); err != nil {
-		return err
-	}
-	if err := createKeyFile(files.Public, publicPEM, 0o644); err != nil {
-		return errors.Join(err, os.Remove(files.Private))
-	}
-	return a.print(files, func() {
-		a.out.Line("Wrote the private key to %s, and the public key to %s.", files.Private, files.Public)
-	})
-}
-
-func createKeyFile(path string, content []byte, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
-	}
-	return nil
 }
 
 func (a *app) keyRotateCommand() *cobra.Command {
@@ -211,15 +118,7 @@ With --server, --key takes the public half of a key that "key add" was given on 
 					return err
 				}
 			}
-			var rotated apiv1.Rotated
-			if err := s.Call(ctx, http.MethodPost, client.Path(nil, "keys"), request, &rotated); err != nil {
-				return err
-			}
-			return a.print(rotated, func() {
-				a.out.Line("Rotated from the key %s to %s, at position %d.", rotated.Outgoing.ID, rotated.Incoming.ID, rotated.Incoming.Position)
-				a.out.Line("Witnesses and transparency-log clients need the new key:")
-				a.out.Line("  %s", rotated.Incoming.NoteKey)
-			})
+			return ask(ctx, a, s, post(request, "keys"), report.Rotated)
 		}),
 	}
 	cmd.Flags().StringVar(&ref, "key", "", "the `file` or KMS URI of the new Ed25519 key (default: a new one in the data directory)")
@@ -235,7 +134,7 @@ func (a *app) incomingKey(ref string) (ed25519.PublicKey, error) {
 		key, err := a.addKey(ref)
 		return key.Public, err
 	}
-	public, err := publicHalf(ref)
+	public, err := keys.PublicHalf(ref)
 	key, ok := public.(ed25519.PublicKey)
 	if err == nil && !ok {
 		err = fmt.Errorf("%s is not an Ed25519 key, which signed heads need", keys.Describe(ref))

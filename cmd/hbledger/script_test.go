@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
 )
 
 func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"hbledger": main}) }
@@ -59,7 +61,7 @@ func scriptServe(ts *testscript.TestScript, _ bool, args []string) {
 			ts.Fatalf("the service did not end cleanly: %v\n%s", err, ts.ReadFile("serve.log"))
 		}
 	})
-	var ready serving
+	var ready host.Addresses
 	if err := json.NewDecoder(stdout).Decode(&ready); err != nil {
 		ts.Fatalf("the service did not start: %v\n%s", err, ts.ReadFile("serve.log"))
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
 )
 
@@ -16,9 +17,20 @@ func TestServeSuggestsATokenOnlyWhileNoRuntimeHasOne(t *testing.T) {
 	} {
 		var out strings.Builder
 		a := &app{out: report.NewPrinter(&out), output: "text"}
-		lt.Must(t, a.printServing("data", serving{}, []apiv1.Identity{sender}))
+		lt.Must(t, a.printServing("data", host.Addresses{}, []apiv1.Identity{sender}))
 		if strings.Contains(out.String(), "identity add") != want {
 			t.Errorf("with %+v, serve prints\n%s", sender, &out)
+		}
+	}
+}
+
+func TestParseSize(t *testing.T) {
+	for text, want := range map[string]uint64{
+		"2048": 2048, "2048B": 2048, "512MiB": 512 << 20, " 2 GB ": 2e9, "1.5gi": 3 << 29, "4Ki": 4096, "1tib": 1 << 40,
+		"": 0, "5": 0, "1,5GB": 0, "-1GB": 0, "1e9": 0, "1 parsec": 0, "99999999999999999999999TiB": 0,
+	} {
+		if got, err := parseSize(text, 1024); got != want || (err != nil) != (want == 0) {
+			t.Errorf("%q: got %d, %v; want %d", text, got, err, want)
 		}
 	}
 }

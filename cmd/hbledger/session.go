@@ -3,14 +3,13 @@ package main
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/url"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +17,8 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/tlsconfig"
 	"github.com/huoban-ledger/hbledger/events"
@@ -50,6 +50,30 @@ func (a *app) connected(how access, do work) func(*cobra.Command, []string) erro
 			return do(cmd.Context(), s, args)
 		})
 	}
+}
+
+// onRun is like connected, for a command whose first argument names a run. do gets its full name in that place.
+func (a *app) onRun(do work) func(*cobra.Command, []string) error {
+	return a.connected(reads, func(ctx context.Context, s session, args []string) (err error) {
+		if len(args) > 0 {
+			if args[0], err = s.resolve(ctx, args[0]); err != nil {
+				return err
+			}
+		}
+		return do(ctx, s, args)
+	})
+}
+
+// whileStopped calls locked with the data directory's lock, for a command that no service may be running for.
+func (a *app) whileStopped(cmd *cobra.Command, how access, locked func(datadir.Dir, *datadir.Lock) error) error {
+	dir, err := a.dir()
+	if a.server != "" {
+		return fmt.Errorf("%s works on a data directory, and takes no --server", commandName(cmd))
+	} else if err != nil {
+		return err
+	}
+	a.data = string(dir) // and not HBLEDGER_SERVER
+	return a.enter(cmd.Context(), how, func(session) error { return fmt.Errorf("a service is running on %s already; stop it first", dir) }, locked)
 }
 
 func (a *app) connect(ctx context.Context, how access, use func(session) error) error {
@@ -87,9 +111,12 @@ func (a *app) enter(ctx context.Context, how access, served func(session) error,
 	if err != nil {
 		return err
 	}
-	lock, running, err := dir.Enter(ctx, func(s datadir.Service) bool { return answers(ctx, s) }, func() {
-		a.status.Progress("Waiting for another command on %s", dir)
-	})
+	answers := func(s datadir.Service) bool {
+		ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+		defer cancel()
+		return client.New(s.URL, s.Token, nil).Get(ctx, client.Path(nil, "whoami"), new(events.Sender)) == nil
+	}
+	lock, running, err := dir.Enter(ctx, answers, func() { a.status.Progress("Waiting for another command on %s", dir) })
 	if a.status.Done(); err != nil {
 		return err
 	} else if running != nil {
@@ -100,12 +127,6 @@ func (a *app) enter(ctx context.Context, how access, served func(session) error,
 		return dir.NoLedger()
 	}
 	return locked(dir, lock)
-}
-
-func answers(ctx context.Context, s datadir.Service) bool {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
-	defer cancel()
-	return client.New(s.URL, s.Token, nil).Get(ctx, client.Path(nil, "whoami"), new(events.Sender)) == nil
 }
 
 func (a *app) dir() (datadir.Dir, error) {
@@ -150,26 +171,14 @@ func (a *app) serverURL() string {
 func (a *app) caFile() string { return cmp.Or(a.ca, os.Getenv("HBLEDGER_CA")) }
 
 // inProcess runs the pipeline for as long as use takes.
-func (a *app) inProcess(ctx context.Context, options service.Options, use func(session) error) (err error) {
-	log := &warnings{status: a.status}
+func (a *app) inProcess(ctx context.Context, options service.Options, use func(session) error) error {
+	log := &report.Warnings{Status: a.status}
 	options.Logger = slog.New(log)
+	err := host.Run(ctx, options, func(c *client.Client, s *service.Service) error { return use(session{c, s}) })
 	if !a.coversFaults {
-		defer func() { log.tellFaults(err) }()
+		log.NoteFaults(err)
 	}
-	s, err := service.Open(ctx, options)
-	if err != nil {
-		return err
-	}
-	defer func() {
-		// What stopped the service is also what failed the command, and is said once.
-		if closeErr := s.Close(); closeErr != nil {
-			err = closeErr
-		}
-	}()
-	token := rand.Text()
-	transport, stop := client.InProcess(api.Handler(s, api.Options{OperatorToken: token}))
-	defer stop()
-	return use(session{client.New("http://in-process", token, transport), s})
+	return err
 }
 
 // temporary runs the pipeline on a ledger that is removed afterwards, and so seals nothing and raises no alert.
@@ -211,12 +220,30 @@ func (s session) resolve(ctx context.Context, name string) (string, error) {
 	return resolved.Name, err
 }
 
-// getSmall reads a head or a tile.
-func (s session) getSmall(ctx context.Context, route string) ([]byte, error) {
-	body, err := s.Open(ctx, http.MethodGet, route, nil)
-	if err != nil {
-		return nil, err
+// showProjecting shows, until stop is called, how far the projections have come whenever they are far behind.
+func (a *app) showProjecting(ctx context.Context, s session) (stop func()) {
+	const farBehind = 50_000 // records: more than ingest ever lets them lag
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	if a.status.Live() {
+		watching.Go(func() {
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-time.After(time.Second / 4):
+				}
+				var at apiv1.Progress
+				if s.Get(ctx, client.Path(nil, "progress"), &at) != nil {
+					return
+				}
+				if at.Records > at.Projected+farBehind {
+					a.status.Progress("Projected %s of %s", report.Number(at.Projected), report.Count(at.Records, "record"))
+				} else {
+					a.status.Done()
+				}
+			}
+		})
 	}
-	defer body.Close()
-	return io.ReadAll(io.LimitReader(body, 1<<20))
+	return func() { cancel(); watching.Wait() }
 }

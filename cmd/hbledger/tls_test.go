@@ -16,8 +16,6 @@ import (
 
 	"github.com/nats-io/nats.go"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
 )
 
@@ -69,19 +67,4 @@ func TestTLSToACluster(t *testing.T) {
 	r.send(1)
 	r.stop()
 	r.audit()
-}
-
-// The flags are refused before anything is opened, so no address here is ever used.
-func TestBeyondLoopbackTakesTLSOrAFlag(t *testing.T) {
-	for _, flags := range []network{
-		{http: ":7480", listen: "127.0.0.1:7422"},
-		{http: "localhost:7480", listen: "0.0.0.0:7422"},
-		{http: "[::1]:7480", cluster: datadir.Cluster{URL: "nats://127.0.0.1:4222,nats://nats.invalid:4222"}},
-	} {
-		if err := flags.configure(new(service.Options), ""); err == nil || !strings.Contains(err.Error(), "--insecure") {
-			t.Errorf("%+v: %v", flags, err)
-		}
-		flags.insecure = true
-		lt.Must(t, flags.configure(new(service.Options), ""))
-	}
 }

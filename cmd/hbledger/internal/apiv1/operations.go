@@ -114,3 +114,6 @@ type Restored struct {
 	// NewOrigin is the name of the ledger that goes on in its place. The restored one is then in SetAside.
 	NewOrigin string `json:"newOrigin,omitempty"`
 }
+
+// Passed reports whether the ledger takes events and has no problem.
+func (s Status) Passed() bool { return s.Halted == "" && len(s.Problems) == 0 }

@@ -74,3 +74,6 @@ type WebhookTested struct {
 	Delivered bool   `json:"delivered"`
 	Error     string `json:"error,omitempty"`
 }
+
+// Passed reports whether the endpoint took the test alert.
+func (t WebhookTested) Passed() bool { return t.Delivered }

@@ -1,5 +1,6 @@
 // Package keys finds a signing key by its reference: the path of a PEM file, plain or encrypted as cosign does it,
-// or the URI of a key in a KMS, which is reached through a sigstore-kms-<scheme> plugin on PATH.
+// or the URI of a key in a KMS, which is reached through a sigstore-kms-<scheme> plugin on PATH. It also
+// reads the heads and public keys that an auditor has saved.
 package keys
 
 import (
@@ -11,6 +12,8 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
@@ -132,4 +135,69 @@ func readFile(path string) ([]byte, error) {
 		return nil, fmt.Errorf("reading a key: %w", err)
 	}
 	return content, nil
+}
+
+// PublicHalf takes a reference to either half of a key.
+func PublicHalf(ref string) (crypto.PublicKey, error) {
+	if public, err := ReadPublic(ref); !errors.Is(err, ErrPrivate) {
+		return public, err
+	}
+	signer, err := Load(ref)
+	if err != nil {
+		return nil, err
+	}
+	return signer.PublicKey()
+}
+
+// Pair names the files of a key's two halves.
+type Pair struct {
+	Private string `json:"privateKeyFile"`
+	Public  string `json:"publicKeyFile"`
+}
+
+// WritePair makes a key in NAME.key and NAME.pub, and overwrites no file. Unless plain is set, it asks for a password.
+func WritePair(name string, plain bool) (files Pair, err error) {
+	if InKMS(name) {
+		return files, errors.New("make a key in a KMS with that KMS's own tools; `hbledger key show --key URI` then prints its public half")
+	}
+	name = strings.TrimSuffix(name, ".key")
+	files = Pair{name + ".key", name + ".pub"}
+	for _, path := range []string{files.Private, files.Public} {
+		if _, err := os.Lstat(path); err == nil {
+			return files, fmt.Errorf("%s exists, and a key is never overwritten; choose another name", path)
+		}
+	}
+	var password []byte
+	if !plain {
+		if password, err = Password(files.Private, true); err != nil {
+			return files, fmt.Errorf("%w. To leave the key unencrypted, give --no-password", err)
+		}
+	}
+	public, private, err := Generate(password)
+	if err != nil {
+		return files, err
+	}
+	publicPEM, err := cryptoutils.MarshalPublicKeyToPEM(public)
+	if err != nil {
+		return files, err
+	}
+	if err := createFile(files.Private, private, 0o600); err != nil {
+		return files, err
+	}
+	if err := createFile(files.Public, publicPEM, 0o644); err != nil {
+		return files, errors.Join(err, os.Remove(files.Private))
+	}
+	return files, nil
+}
+
+func createFile(path string, content []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(content)
+	if err = errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -193,4 +194,52 @@ func (b *Baseline) State(f *apiv1.Finding) BaselineState {
 		return Updated
 	}
 	return Unchanged
+}
+
+// Comparison is an audit held against its baseline.
+type Comparison struct {
+	// New are the findings that the baseline does not cover, the worst first.
+	New   []apiv1.Finding
+	Known int
+	// Rejected counts the rejected events that findings tell of.
+	Rejected int
+}
+
+// Worst returns the severity of the worst new finding.
+func (c Comparison) Worst() projections.Severity {
+	if len(c.New) == 0 {
+		return ""
+	}
+	return c.New[0].Severity
+}
+
+func (c Comparison) String() string {
+	return fmt.Sprintf("%s new or with a new target; %s in the baseline.", report.Count(len(c.New), "finding"), report.Number(c.Known))
+}
+
+// Print lists the new findings, and counts both kinds.
+func (c Comparison) Print(p *report.Printer, low bool) {
+	if len(c.New) > 0 {
+		report.Findings(p, c.New, low, false)
+		p.Blank()
+	}
+	p.Heading("%s", c)
+}
+
+// Compare sorts findings whose Baseline is set into new and known ones.
+func Compare(rows Rows) (c Comparison, err error) {
+	for row, err := range rows {
+		if err != nil {
+			return c, err
+		}
+		if row.Reason == "EventRejected" || row.Reason == "ConflictingEvent" {
+			c.Rejected += int(row.Count)
+		}
+		if row.Baseline == Unchanged {
+			c.Known++
+		} else {
+			c.New = append(c.New, row.Finding)
+		}
+	}
+	return c, nil
 }

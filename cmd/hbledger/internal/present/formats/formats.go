@@ -54,21 +54,13 @@ func writeLines(w io.Writer, rows Rows, shape func(Row) any) error {
 	buffered := bufio.NewWriterSize(w, 64<<10)
 	for row, err := range rows {
 		if err == nil {
-			err = writeJSON(buffered, shape(row), false)
+			err = report.WriteJSON(buffered, shape(row), false)
 		}
 		if err != nil {
 			return err
 		}
 	}
 	return buffered.Flush()
-}
-
-func writeJSON(w io.Writer, value any, indent bool) error {
-	data, err := report.Marshal(value)
-	if err != nil {
-		return err
-	}
-	return report.JSON(w, data, indent)
 }
 
 // rule names the kind of a finding. That of an erased one has no reason.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -104,7 +105,7 @@ func writeSARIF(w io.Writer, rows Rows, version string) error {
 		}
 		run.Results = append(run.Results, newResult(row, at))
 	}
-	return writeJSON(w, sarifLog{sarifSchema, "2.1.0", []sarifRun{run}}, true)
+	return report.WriteJSON(w, sarifLog{sarifSchema, "2.1.0", []sarifRun{run}}, true)
 }
 
 // sarifInert keeps text from being read as a placeholder or as a link.
@@ -145,4 +146,33 @@ func fileURI(path string) string {
 		return (&url.URL{Scheme: "file", Path: "/" + strings.TrimLeft(path, "/")}).String()
 	}
 	return (&url.URL{Path: path}).String()
+}
+
+// Locate gives each finding the origin of the effect that first raised it, or else file. It asks once for each run.
+func Locate(rows Rows, file string, effectsAt func(run string, positions []uint64) ([]projections.Entry, error)) Rows {
+	return func(yield func(Row, error) bool) {
+		var all []Row
+		positions, origins := map[string][]uint64{}, map[uint64]events.Origin{}
+		for row, err := range rows {
+			if err != nil {
+				yield(row, err)
+				return
+			} else if all = append(all, row); row.SideEffect != "" {
+				positions[row.Run] = append(positions[row.Run], row.FirstPosition)
+			}
+		}
+		for _, row := range all {
+			effects, err := effectsAt(row.Run, positions[row.Run])
+			delete(positions, row.Run)
+			for _, effect := range effects {
+				origins[effect.Position] = effect.Origin
+			}
+			if row.Origin = origins[row.FirstPosition]; row.Origin.File == "" {
+				row.Origin = events.Origin{File: file}
+			}
+			if !yield(row, err) || err != nil {
+				return
+			}
+		}
+	}
 }

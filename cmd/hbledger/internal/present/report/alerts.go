@@ -18,7 +18,8 @@ func Alert(p *Printer, alert apiv1.Alert) {
 }
 
 // Webhooks writes a line for each endpoint, and then why any is failing.
-func Webhooks(p *Printer, endpoints []apiv1.WebhookStatus) {
+func Webhooks(p *Printer, page apiv1.List[apiv1.WebhookStatus]) {
+	endpoints := page.Items
 	if len(endpoints) == 0 {
 		p.Line("There are no webhooks yet: hbledger webhook add NAME URL")
 		return

@@ -127,3 +127,12 @@ func escapeJSON(b []byte, r rune) []byte {
 }
 
 func escapeYAML(b []byte, r rune) []byte { return fmt.Appendf(b, `\U%08x`, r) }
+
+// WriteJSON writes a value as [JSON] does.
+func WriteJSON(w io.Writer, value any, indent bool) error {
+	data, err := Marshal(value)
+	if err != nil {
+		return err
+	}
+	return JSON(w, data, indent)
+}

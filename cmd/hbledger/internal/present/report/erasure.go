@@ -70,7 +70,8 @@ func beyondErasure(p *Printer, e apiv1.Erasure) {
 }
 
 // Holds lists legal holds.
-func Holds(p *Printer, holds []*apiv1.Hold) {
+func Holds(p *Printer, page apiv1.List[*apiv1.Hold]) {
+	holds := page.Items
 	if len(holds) == 0 {
 		p.Line("No legal hold is in force.")
 		return

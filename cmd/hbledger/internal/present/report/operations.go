@@ -1,6 +1,7 @@
 package report
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -74,4 +75,66 @@ func Restored(p *Printer, dir string, r apiv1.Restored) {
 		p.Line("A head of %s is known. The ledger signs nothing until it has taken the rest from the stream.", Count(r.Awaited, "record"))
 	}
 	p.Line("Start the service, and `hbledger status` says whether ingest continues.")
+}
+
+// Witnesses writes a table of witnesses, and under it what is wrong with any.
+func Witnesses(p *Printer, page apiv1.List[apiv1.WitnessStatus]) {
+	all := page.Items
+	if len(all) == 0 {
+		p.Line("There are no witnesses: hbledger witness add URL KEY")
+		return
+	}
+	rows := [][]string{{"WITNESS", "STATE", "RECORDS", "COSIGNED", "URL"}}
+	for _, w := range all {
+		rows = append(rows, []string{w.Name, string(w.State), Number(w.Records), Time(w.Cosigned), w.URL})
+	}
+	p.Table(0, rows)
+	for _, w := range all {
+		if w.Problem != "" {
+			p.Wrapped(0, "%s: %s.", w.Name, w.Problem)
+		}
+	}
+}
+
+// Identities lists the senders.
+func Identities(p *Printer, page apiv1.List[apiv1.Identity]) {
+	if len(page.Items) == 0 {
+		p.Line("There are no senders yet: hbledger identity add NAME --role runtime")
+		return
+	}
+	rows := [][]string{{"NAME", "ROLE", "ADDED", "REVOKED"}}
+	for _, sender := range page.Items {
+		rows = append(rows, []string{sender.Name, string(sender.Role), Time(sender.Created), Time(sender.Revoked)})
+	}
+	p.Table(0, rows)
+}
+
+// Replicas lists a cluster's replicas, and how far each has come.
+func Replicas(p *Printer, page apiv1.List[apiv1.Replica]) {
+	rows := [][]string{{"REPLICA", "RECORDS", "SEEN", "AT", "STATE"}}
+	for _, r := range page.Items {
+		state := cmp.Or(r.Halted, "ingesting")
+		if r.Place == "" {
+			state = "expected"
+		}
+		rows = append(rows, []string{r.Name, Number(r.Records), Time(r.Seen), r.Place, state})
+	}
+	p.Table(0, rows)
+}
+
+// Keys lists the ledger's keys, of which the last is in force.
+func Keys(p *Printer, page apiv1.List[apiv1.KeyRecord]) {
+	rows := [][]string{{"KEY", "POSITION", "SINCE", "STATE"}}
+	for _, key := range page.Items {
+		rows = append(rows, []string{key.ID, fmt.Sprint(key.Position), Time(key.Since), "retired"})
+	}
+	rows[len(page.Items)][3] = "in force"
+	p.Table(0, rows)
+}
+
+// Rotated tells of a new key, and who needs it.
+func Rotated(p *Printer, r apiv1.Rotated) {
+	p.Line("Rotated from the key %s to %s, at position %d.", r.Outgoing.ID, r.Incoming.ID, r.Incoming.Position)
+	p.Line("Witnesses and transparency-log clients need the new key:")
+	p.Line("  %s", r.Incoming.NoteKey)
 }

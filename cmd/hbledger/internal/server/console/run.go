@@ -88,26 +88,17 @@ type runPage struct {
 	Head, Cosigned record.Head
 }
 
-// readHead returns the zero head if there is none to be had, which the page says.
-func readHead(ctx context.Context, c *client.Client, route ...string) (head record.Head) {
-	body, err := c.Open(ctx, http.MethodGet, client.Path(nil, route...), nil)
-	if err != nil {
-		return head
-	}
-	defer body.Close()
-	if signed, err := io.ReadAll(body); err == nil {
-		head, _ = record.ParseHead(signed)
-	}
-	return head
-}
-
 func newRunPage(ctx context.Context, c *client.Client, run *runView, moments iter.Seq[apiv1.Moment]) runPage {
-	return runPage{runView: run, Stages: byStage(moments), Head: readHead(ctx, c, "head"), Cosigned: readHead(ctx, c, "head", "cosigned")}
+	page := runPage{runView: run, Stages: byStage(moments)}
+	// A head that is not to be had stays zero, which the page says.
+	_, page.Head, _ = c.Head(ctx, client.Path(nil, "head"))
+	_, page.Cosigned, _ = c.Head(ctx, client.Path(nil, "head", "cosigned"))
+	return page
 }
 
 func readRun(ctx context.Context, c *client.Client, name string, by viewer) (*runView, error) {
-	run := &runView{Viewer: by}
-	return run, c.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs", name), &run.Document)
+	run, err := c.Run(ctx, name)
+	return &runView{*run, by}, err
 }
 
 // namedRun reads the run that the query names, as a command would take it.

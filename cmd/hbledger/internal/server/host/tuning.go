@@ -1,4 +1,4 @@
-package main
+package host
 
 import (
 	"os"
@@ -6,9 +6,9 @@ import (
 	"runtime/debug"
 )
 
-// budgetMemory is for commands that pass a whole ledger through memory. It lets the heap grow by percent before a
+// BudgetMemory is for commands that pass a whole ledger through memory. It lets the heap grow by percent before a
 // collection, and keeps the process under 512 MiB. With cgo, Pebble's caches come on top of this limit.
-func budgetMemory(percent int) {
+func BudgetMemory(percent int) {
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(percent)
 		debug.SetMemoryLimit(300 << 20)
@@ -17,7 +17,7 @@ func budgetMemory(percent int) {
 
 // The heap's growth for the fold, which keeps runs, and for verification, which keeps next to nothing.
 const (
-	foldGrowth   = 400
+	FoldGrowth   = 400
 	verifyGrowth = 1600
 )
 

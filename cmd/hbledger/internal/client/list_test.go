@@ -1,4 +1,4 @@
-package main
+package client_test
 
 import (
 	"encoding/json"
@@ -29,13 +29,13 @@ func TestPagesAreFullAndLoseNothingHoweverManyRowsAreErased(t *testing.T) {
 		}
 	}))
 	defer stop()
-	s := session{Client: client.New("http://in-process", "", transport)}
+	c := client.New("http://in-process", "", transport)
 	for erasedRows := range 1 << rows {
 		isErased := func(row int) bool { return erasedRows>>row&1 == 1 }
 		var got []int
 		passed := 0
 		for query := (url.Values{"limit": {"2"}}); ; {
-			page, erased, err := readPage(t.Context(), s, "runs", query, isErased)
+			page, erased, err := client.Page(t.Context(), c, "runs", query, isErased)
 			lt.Must(t, err)
 			if got, passed = append(got, page.Items...), passed+erased; page.Next == "" {
 				break
