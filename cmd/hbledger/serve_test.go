@@ -16,7 +16,7 @@ func TestServeSuggestsATokenOnlyWhileNoRuntimeHasOne(t *testing.T) {
 		{Sender: lt.Runtime}: false, {Sender: lt.Runtime, Revoked: time.Now()}: true, {Sender: lt.Auditor}: true,
 	} {
 		var out strings.Builder
-		a := &app{out: report.NewPrinter(&out), output: "text"}
+		a := &app{out: report.NewPrinter(&out), status: report.NewStatus(&out), output: "text"}
 		lt.Must(t, a.printServing("data", host.Addresses{}, []apiv1.Identity{sender}))
 		if strings.Contains(out.String(), "identity add") != want {
 			t.Errorf("with %+v, serve prints\n%s", sender, &out)

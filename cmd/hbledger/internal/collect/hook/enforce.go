@@ -18,7 +18,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/sender"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/redact"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -170,7 +169,7 @@ func (a attempt) checkInRun(ctx context.Context, r sender.Sender, effect events.
 func (a attempt) objectionTo(effect events.Effect, verdict projections.Verdict) objection {
 	what := string(effect.Type)
 	if effect.Target != "" {
-		what += fmt.Sprintf(" %q", report.Clip(redact.Command(effect.Target), 120))
+		what += fmt.Sprintf(" %.120q", redact.Command(effect.Target))
 	}
 	if len(effect.Risk) > 0 {
 		what += fmt.Sprint(" ", effect.Risk)
