@@ -83,7 +83,7 @@ func (a *app) hookLedger() (hook.Ledger, error) {
 			if opened.service == nil {
 				return hookspool.Terms{}, false
 			}
-			return opened.service.Terms(apiv1.Local.Run(id))
+			return opened.service.Hooks.Terms(apiv1.Local.Run(id))
 		},
 		Create: func(ctx context.Context) error {
 			if dir.Begun() {

@@ -16,7 +16,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
@@ -173,11 +173,11 @@ func (a *app) checkPolicy(ctx context.Context, question apiv1.PolicyQuestion, ru
 		if err != nil {
 			return verdict, err
 		}
-		compiled, err := service.CompileRules(rules.Objects)
+		compiled, err := query.CompileRules(rules.Objects)
 		if err != nil {
 			return verdict, err
 		}
-		return service.CheckInNewRun(compiled, question), nil
+		return query.CheckInNewRun(compiled, question), nil
 	}
 	err = a.connect(ctx, reads, func(s session) (err error) {
 		if question.Run != "" {

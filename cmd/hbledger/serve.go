@@ -19,8 +19,10 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/erasure"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -106,12 +108,12 @@ With -o json it prints its addresses as one line once it is ready, and logs in J
 	})
 	flags.Func("alert-size", "keep this `size` of alerts, the newest (default 1GiB, or as last set)", func(text string) error {
 		size, err := parseSize(text, 1<<20)
-		options.Alerts.Bytes = int64(size)
+		options.AlertBytes = int64(size)
 		return err
 	})
-	flags.Uint64Var(&options.Limits.Rate, "rate-limit", 0, "push back on a sender past this many `events` a second (default: no limit)")
+	flags.Uint64Var(&options.Rate, "rate-limit", 0, "push back on a sender past this many `events` a second (default: no limit)")
 	flags.Func("min-free", "push back on all senders under this `size` of free disk (default 256MiB, or an eighth of a small disk)", func(text string) (err error) {
-		options.Limits.MinFree, err = parseSize(text, 1<<20)
+		options.MinFree, err = parseSize(text, 1<<20)
 		return err
 	})
 	flags.Func("stream-size", "the `size` by which senders may be ahead of the ledger (default 1GiB, or as last set)", func(text string) error {
@@ -119,8 +121,8 @@ With -o json it prints its addresses as one line once it is ready, and logs in J
 		options.StreamBytes = int64(size)
 		return err
 	})
-	flags.Var((*period)(&options.Retention.Period), "retention", "erase a run this long after its last record, such as 90d; 0 never does")
-	flags.DurationVar(&options.Witnesses.Interval, "witness-interval", service.DefaultWitnessInterval, "submit a new head to the witnesses this often")
+	flags.Var((*period)(&options.Retention), "retention", "erase a run this long after its last record, such as 90d; 0 never does")
+	flags.DurationVar(&options.WitnessInterval, "witness-interval", witness.DefaultInterval, "submit a new head to the witnesses this often")
 	return cmd
 }
 
@@ -153,7 +155,7 @@ type period time.Duration
 
 func (*period) Type() string { return "period" }
 
-func (p *period) String() string { return service.FormatPeriod(time.Duration(*p)) }
+func (p *period) String() string { return erasure.FormatPeriod(time.Duration(*p)) }
 
 func (p *period) Set(text string) error {
 	const mostDays = 100_000 // a duration holds little more

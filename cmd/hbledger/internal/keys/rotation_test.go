@@ -7,6 +7,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -32,7 +33,7 @@ func TestRotationsUnderLoadKeepEveryHeadValid(t *testing.T) {
 	var work sync.WaitGroup
 	for i := range 4 {
 		work.Go(func() {
-			if _, _, err := s.RotateKey(t.Context(), apiv1.Operator, nil); err != nil {
+			if _, _, err := s.Acts.RotateKey(t.Context(), apiv1.Operator, nil); err != nil {
 				t.Error(err)
 			}
 			head, _ := s.Ledger.Head()
@@ -44,13 +45,13 @@ func TestRotationsUnderLoadKeepEveryHeadValid(t *testing.T) {
 	}
 	work.Wait()
 	s = s.Restart()
-	all, err := s.Keys()
+	all, err := s.Acts.Keys()
 	if lt.Must(t, err); len(all) != 5 || s.Ledger.Size() != 9 {
 		t.Fatalf("%d keys in %d records", len(all), s.Ledger.Size())
 	}
 	mustBeSignedBy(t, s, all[4].Key)
 	for _, head := range heads {
-		result, err := service.Verify(t.Context(), s.Ledger, apiv1.VerifyRequest{Key: first.Public, SavedHead: string(head)}, nil)
+		result, err := query.Verify(t.Context(), s.Ledger, apiv1.VerifyRequest{Key: first.Public, SavedHead: string(head)}, nil)
 		if err != nil || !result.OK {
 			t.Errorf("%s: %v, %v", head, result.Fault, err)
 		}
@@ -61,7 +62,7 @@ func TestARotationThatCannotWorkLeavesNoRecord(t *testing.T) {
 	installPlugin(t)
 	s := servicetest.Start(t, service.Options{Key: "mock://0"})
 	rotate := func(public []byte) error {
-		_, _, err := s.RotateKey(t.Context(), apiv1.Operator, public)
+		_, _, err := s.Acts.RotateKey(t.Context(), apiv1.Operator, public)
 		return err
 	}
 	wantError(t, rotate(lt.Key(0).Public), "has had the key")
@@ -82,7 +83,7 @@ func TestARotationSurvivesAStopBeforeItsHead(t *testing.T) {
 	incoming, err := options.Dir.AddKey("mock://1")
 	lt.Must(t, err)
 	t.Setenv(misbehave, "down for heads")
-	_, _, err = stopped.RotateKey(t.Context(), apiv1.Operator, incoming.Public)
+	_, _, err = stopped.Acts.RotateKey(t.Context(), apiv1.Operator, incoming.Public)
 	wantError(t, err, "the KMS is down")
 	_ = stopped.Close() // gives the same error
 

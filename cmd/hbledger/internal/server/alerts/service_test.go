@@ -30,7 +30,7 @@ func writes(run string, first, last int) (elements []string) {
 }
 
 func alertsOf(t *testing.T, s *servicetest.Running) []apiv1.Alert {
-	feed, err := s.Alerts(t.Context())
+	feed, err := s.Alerter.Feed(t.Context())
 	must(t, err)
 	return readAll(t, feed, apiv1.AlertFilter{})
 }
@@ -60,7 +60,7 @@ func TestRepeatsAreSummarisedAndHideNothing(t *testing.T) {
 	s.Send(bot, ledgertest.Event("r", 254, "effect.observed", `{"type":"readFile"}`), ledgertest.Event("r", 255, "run.finished", "{}"))
 	wantCounts(t, s, want...)
 
-	must(t, s.Rebuild(t.Context()))
+	must(t, s.Projector.Rebuild(t.Context()))
 	s.Stop()
 	must(t, os.RemoveAll(s.Options.Dir.Projections()))
 	wantCounts(t, s.Restart(), want...)
@@ -70,7 +70,7 @@ func TestAnAcknowledgedFindingIsSilentUntilItReopens(t *testing.T) {
 	t.Parallel()
 	s := servicetest.Start(t, service.Options{})
 	s.Send(bot, started("r"), ledgertest.Write("r", 2, "a.txt"))
-	_, err := s.Acknowledge(t.Context(), ledgertest.Auditor, events.FindingAcknowledged{Finding: alertsOf(t, s)[0].Data.Finding.ID})
+	_, err := s.Decisions.Acknowledge(t.Context(), ledgertest.Auditor, events.FindingAcknowledged{Finding: alertsOf(t, s)[0].Data.Finding.ID})
 	must(t, err)
 	s.Send(bot, writes("r", 3, 20)...)
 	wantCounts(t, s, "new 1")
@@ -82,7 +82,7 @@ func TestATemporaryLedgerHasNoAlerts(t *testing.T) {
 	t.Parallel()
 	s := servicetest.Start(t, service.Options{Temporary: true})
 	s.Send(bot, ledgertest.Write("r", 1, "a.txt"))
-	if _, err := s.Alerts(t.Context()); err == nil || len(s.Run("bot/r").Status.Findings) == 0 {
+	if _, err := s.Alerter.Feed(t.Context()); err == nil || len(s.Run("bot/r").Status.Findings) == 0 {
 		t.Errorf("want findings, and an error for alerts; got %v", err)
 	}
 }
@@ -121,7 +121,7 @@ func TestServerSentEventsResumeAndEndWithTheToken(t *testing.T) {
 	s.Send(bot, started(hostile), ledgertest.Write(hostile, 2, hostile))
 	expect("id: 3", "data: {", "")
 
-	_, err := s.Revoke(ledgertest.Auditor.Name)
+	_, err := s.Acts.Revoke(ledgertest.Auditor.Name)
 	must(t, err)
 	s.Send(bot, started("c"), ledgertest.Write("c", 2, "a.txt"))
 	if lines.Scan() || lines.Err() != nil {

@@ -31,7 +31,7 @@ func (c *call) alertRange() (r alertRange, err error) {
 		}
 	}
 	if err := r.filter.Check(); err != nil {
-		return r, refuse(http.StatusBadRequest, "%w", err)
+		return r, apiv1.Invalid("%w", err)
 	}
 	var last uint64
 	parameter(c, &err, "run", &r.filter.Run, parseRun)
@@ -39,7 +39,7 @@ func (c *call) alertRange() (r alertRange, err error) {
 	if parameter(c, &err, "last", &last, parseCount); err != nil {
 		return r, err
 	}
-	if r.feed, err = c.service.Alerts(c.ctx); err != nil {
+	if r.feed, err = c.service.Alerter.Feed(c.ctx); err != nil {
 		return r, err
 	}
 	if r.end, err = r.feed.End(c.ctx); err != nil {

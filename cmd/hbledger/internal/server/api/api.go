@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -59,16 +59,16 @@ func (c *call) noSuchRoute(mux *http.ServeMux) error {
 		}
 	}
 	if len(allowed) == 0 {
-		return refuse(http.StatusNotFound, "this release has no such route (/v1/openapi.json lists them); a slash in a run's name is written %%2F")
+		return apiv1.NotFound("this release has no such route (/v1/openapi.json lists them); a slash in a run's name is written %%2F")
 	}
 	c.w.Header().Set("Allow", strings.Join(allowed, ", "))
 	return refuse(http.StatusMethodNotAllowed, "this route takes only %s", strings.Join(allowed, " and "))
 }
 
 // reading hands a route the runs that its sender may see, once they show all that was sent before.
-func reading(handle func(*call, service.Reader) error) func(*call) error {
+func reading(handle func(*call, query.Reader) error) func(*call) error {
 	return func(c *call) error {
-		reader, err := c.service.ReadSealed(c.ctx, c.sender)
+		reader, err := c.service.Runs.ReadSealed(c.ctx, c.sender)
 		if err != nil {
 			return err
 		}
@@ -141,15 +141,15 @@ func statusOf(err error) int {
 	switch {
 	case errors.As(err, &refused):
 		return refused.status
-	case errors.Is(err, service.ErrInvalid), errors.Is(err, identity.ErrInvalid):
+	case errors.Is(err, apiv1.ErrInvalid):
 		return http.StatusBadRequest
-	case errors.Is(err, service.ErrNotFound), errors.Is(err, identity.ErrUnknown):
+	case errors.Is(err, apiv1.ErrNotFound):
 		return http.StatusNotFound
-	case errors.Is(err, identity.ErrExists):
+	case errors.Is(err, apiv1.ErrConflict):
 		return http.StatusConflict
-	case errors.Is(err, service.ErrRateLimited):
+	case errors.Is(err, apiv1.ErrRateLimited):
 		return http.StatusTooManyRequests
-	case errors.Is(err, service.ErrUnavailable), errors.Is(err, context.Canceled):
+	case errors.Is(err, apiv1.ErrUnavailable), errors.Is(err, context.Canceled):
 		return http.StatusServiceUnavailable
 	}
 	return http.StatusInternalServerError

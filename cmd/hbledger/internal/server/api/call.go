@@ -108,7 +108,7 @@ func (c *call) body() ([]byte, error) {
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, refuse(http.StatusRequestTimeout, "the request came too slowly")
 	case err != nil:
-		return nil, refuse(http.StatusBadRequest, "reading the request: %w", err)
+		return nil, apiv1.Invalid("reading the request: %w", err)
 	}
 	return body.Bytes(), nil
 }
@@ -119,7 +119,7 @@ func (c *call) decode(into any) error {
 		return err
 	}
 	if err := json.Unmarshal(body, into, json.RejectUnknownMembers(true)); err != nil {
-		return refuse(http.StatusBadRequest, "the request is not the JSON that this route takes: %w", err)
+		return apiv1.Invalid("the request is not the JSON that this route takes: %w", err)
 	}
 	return nil
 }

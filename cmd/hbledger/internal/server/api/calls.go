@@ -1,8 +1,6 @@
 package api
 
 import (
-	"net/http"
-
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -11,11 +9,11 @@ import (
 func getCalls(c *call) error {
 	subject, source := c.query.Get("subject"), c.query.Get("source")
 	if subject == "" || source == "" {
-		return refuse(http.StatusBadRequest, "give the subject and the source of the run's events")
+		return apiv1.Invalid("give the subject and the source of the run's events")
 	}
 	runtime := c.sender
 	if runtime.Role == events.Admin {
 		runtime = apiv1.Local
 	}
-	return c.reply(c.service.Recorded(c.ctx, runtime.Run(subject), source))
+	return c.reply(c.service.Hooks.Recorded(c.ctx, runtime.Run(subject), source))
 }

@@ -1,12 +1,11 @@
 package api
 
 import (
-	"net/http"
 	"strconv"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -15,7 +14,7 @@ import (
 const longestWait = 50 * time.Second
 
 // getCheckpoints lists what waits. With all=true it adds pending checkpoints that expired, or whose run has ended.
-func getCheckpoints(c *call, reader service.Reader) error {
+func getCheckpoints(c *call, reader query.Reader) error {
 	filter, err := c.filter()
 	var all bool
 	if parameter(c, &err, "all", &all, strconv.ParseBool); err != nil {
@@ -41,9 +40,9 @@ func getDecision(c *call) (err error) {
 	}
 	name := c.query.Get("checkpoint")
 	if name == "" {
-		return refuse(http.StatusBadRequest, "name the checkpoint with ?checkpoint=NAME")
+		return apiv1.Invalid("name the checkpoint with ?checkpoint=NAME")
 	}
-	return c.reply(c.service.AwaitDecision(c.ctx, c.sender, c.r.PathValue("run"), name, after, min(wait, longestWait)))
+	return c.reply(c.service.Decisions.Await(c.ctx, c.sender, c.r.PathValue("run"), name, after, min(wait, longestWait)))
 }
 
 func postDecision(c *call) error {
@@ -51,5 +50,5 @@ func postDecision(c *call) error {
 	if err := c.decode(&decision); err != nil {
 		return err
 	}
-	return c.reply(c.service.Decide(c.ctx, c.sender, c.r.PathValue("run"), decision))
+	return c.reply(c.service.Decisions.Decide(c.ctx, c.sender, c.r.PathValue("run"), decision))
 }

@@ -7,17 +7,17 @@ import (
 )
 
 func getAccounts(c *call) error {
-	return c.stream(plainText, func(w io.Writer) error { return c.service.WriteAccounts(c.ctx, w) })
+	return c.stream(plainText, func(w io.Writer) error { return c.service.Acts.WriteAccounts(c.ctx, w) })
 }
 
-func getReplicas(c *call) error { return c.answerReplicas(c.service.Replicas(c.ctx)) }
+func getReplicas(c *call) error { return c.answerReplicas(c.service.Member.Replicas(c.ctx)) }
 
 func putReplica(c *call) error {
-	return c.answerReplicas(c.service.ExpectReplica(c.ctx, c.r.PathValue("name")))
+	return c.answerReplicas(c.service.Member.ExpectReplica(c.ctx, c.r.PathValue("name")))
 }
 
 func deleteReplica(c *call) error {
-	return c.answerReplicas(c.service.RemoveReplica(c.ctx, c.r.PathValue("name")))
+	return c.answerReplicas(c.service.Member.RemoveReplica(c.ctx, c.r.PathValue("name")))
 }
 
 func (c *call) answerReplicas(all []apiv1.Replica, err error) error {

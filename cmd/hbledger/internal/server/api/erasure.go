@@ -8,7 +8,7 @@ import (
 )
 
 func getErasure(c *call) error {
-	return c.reply(c.service.PlanErasure(c.ctx, c.r.PathValue("run")))
+	return c.reply(c.service.Eraser.Plan(c.ctx, c.r.PathValue("run")))
 }
 
 func postErasure(c *call) error {
@@ -16,19 +16,19 @@ func postErasure(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	return c.reply(c.service.Erase(c.ctx, c.sender, c.r.PathValue("run"), request.Reason))
+	return c.reply(c.service.Eraser.Erase(c.ctx, c.sender, c.r.PathValue("run"), request.Reason))
 }
 
 func getHolds(c *call) error {
-	holds, err := c.service.Holds(c.ctx)
+	holds, err := c.service.Eraser.Holds(c.ctx)
 	if err != nil {
 		return err
 	}
 	return c.answer(apiv1.List[*apiv1.Hold]{Items: holds})
 }
 
-func postHold(c *call) error    { return changeHold(c, c.service.PlaceHold) }
-func postRelease(c *call) error { return changeHold(c, c.service.ReleaseHold) }
+func postHold(c *call) error    { return changeHold(c, c.service.Eraser.PlaceHold) }
+func postRelease(c *call) error { return changeHold(c, c.service.Eraser.ReleaseHold) }
 
 func changeHold(c *call, change func(ctx context.Context, sender events.Sender, run, reason string) (*apiv1.Hold, error)) error {
 	var request apiv1.HoldChange

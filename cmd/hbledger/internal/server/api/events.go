@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -39,15 +39,15 @@ func postEvents(c *call) error {
 	}
 	switch {
 	case len(bytes.TrimSpace(message)) == 0:
-		return refuse(http.StatusBadRequest, "the request has no body; send an event or an array of them")
+		return apiv1.Invalid("the request has no body; send an event or an array of them")
 	case len(message) > events.MaxMessageBytes:
 		return refuse(http.StatusRequestEntityTooLarge, "a message may have at most %d MiB", events.MaxMessageBytes>>20)
 	}
 	ctx := c.ctx
 	if c.r.Header.Get(events.ProgressHeader) != "" && c.r.ProtoAtLeast(1, 1) {
-		ctx = service.WhenPlaced(ctx, func() { c.w.WriteHeader(http.StatusProcessing) })
+		ctx = ingest.WhenPlaced(ctx, func() { c.w.WriteHeader(http.StatusProcessing) })
 	}
-	receipts, err := c.service.Submit(ctx, sender, message)
+	receipts, err := c.service.Submitter.Submit(ctx, sender, message)
 	if err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func structured(header http.Header, body []byte) ([]byte, error) {
 		if attribute, ok := strings.CutPrefix(strings.ToLower(name), "ce-"); ok && attribute != "data" {
 			value := attributeValue(values[0])
 			if !utf8.ValidString(value) { // mending it could make two runs or two events one
-				return nil, refuse(http.StatusBadRequest, "the header %s is not UTF-8, once its percent escapes are decoded", name)
+				return nil, apiv1.Invalid("the header %s is not UTF-8, once its percent escapes are decoded", name)
 			}
 			attributes[attribute] = value
 		}

@@ -1,21 +1,19 @@
 package api
 
 import (
-	"errors"
 	"io"
-	"net/http"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
 // getStatement sends exactly the bytes that are signed.
-func getStatement(c *call, reader service.Reader) error {
+func getStatement(c *call, reader query.Reader) error {
 	return c.answerStatement(apiv1.AuditStatement, reader.Statement)
 }
 
-func getAttestation(c *call, reader service.Reader) error {
+func getAttestation(c *call, reader query.Reader) error {
 	return c.answerStatement(apiv1.ProvenanceStatement, reader.Attest)
 }
 
@@ -35,19 +33,15 @@ func postSignature(c *call) error {
 	if err := c.decode(&attached); err != nil {
 		return err
 	}
-	return c.reply(c.service.Attach(c.ctx, c.sender, c.r.PathValue("run"), attached))
+	return c.reply(c.service.Decisions.Attach(c.ctx, c.sender, c.r.PathValue("run"), attached))
 }
 
-func postExport(c *call, reader service.Reader) error {
+func postExport(c *call, reader query.Reader) error {
 	var request apiv1.ExportRequest
 	if err := c.decodeOptional(&request); err != nil {
 		return err
 	}
-	err := c.stream("application/octet-stream", func(w io.Writer) error {
+	return c.stream("application/octet-stream", func(w io.Writer) error {
 		return reader.Export(c.ctx, w, c.r.PathValue("run"), request.SavedHead)
 	})
-	if errors.Is(err, service.ErrNotExtended) {
-		return refuse(http.StatusConflict, "%w", err)
-	}
-	return err
 }

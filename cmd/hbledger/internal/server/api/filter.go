@@ -2,13 +2,13 @@ package api
 
 import (
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -28,7 +28,7 @@ func (c *call) filter() (f store.Filter, err error) {
 	for _, label := range c.query["label"] {
 		name, value, ok := strings.Cut(label, "=")
 		if !ok {
-			return f, refuse(http.StatusBadRequest, "label: want NAME=VALUE, not %q", label)
+			return f, apiv1.Invalid("label: want NAME=VALUE, not %q", label)
 		}
 		if f.Labels == nil {
 			f.Labels = map[string]string{}
@@ -78,9 +78,9 @@ func parseMoment(text string, intoDay time.Duration) (time.Time, error) {
 	return moment, nil
 }
 
-func parseUntil(text string) (until service.Until, err error) {
+func parseUntil(text string) (until query.Until, err error) {
 	if position, err := parseCount(text); err == nil {
-		return service.Until{Position: &position}, nil
+		return query.Until{Position: &position}, nil
 	}
 	until.Time, err = parseMoment(text, endOfDay)
 	return until, err

@@ -1,11 +1,11 @@
 package api
 
 import (
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-func getFindings(c *call, reader service.Reader) error {
+func getFindings(c *call, reader query.Reader) error {
 	filter, err := c.filter()
 	if err != nil {
 		return err
@@ -13,7 +13,7 @@ func getFindings(c *call, reader service.Reader) error {
 	return answerRows(c, reader.Findings(filter), writeItem)
 }
 
-func getFinding(c *call, reader service.Reader) error {
+func getFinding(c *call, reader query.Reader) error {
 	return c.reply(reader.Finding(c.r.PathValue("id")))
 }
 
@@ -23,5 +23,5 @@ func postAcknowledgement(c *call) error {
 		return err
 	}
 	word.Finding = c.r.PathValue("id")
-	return c.reply(c.service.Acknowledge(c.ctx, c.sender, word))
+	return c.reply(c.service.Decisions.Acknowledge(c.ctx, c.sender, word))
 }

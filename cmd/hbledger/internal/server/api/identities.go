@@ -6,7 +6,7 @@ import (
 )
 
 func (c *call) identityNotice() string {
-	if c.service.Clustered() {
+	if c.service.Member != nil {
 		return "This holds for HTTP now, and for NATS once the servers have reloaded a new `hbledger cluster config`, twice."
 	}
 	return ""
@@ -23,7 +23,7 @@ func postIdentity(c *call) error {
 	if err := c.decode(&sender); err != nil {
 		return err
 	}
-	token, err := c.service.AddSender(c.ctx, sender)
+	token, err := c.service.Acts.AddSender(c.ctx, sender)
 	if err != nil {
 		return err
 	}
@@ -31,7 +31,7 @@ func postIdentity(c *call) error {
 }
 
 func deleteIdentity(c *call) error {
-	revoked, err := c.service.Revoke(c.r.PathValue("name"))
+	revoked, err := c.service.Acts.Revoke(c.r.PathValue("name"))
 	if err != nil {
 		return err
 	}

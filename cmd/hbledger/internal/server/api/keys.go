@@ -8,7 +8,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/keys"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/operator"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -18,7 +18,7 @@ func describeKey(origin string, key record.Key) (apiv1.Key, error) {
 	return apiv1.Key{Origin: origin, PublicKey: string(pem), NoteKey: noteKey}, errors.Join(pemErr, noteErr)
 }
 
-func (c *call) describeKeyRecord(r service.KeyRecord) (apiv1.KeyRecord, error) {
+func (c *call) describeKeyRecord(r operator.KeyRecord) (apiv1.KeyRecord, error) {
 	key, err := describeKey(c.service.Ledger.Origin(), r.Key)
 	return apiv1.KeyRecord{Key: key, ID: keys.ID(r.Key), Position: r.Position, Since: r.Received}, err
 }
@@ -29,10 +29,10 @@ func getKey(c *call) error {
 }
 
 func getKeys(c *call) error {
-	if err := c.service.Committed(c.ctx); err != nil {
+	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
 		return err
 	}
-	all, err := c.service.Keys()
+	all, err := c.service.Acts.Keys()
 	if err != nil {
 		return err
 	}
@@ -50,7 +50,7 @@ func postRotation(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	from, to, err := c.service.RotateKey(c.ctx, c.sender, request.Key)
+	from, to, err := c.service.Acts.RotateKey(c.ctx, c.sender, request.Key)
 	if err != nil {
 		return err
 	}

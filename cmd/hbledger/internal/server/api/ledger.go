@@ -2,11 +2,11 @@ package api
 
 import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 )
 
 func getHead(c *call) error {
-	if err := c.service.Sealed(c.ctx); err != nil {
+	if err := c.service.Sealer.WaitSealed(c.ctx); err != nil {
 		return err
 	}
 	head, err := c.service.Ledger.Head()
@@ -21,8 +21,8 @@ func postVerify(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	if err := c.service.Committed(c.ctx); err != nil {
+	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
 		return err
 	}
-	return c.reply(service.Verify(c.ctx, c.service.Ledger, request, nil))
+	return c.reply(query.Verify(c.ctx, c.service.Ledger, request, nil))
 }

@@ -4,11 +4,11 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"net/http"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 )
 
@@ -69,7 +69,7 @@ func answerRows[T any](c *call, rows iter.Seq2[store.Row[T], error], write func(
 		count, cursor := uint64(0), ""
 		for row, err := range rows {
 			if errors.Is(err, store.ErrCursor) {
-				return refuse(http.StatusBadRequest, "after: %w", err)
+				return apiv1.Invalid("after: %w", err)
 			} else if err != nil {
 				return err
 			}

@@ -18,7 +18,7 @@ func getBackup(c *call) error {
 	if withKeys && c.sender != apiv1.Operator {
 		return refuse(http.StatusForbidden, "signing keys are not sent to a token's holder; run `hbledger backup` on the data directory")
 	}
-	return c.stream("application/zip", func(w io.Writer) error { return c.service.Backup(c.ctx, w, withKeys) })
+	return c.stream("application/zip", func(w io.Writer) error { return c.service.Acts.Backup(c.ctx, w, withKeys) })
 }
 
 func postEpoch(c *call) error {
@@ -26,14 +26,14 @@ func postEpoch(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	return c.reply(c.service.PublishEpoch(c.ctx, request.Heads))
+	return c.reply(c.service.Consumer.PublishEpoch(c.ctx, request.Heads))
 }
 
 func postRebuild(c *call) error {
-	if err := c.service.Committed(c.ctx); err != nil {
+	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
 		return err
 	}
-	if err := c.service.Rebuild(c.ctx); err != nil {
+	if err := c.service.Projector.Rebuild(c.ctx); err != nil {
 		return err
 	}
 	return c.answer(apiv1.Rebuilt{Records: c.service.Projections.Cursor()})

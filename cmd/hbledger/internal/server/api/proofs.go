@@ -1,8 +1,6 @@
 package api
 
 import (
-	"net/http"
-
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
@@ -13,9 +11,9 @@ func (c *call) proofQuery(name string) (number, size uint64, err error) {
 	switch parameter(c, &err, "size", &size, parseCount); {
 	case err != nil:
 	case c.query.Get(name) == "":
-		err = refuse(http.StatusBadRequest, "give the parameter %s", name)
+		err = apiv1.Invalid("give the parameter %s", name)
 	case size > c.service.Ledger.Size():
-		err = refuse(http.StatusBadRequest, "size: the ledger has only %d records", c.service.Ledger.Size())
+		err = apiv1.Invalid("size: the ledger has only %d records", c.service.Ledger.Size())
 	}
 	return number, size, err
 }
@@ -25,7 +23,7 @@ func getInclusion(c *call) error {
 	if err != nil {
 		return err
 	} else if position >= size {
-		return refuse(http.StatusBadRequest, "there is no position %d in a tree of %d records", position, size)
+		return apiv1.Invalid("there is no position %d in a tree of %d records", position, size)
 	}
 	raw, err := c.service.Ledger.At(position)
 	if err != nil {
@@ -43,7 +41,7 @@ func getConsistency(c *call) error {
 	if err != nil {
 		return err
 	} else if older == 0 || older > size {
-		return refuse(http.StatusBadRequest, "from: want a size from 1 to %d", size)
+		return apiv1.Invalid("from: want a size from 1 to %d", size)
 	}
 	hashes, err := c.service.Ledger.ProveConsistency(older, size)
 	if err != nil {

@@ -4,11 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"maps"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
 // parameter reads an optional query parameter into its place. Errors gather in failed.
@@ -16,7 +17,7 @@ func parameter[T any](c *call, failed *error, name string, into *T, parse func(s
 	if text := c.query.Get(name); text != "" {
 		var err error
 		if *into, err = parse(text); err != nil && *failed == nil {
-			*failed = refuse(http.StatusBadRequest, "%s: %w", name, err)
+			*failed = apiv1.Invalid("%s: %w", name, err)
 		}
 	}
 }
@@ -35,7 +36,7 @@ func (c *call) readQuery(pattern string) (err error) {
 		return nil
 	}
 	if c.query, err = url.ParseQuery(c.r.URL.RawQuery); err != nil {
-		return refuse(http.StatusBadRequest, "the query: %w", err)
+		return apiv1.Invalid("the query: %w", err)
 	}
 	var known []string
 	for _, p := range reference[pattern].parameters {
@@ -45,7 +46,7 @@ func (c *call) readQuery(pattern string) (err error) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.query)) {
 		if !slices.Contains(known, name) {
-			return refuse(http.StatusBadRequest, "there is no parameter %.64q; this route has %s", name, cmp.Or(strings.Join(known, ", "), "none"))
+			return apiv1.Invalid("there is no parameter %.64q; this route has %s", name, cmp.Or(strings.Join(known, ", "), "none"))
 		}
 	}
 	return nil

@@ -19,30 +19,30 @@ var reference = map[string]operation{
 	"POST /v1/console/links": {"makeSignInLink", "Make a link that signs in to the console once, as the sender", nil, nil, apiv1.Link{}},
 
 	"POST /v1/events": {"sendEvents", "Send CloudEvents, and get their receipts once they are committed",
-		[]param{query("as", "An admin may send as the runtime `local`.", enumSchema(apiv1.Local.Name))},
+		[]param{inQuery("as", "An admin may send as the runtime `local`.", enumSchema(apiv1.Local.Name))},
 		either{cloudEvent{}, []cloudEvent{}}, events.Receipts{}},
 	"GET /v1/calls": {"getCalls", "What a run already has from an adapter's source",
-		[]param{needed(query("subject", "The runtime's name for the run.", textSchema)), needed(query("source", "The events' source.", textSchema))},
+		[]param{needed(inQuery("subject", "The runtime's name for the run.", textSchema)), needed(inQuery("source", "The events' source.", textSchema))},
 		nil, apiv1.Recorded{}},
 
 	"GET /v1/runs": {"listRuns", "Runs, the worst first and then the latest", slices.Concat([]param{viewParam(apiv1.ViewRun), runParam}, filterParams, pageParams),
 		nil, either{apiv1.List[projections.Document]{}, apiv1.List[projections.Summary]{}}},
 	"GET /v1/resolve": {"resolveRun", "The full name of the run that a person means",
-		[]param{needed(query("name", "A full name, a subject, or the start of either.", textSchema))}, nil, apiv1.Resolved{}},
+		[]param{needed(inQuery("name", "A full name, a subject, or the start of either.", textSchema))}, nil, apiv1.Resolved{}},
 	"GET /v1/runs/{run}": {"getRun", "A run, as a Huoban Run", []param{viewParam(apiv1.ViewFull)}, nil, either{projections.Document{}, projections.Summary{}}},
 	"GET /v1/runs/{run}/replay": {"replayRun", "A run's records with what each did, and the run as it stands after them",
-		slices.Concat([]param{replayEndParam, query("position", "Send only these records.", object{"type": "array", "items": countSchema})}, pageParams),
+		slices.Concat([]param{replayEndParam, inQuery("position", "Send only these records.", object{"type": "array", "items": countSchema})}, pageParams),
 		nil, struct {
 			apiv1.List[apiv1.Moment]
 			Run *projections.Document `json:"run,omitzero"`
 		}{}},
 
 	"GET /v1/checkpoints": {"listCheckpoints", "Checkpoints that wait for a decision, the oldest first",
-		slices.Concat([]param{runParam, query("all", "Add those that expired, or whose run has ended.", flagSchema)}, ownerParams, pageParams),
+		slices.Concat([]param{runParam, inQuery("all", "Add those that expired, or whose run has ended.", flagSchema)}, ownerParams, pageParams),
 		nil, apiv1.List[apiv1.Checkpoint]{}},
 	"GET /v1/runs/{run}/decision": {"awaitDecision", "A checkpoint's state, at once or when it is decided", []param{
-		needed(query("checkpoint", "Its name.", textSchema)), query("wait", "How long to wait, such as `30s`; at most 50 s.", textSchema),
-		query("after", "Wait for a decision after this position.", countSchema),
+		needed(inQuery("checkpoint", "Its name.", textSchema)), inQuery("wait", "How long to wait, such as `30s`; at most 50 s.", textSchema),
+		inQuery("after", "Wait for a decision after this position.", countSchema),
 	}, nil, events.Decision{}},
 	"POST /v1/runs/{run}/decision": {"decide", "Decide a checkpoint", nil, events.CheckpointDecided{}, projections.Checkpoint{}},
 
@@ -67,7 +67,7 @@ var reference = map[string]operation{
 	"PUT /v1/rules":         {"applyRules", "Replace the rules", nil, record.Rules{}, apiv1.RulesInForce{}},
 	"POST /v1/policy/check": {"checkPolicy", "How an effect would be judged; records nothing", nil, apiv1.PolicyQuestion{}, projections.Verdict{}},
 	"POST /v1/whatif": {"whatIf", "How other rules would change runs' findings; records nothing", slices.Concat([]param{
-		query("run", "Full names. Without any, the other parameters select the runs.", textsSchema), replayEndParam,
+		inQuery("run", "Full names. Without any, the other parameters select the runs.", textsSchema), replayEndParam,
 	}, runFilterParams, pageParams), record.Rules{}, apiv1.List[apiv1.Difference]{}},
 
 	"GET /v1/runs/{run}/statement":   {"getStatement", "The bytes that a signature of the run covers", []param{statementParam(apiv1.AuditStatement)}, nil, object{}},
@@ -78,9 +78,9 @@ var reference = map[string]operation{
 	"GET /v1/head":          {"getHead", "The signed head, as a C2SP signed note", nil, nil, plain},
 	"GET /v1/head/cosigned": {"getCosignedHead", "The newest head that a witness has cosigned", nil, nil, plain},
 	"GET /v1/proofs/inclusion": {"proveInclusion", "A leaf, and the proof that the tree holds it",
-		[]param{needed(query("position", "The record's.", countSchema)), sizeParam}, nil, apiv1.Proof{}},
+		[]param{needed(inQuery("position", "The record's.", countSchema)), sizeParam}, nil, apiv1.Proof{}},
 	"GET /v1/proofs/consistency": {"proveConsistency", "The proof that the tree extends a smaller one",
-		[]param{needed(query("from", "The smaller tree's size.", countSchema)), sizeParam}, nil, apiv1.Proof{}},
+		[]param{needed(inQuery("from", "The smaller tree's size.", countSchema)), sizeParam}, nil, apiv1.Proof{}},
 	"GET /v1/log/checkpoint":     {"getLogHead", "The head with its cosignatures, as C2SP tlog-tiles serves it", nil, nil, plain},
 	"GET /v1/log/tile/{path...}": {"getTile", "A tile of hashes or leaves, as C2SP tlog-tiles serves it", nil, nil, octets},
 	"POST /v1/verify":            {"verify", "Check the whole ledger", nil, apiv1.VerifyRequest{}, apiv1.VerifyResult{}},
@@ -106,7 +106,7 @@ var reference = map[string]operation{
 	"GET /v1/progress": {"getProgress", "How far the projections have followed the ledger", nil, nil, apiv1.Progress{}},
 	"POST /v1/rebuild": {"rebuild", "Derive the projections from the ledger again", nil, nil, apiv1.Rebuilt{}},
 	"GET /v1/backup": {"backUp", "A backup of the data directory",
-		[]param{query("keys", "Add the signing keys, which only a command on the data directory may.", flagSchema)}, nil, media("application/zip")},
+		[]param{inQuery("keys", "Add the signing keys, which only a command on the data directory may.", flagSchema)}, nil, media("application/zip")},
 	"POST /v1/epoch": {"publishEpoch", "Continue on a stream that was purged, recreated or rewound", nil, apiv1.EpochRequest{}, record.Epoch{}},
 
 	"GET /v1/runs/{run}/erasure":  {"getErasure", "What erasing a run would remove, or how its erasure stands", nil, nil, apiv1.Erasure{}},
@@ -142,44 +142,44 @@ var pathParams = map[string]string{
 	"path": "The tile's, such as `0/000.p/7` or `entries/000`, with its slashes as they are.",
 }
 
-func query(name, meaning string, schema object) param {
+func inQuery(name, meaning string, schema object) param {
 	return param{name: name, meaning: meaning, schema: schema}
 }
 
 const momentForms = "a time, a day in UTC, or how long ago, such as `90m` or `7d`."
 
 var (
-	runParam       = query("run", "A run's full name.", textSchema)
-	severityParam  = query("severity", "The least severity.", severitySchema)
-	afterParam     = query("after", "The cursor that the previous page gave as `next`.", textSchema)
-	sizeParam      = query("size", "The tree's size; by default the ledger's.", countSchema)
-	replayEndParam = query("until", "Where the replay ends: a position, "+momentForms, textSchema)
+	runParam       = inQuery("run", "A run's full name.", textSchema)
+	severityParam  = inQuery("severity", "The least severity.", severitySchema)
+	afterParam     = inQuery("after", "The cursor that the previous page gave as `next`.", textSchema)
+	sizeParam      = inQuery("size", "The tree's size; by default the ledger's.", countSchema)
+	replayEndParam = inQuery("until", "Where the replay ends: a position, "+momentForms, textSchema)
 
-	pageParams  = []param{query("limit", "The most items to send; without it, all.", countSchema), afterParam}
-	ownerParams = []param{query("runtime", "A runtime's name.", textSchema), query("label", "`NAME=VALUE`; a run must have each.", textsSchema)}
+	pageParams  = []param{inQuery("limit", "The most items to send; without it, all.", countSchema), afterParam}
+	ownerParams = []param{inQuery("runtime", "A runtime's name.", textSchema), inQuery("label", "`NAME=VALUE`; a run must have each.", textsSchema)}
 
 	runFilterParams = slices.Concat(ownerParams, []param{
 		severityParam,
-		query("type", "A type of finding.", enumSchema(projections.FindingTypes()...)),
-		query("state", "A finding's state.", enumSchema(projections.StateOpen, projections.StateAcknowledged, projections.StateErased)),
-		query("phase", "The run's phase.", enumSchema(projections.PhaseRunning, projections.PhaseCompleted, projections.PhaseFailed,
+		inQuery("type", "A type of finding.", enumSchema(projections.FindingTypes()...)),
+		inQuery("state", "A finding's state.", enumSchema(projections.StateOpen, projections.StateAcknowledged, projections.StateErased)),
+		inQuery("phase", "The run's phase.", enumSchema(projections.PhaseRunning, projections.PhaseCompleted, projections.PhaseFailed,
 			projections.PhaseAborted, projections.PhaseLapsed, projections.PhaseErased)),
-		query("since", "Last seen no earlier than "+momentForms, textSchema),
+		inQuery("since", "Last seen no earlier than "+momentForms, textSchema),
 	})
-	filterParams = slices.Concat(runFilterParams, []param{query("until", "First seen no later than "+momentForms, textSchema)})
+	filterParams = slices.Concat(runFilterParams, []param{inQuery("until", "First seen no later than "+momentForms, textSchema)})
 
 	alertParams = []param{
 		severityParam, runParam,
-		query("type", "Types of finding, or `LedgerFault`.", textsSchema),
-		query("last", "Without `after`, begin with this many of the newest.", countSchema),
+		inQuery("type", "Types of finding, or `LedgerFault`.", textsSchema),
+		inQuery("last", "Without `after`, begin with this many of the newest.", countSchema),
 	}
 )
 
 func viewParam(standard string) param {
-	return query("view", "`summary` is a RunSummary, `run` a Run without its lists of effects, and `full` one with them.",
+	return inQuery("view", "`summary` is a RunSummary, `run` a Run without its lists of effects, and `full` one with them.",
 		object{"type": "string", "enum": []string{apiv1.ViewSummary, apiv1.ViewRun, apiv1.ViewFull}, "default": standard})
 }
 
 func statementParam(standard string) param {
-	return query("type", "Which statement.", object{"type": "string", "enum": []string{apiv1.AuditStatement, apiv1.ProvenanceStatement}, "default": standard})
+	return inQuery("type", "Which statement.", object{"type": "string", "enum": []string{apiv1.AuditStatement, apiv1.ProvenanceStatement}, "default": standard})
 }

@@ -1,18 +1,18 @@
 package api
 
 import (
-	"net/http"
 	"strconv"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // getReplay sends a list of moments, and beside it under "run" the run as it stands after them. If the query names
 // positions, it sends only those and ends at the last.
-func getReplay(c *call, reader service.Reader) (err error) {
-	var until service.Until
+func getReplay(c *call, reader query.Reader) (err error) {
+	var until query.Until
 	var after, limit uint64
 	parameter(c, &err, "until", &until, parseUntil)
 	parameter(c, &err, "after", &after, parseCount)
@@ -20,7 +20,7 @@ func getReplay(c *call, reader service.Reader) (err error) {
 	for _, text := range c.query["position"] {
 		position, err := parseCount(text)
 		if err != nil {
-			return refuse(http.StatusBadRequest, "position: %w", err)
+			return apiv1.Invalid("position: %w", err)
 		}
 		if only[position] = true; until.Position == nil || position > *until.Position {
 			until.Position = &position
@@ -39,7 +39,7 @@ func getReplay(c *call, reader service.Reader) (err error) {
 			if r.Position <= after || len(only) > 0 && !only[r.Position] {
 				return true, nil
 			}
-			err := list.item(service.NewMoment(r, step))
+			err := list.item(query.NewMoment(r, step))
 			if count++; count == limit && r.Position < summary.LastPosition {
 				return false, list.field("next", strconv.FormatUint(r.Position, 10))
 			}

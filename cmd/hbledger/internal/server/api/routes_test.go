@@ -167,7 +167,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	fill := strings.NewReplacer("{run}", "bot%2Fprivate", "{id}", s.Run("bot/private").Status.Findings[0].ID, "{name}", "peer", "{path}", "0/000.p/2",
 		"PEER", peer.URL, "WITNESS", witnessKey())
 	revoked := s.Token(events.Sender{Name: "gone", Role: events.Admin})
-	_, err := s.Revoke("gone")
+	_, err := s.Acts.Revoke("gone")
 	ledgertest.Must(t, err)
 	type caller struct{ name, role, token string }
 	callers := []caller{{"no token", "nobody", ""}, {"a revoked token", "nobody", revoked}}

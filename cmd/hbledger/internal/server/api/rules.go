@@ -1,24 +1,22 @@
 package api
 
 import (
-	"net/http"
-
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
 func getRules(c *call) error {
-	if err := c.service.Committed(c.ctx); err != nil {
+	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
 		return err
 	}
-	return c.reply(c.service.Rules())
+	return c.reply(c.service.Acts.Rules())
 }
 
 func (c *call) decodeRules() (rules record.Rules, err error) {
 	if err = c.decode(&rules); err == nil && rules.Objects == nil {
-		err = refuse(http.StatusBadRequest, `give the rules as {"objects": […]}`)
+		err = apiv1.Invalid(`give the rules as {"objects": […]}`)
 	}
 	return rules, err
 }
@@ -28,10 +26,10 @@ func putRules(c *call) error {
 	if err != nil {
 		return err
 	}
-	return c.reply(c.service.ApplyRules(c.ctx, c.sender, rules.Objects))
+	return c.reply(c.service.Acts.ApplyRules(c.ctx, c.sender, rules.Objects))
 }
 
-func postPolicyCheck(c *call, reader service.Reader) error {
+func postPolicyCheck(c *call, reader query.Reader) error {
 	var question apiv1.PolicyQuestion
 	if err := c.decode(&question); err != nil {
 		return err
@@ -40,16 +38,16 @@ func postPolicyCheck(c *call, reader service.Reader) error {
 }
 
 // postWhatIf judges the runs that the query names with run, or else those that it selects, by the rules in the body.
-func postWhatIf(c *call, reader service.Reader) error {
+func postWhatIf(c *call, reader query.Reader) error {
 	given, err := c.decodeRules()
 	if err != nil {
 		return err
 	}
-	rules, err := service.CompileRules(given.Objects)
+	rules, err := query.CompileRules(given.Objects)
 	if err != nil {
 		return err
 	}
-	var until service.Until
+	var until query.Until
 	if parameter(c, &err, "until", &until, parseUntil); err != nil {
 		return err
 	}

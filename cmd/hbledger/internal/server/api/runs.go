@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -18,7 +18,7 @@ func (c *call) view(standard string) (view string, err error) {
 	return view, err
 }
 
-func getRuns(c *call, reader service.Reader) error {
+func getRuns(c *call, reader query.Reader) error {
 	view, err := c.view(apiv1.ViewRun)
 	if err != nil {
 		return err
@@ -39,7 +39,7 @@ func getRuns(c *call, reader service.Reader) error {
 	})
 }
 
-func getRun(c *call, reader service.Reader) error {
+func getRun(c *call, reader query.Reader) error {
 	view, err := c.view(apiv1.ViewFull)
 	if err != nil {
 		return err
@@ -53,7 +53,7 @@ func getRun(c *call, reader service.Reader) error {
 
 // viewOf returns a value to encode, and the options to encode it with. Those of the full view replay the run as its
 // lists are written, so a run of any length is sent in constant memory.
-func (c *call) viewOf(reader service.Reader, name, view string) (any, json.Options, error) {
+func (c *call) viewOf(reader query.Reader, name, view string) (any, json.Options, error) {
 	document, summary, err := reader.Document(name)
 	switch {
 	case err != nil:
@@ -71,7 +71,7 @@ func (c *call) viewOf(reader service.Reader, name, view string) (any, json.Optio
 		entries := listWriter{Encoder: encoder}
 		entries.tokens(jsontext.BeginArray)
 		if !wantBlocked || anyBlocked {
-			_, entries.err = reader.Replay(c.ctx, summary, service.Until{}, func(_ *record.Record, step *projections.Step) (bool, error) {
+			_, entries.err = reader.Replay(c.ctx, summary, query.Until{}, func(_ *record.Record, step *projections.Step) (bool, error) {
 				if anyBlocked = anyBlocked || step.Verdict.Blocked; step.Effect == nil || step.Verdict.Blocked != wantBlocked {
 					return true, nil
 				}
@@ -84,7 +84,7 @@ func (c *call) viewOf(reader service.Reader, name, view string) (any, json.Optio
 	return document, json.JoinOptions(encoding, json.WithMarshalers(json.MarshalToFunc(writeList))), nil
 }
 
-func getResolve(c *call, reader service.Reader) error {
+func getResolve(c *call, reader query.Reader) error {
 	name, err := reader.Resolve(c.query.Get("name"))
 	if err != nil {
 		return err

@@ -8,18 +8,19 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/tiles"
 )
 
 func getLogHead(c *call) error {
-	if err := c.service.Committed(c.ctx); err != nil {
+	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
 		return err
 	}
 	head, err := c.service.Ledger.Head()
 	if err != nil {
 		return err
 	}
-	return c.answerBytes(plainText, c.service.Witnesses().Attach(head))
+	return c.answerBytes(plainText, c.service.Witnesses.Attach(head))
 }
 
 func getTile(c *call) error {
@@ -29,7 +30,7 @@ func getTile(c *call) error {
 		content, err = tiles.Make(c.service.Ledger, tile)
 	}
 	if errors.Is(err, tiles.ErrNoTile) {
-		return refuse(http.StatusNotFound, "%w", err)
+		return apiv1.NotFound("%w", err)
 	} else if err != nil {
 		return err
 	}

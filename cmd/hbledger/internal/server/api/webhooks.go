@@ -1,31 +1,17 @@
 package api
 
 import (
-	"errors"
-	"net/http"
-
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
 )
 
 // answerWebhooks answers with what do makes of the endpoints.
 func answerWebhooks[T any](c *call, do func(*webhook.Dispatcher) (T, error)) error {
-	webhooks, err := c.service.Webhooks(c.ctx)
+	webhooks, err := c.service.Alerter.Webhooks(c.ctx)
 	if err != nil {
 		return err
 	}
-	switch result, err := do(webhooks); {
-	case err == nil:
-		return c.answer(result)
-	case errors.Is(err, webhook.ErrInvalid):
-		return &refusal{http.StatusBadRequest, err}
-	case errors.Is(err, webhook.ErrUnknown):
-		return &refusal{http.StatusNotFound, err}
-	case errors.Is(err, webhook.ErrExists):
-		return &refusal{http.StatusConflict, err}
-	default:
-		return err
-	}
+	return c.reply(do(webhooks))
 }
 
 func getWebhooks(c *call) error {

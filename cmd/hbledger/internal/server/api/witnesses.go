@@ -1,23 +1,20 @@
 package api
 
 import (
-	"errors"
-	"net/http"
-
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 )
 
 func getCosignedHead(c *call) error {
-	head := c.service.Witnesses().Best()
+	head := c.service.Witnesses.Best()
 	if head == nil {
-		return refuse(http.StatusNotFound, "no witness has cosigned a head yet; see `hbledger witness list`")
+		return apiv1.NotFound("no witness has cosigned a head yet; see `hbledger witness list`")
 	}
 	return c.answerBytes(plainText, head)
 }
 
 func getWitnesses(c *call) error {
-	return c.answer(apiv1.List[apiv1.WitnessStatus]{Items: c.service.Witnesses().List()})
+	return c.answer(apiv1.List[apiv1.WitnessStatus]{Items: c.service.Witnesses.List()})
 }
 
 func postWitness(c *call) error {
@@ -25,30 +22,21 @@ func postWitness(c *call) error {
 	if err := c.decode(&request); err != nil {
 		return err
 	}
-	err := c.service.Witnesses().Add(c.ctx, request.URL, request.Key)
-	if errors.Is(err, witness.ErrInvalid) {
-		return refuse(http.StatusBadRequest, "%w", err)
-	} else if err != nil {
+	if err := c.service.Witnesses.Add(c.ctx, request.URL, request.Key); err != nil {
 		return err
 	}
 	return postSubmission(c)
 }
 
 func deleteWitness(c *call) error {
-	removed, err := c.service.Witnesses().Remove(c.ctx, c.r.PathValue("name"))
-	if errors.Is(err, witness.ErrUnknown) {
-		return refuse(http.StatusNotFound, "%w", err)
-	} else if err != nil {
-		return err
-	}
-	return c.answer(removed)
+	return c.reply(c.service.Witnesses.Remove(c.ctx, c.r.PathValue("name")))
 }
 
 func postSubmission(c *call) error {
-	if err := c.service.Committed(c.ctx); err != nil {
+	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
 		return err
 	}
-	if _, err := c.service.Witnesses().Submit(c.ctx, witness.All); err != nil {
+	if _, err := c.service.Witnesses.Submit(c.ctx, witness.All); err != nil {
 		return err
 	}
 	return getWitnesses(c)

@@ -2,7 +2,6 @@ package cluster
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -14,8 +13,8 @@ const replicasKey = "replicas"
 
 // The ways in which a change of the replicas is refused.
 var (
-	ErrTaken   = errors.New("the replica's name is taken")
-	ErrUnknown = errors.New("there is no such replica")
+	errTaken   = apiv1.Invalid("the replica's name is taken")
+	errUnknown = apiv1.Invalid("there is no such replica")
 )
 
 // At returns a replica that stands where l does.
@@ -31,7 +30,7 @@ func (s *Shared) Report(ctx context.Context, replica apiv1.Replica) ([]apiv1.Rep
 		case i < 0:
 			*all = append(*all, replica)
 		case (*all)[i].Place != "" && (*all)[i].Place != replica.Place:
-			return false, fmt.Errorf("%w: %s is at %s. Choose another, or run `hbledger cluster remove %[2]s` if that is gone", ErrTaken, replica.Name, (*all)[i].Place)
+			return false, fmt.Errorf("%w: %s is at %s. Choose another, or run `hbledger cluster remove %[2]s` if that is gone", errTaken, replica.Name, (*all)[i].Place)
 		default:
 			(*all)[i] = replica
 		}
@@ -44,7 +43,7 @@ func (s *Shared) Remove(ctx context.Context, name string) ([]apiv1.Replica, erro
 	return Update(ctx, s, replicasKey, func(all *[]apiv1.Replica) (bool, error) {
 		i := find(*all, name)
 		if i < 0 {
-			return false, fmt.Errorf("%w: %q; see `hbledger cluster list`", ErrUnknown, name)
+			return false, fmt.Errorf("%w: %q; see `hbledger cluster list`", errUnknown, name)
 		}
 		*all = slices.Delete(*all, i, i+1)
 		return true, nil

@@ -214,7 +214,7 @@ func TestAnErasedRunKeepsItsPagesAndLosesItsContent(t *testing.T) {
 	t.Parallel()
 	s := startSite(t)
 	s.sendRun(ledgertest.Runtime, "a")
-	_, err := s.Erase(t.Context(), admin, "bot/a", "Asked for")
+	_, err := s.Eraser.Erase(t.Context(), admin, "bot/a", "Asked for")
 	ledgertest.Must(t, err)
 	b := s.signIn(ledgertest.Auditor)
 	for page, want := range map[string]string{

@@ -55,7 +55,7 @@ func (d *Demo) Run(ctx context.Context) (result Result, err error) {
 	name := agent.Run("update-docs")
 	if err := d.trustSigners(ctx); err != nil {
 		return result, err
-	} else if _, err := d.Service.Submit(ctx, agent, firstRun); err != nil {
+	} else if _, err := d.Service.Submitter.Submit(ctx, agent, firstRun); err != nil {
 		return result, err
 	}
 	err = errors.Join(d.sign(ctx, name),

@@ -85,7 +85,7 @@ func (r sampleRun) send(ctx context.Context, s *service.Service, list []sampleEv
 			}
 		}
 	}
-	receipts, err := s.Submit(ctx, r.sender(), message.Bytes())
+	receipts, err := s.Submitter.Submit(ctx, r.sender(), message.Bytes())
 	for _, receipt := range receipts {
 		if receipt.Status != events.Appended {
 			err = errors.Join(err, fmt.Errorf("a sample event is %s: %s", receipt.Status, receipt.Message))
@@ -98,7 +98,7 @@ func (r sampleRun) send(ctx context.Context, s *service.Service, list []sampleEv
 func (r sampleRun) resume(ctx context.Context, s *service.Service) (err error) {
 	var decision events.Decision
 	for decision.Action == "" && err == nil {
-		decision, err = s.AwaitDecision(ctx, r.sender(), r.sender().Run(r.Subject), r.Awaits, 0, time.Hour)
+		decision, err = s.Decisions.Await(ctx, r.sender(), r.sender().Run(r.Subject), r.Awaits, 0, time.Hour)
 	}
 	rest := r.Approved
 	if decision.Action != events.Approve {

@@ -14,6 +14,8 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/backup"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/operator"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 	"github.com/huoban-ledger/hbledger/ledger"
@@ -39,7 +41,7 @@ func Verify(ctx context.Context, dir datadir.Dir, request apiv1.VerifyRequest, p
 	} else if err != nil {
 		return apiv1.VerifyResult{}, err
 	}
-	result, err := service.Verify(ctx, l, request, progress)
+	result, err := query.Verify(ctx, l, request, progress)
 	return result, errors.Join(err, l.Close())
 }
 
@@ -61,7 +63,7 @@ func Accounts(dir datadir.Dir) ([]byte, error) {
 		return nil, err
 	}
 	var text bytes.Buffer
-	err = service.WriteAccounts(&text, secret, senders)
+	err = operator.WriteAccounts(&text, secret, senders)
 	return text.Bytes(), err
 }
 

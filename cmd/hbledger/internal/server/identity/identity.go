@@ -24,9 +24,9 @@ import (
 
 // The ways in which a change is refused.
 var (
-	ErrInvalid = errors.New("invalid identity")
-	ErrExists  = errors.New("the identity exists")
-	ErrUnknown = errors.New("there is no such identity")
+	errInvalid = apiv1.Invalid("invalid identity")
+	errExists  = apiv1.Conflict("the identity exists")
+	errUnknown = apiv1.NotFound("there is no such identity")
 )
 
 type entry struct {
@@ -103,11 +103,11 @@ var validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile
 func (r *Registry) Add(sender events.Sender) (token string, err error) {
 	switch {
 	case !validName().MatchString(sender.Name):
-		return "", fmt.Errorf("%w: a name has 1 to 64 letters, digits, - and _", ErrInvalid)
+		return "", fmt.Errorf("%w: a name has 1 to 64 letters, digits, - and _", errInvalid)
 	case !sender.Role.Known():
-		return "", fmt.Errorf("%w: the role must be runtime, approver, auditor or admin", ErrInvalid)
+		return "", fmt.Errorf("%w: the role must be runtime, approver, auditor or admin", errInvalid)
 	case sender.Name == apiv1.Operator.Name || sender.Name == apiv1.Local.Name:
-		return "", fmt.Errorf("%w: the name %s is kept for commands run on the data directory", ErrInvalid, sender.Name)
+		return "", fmt.Errorf("%w: the name %s is kept for commands run on the data directory", errInvalid, sender.Name)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -122,9 +122,9 @@ func (r *Registry) Add(sender events.Sender) (token string, err error) {
 	case i < 0:
 		entries = append(entries, added)
 	case entries[i].Revoked.IsZero():
-		return "", fmt.Errorf("%w: for a new token, run `hbledger identity revoke %s` first", ErrExists, sender.Name)
+		return "", fmt.Errorf("%w: for a new token, run `hbledger identity revoke %s` first", errExists, sender.Name)
 	case entries[i].Role != sender.Role:
-		return "", fmt.Errorf("%w: %s had the role %s; choose another name", ErrExists, sender.Name, entries[i].Role)
+		return "", fmt.Errorf("%w: %s had the role %s; choose another name", errExists, sender.Name, entries[i].Role)
 	default:
 		if earlier := entries[i].Created; !added.Created.After(earlier) { // by another replica's clock
 			added.Created = earlier.Add(time.Nanosecond)
@@ -140,7 +140,7 @@ func (r *Registry) Revoke(name string) (apiv1.Identity, error) {
 	defer r.mu.Unlock()
 	i := r.find(name)
 	if i < 0 {
-		return apiv1.Identity{}, fmt.Errorf("%w: %q; see `hbledger identity list`", ErrUnknown, name)
+		return apiv1.Identity{}, fmt.Errorf("%w: %q; see `hbledger identity list`", errUnknown, name)
 	}
 	entries := slices.Clone(r.entries)
 	if entries[i].Revoked.IsZero() {

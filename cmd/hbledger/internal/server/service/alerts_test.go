@@ -31,10 +31,10 @@ func wantAlerts(t *testing.T, s *servicetest.Running, want ...string) {
 
 func TestAFaultAlertsOnceAndAlsoAtShutdown(t *testing.T) {
 	s := servicetest.Start(t, service.Options{})
-	s.Fault("lowDisk", "little is left")
-	s.Fault("divergedHead", "the heads differ")
+	s.Alerter.Fault("lowDisk", "little is left")
+	s.Alerter.Fault("divergedHead", "the heads differ")
 	s = s.Restart()
-	s.Fault("lowDisk", "little is left")
+	s.Alerter.Fault("lowDisk", "little is left")
 	s.Send(bot, ledgertest.Event("r", 1, "artifact.produced", `{"name":"a","hash":"sha256:`+strings.Repeat("0", 64)+`"}`))
 	wantAlerts(t, s, "LedgerFault/lowDisk", "LedgerFault/divergedHead", "bot/r RecordIncomplete/StartMissing")
 }
@@ -48,9 +48,9 @@ func TestErasedAlertsLeaveNoBytes(t *testing.T) {
 		s.Send(bot, ledgertest.Write("erased", seq+2, target))
 	}
 	s.Send(bot, start("after"), ledgertest.Write("after", 2, "a"))
-	ledgertest.Must(t, s.Settle(t.Context()))
+	ledgertest.Must(t, s.Projector.WaitProjected(t.Context()))
 	for range 2 {
-		ledgertest.Must(t, s.EraseAlerts(t.Context(), "bot/erased"))
+		ledgertest.Must(t, s.Alerter.Erase(t.Context(), "bot/erased"))
 	}
 	wantAlerts(t, s, "bot/before"+undeclared, "bot/amid"+undeclared, "bot/after"+undeclared)
 

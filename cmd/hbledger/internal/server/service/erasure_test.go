@@ -18,6 +18,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
@@ -66,7 +67,7 @@ func soonGone(t *testing.T, r *servicetest.Running) {
 
 func mustErase(t *testing.T, r *servicetest.Running, run string) apiv1.Erasure {
 	t.Helper()
-	e, err := r.Erase(t.Context(), apiv1.Operator, run, "asked")
+	e, err := r.Eraser.Erase(t.Context(), apiv1.Operator, run, "asked")
 	if ledgertest.Must(t, err); !e.Scrubbed {
 		t.Fatalf("the erasure waits: %s", e.Waiting)
 	}
@@ -76,7 +77,7 @@ func mustErase(t *testing.T, r *servicetest.Running, run string) apiv1.Erasure {
 // projected is all that the projections show.
 func projected(t *testing.T, r *servicetest.Running) string {
 	t.Helper()
-	ledgertest.Must(t, r.Sealed(t.Context()))
+	ledgertest.Must(t, r.Sealer.WaitSealed(t.Context()))
 	var all []any
 	for row, err := range r.Projections.Runs(store.Filter{}) {
 		ledgertest.Must(t, err)
@@ -98,7 +99,7 @@ func projected(t *testing.T, r *servicetest.Running) string {
 func mustRebuildTheSame(t *testing.T, r *servicetest.Running) {
 	t.Helper()
 	live := projected(t, r)
-	ledgertest.Must(t, r.Rebuild(t.Context()))
+	ledgertest.Must(t, r.Projector.Rebuild(t.Context()))
 	if rebuilt := projected(t, r); rebuilt != live {
 		t.Fatalf("live:\n%s\nrebuilt:\n%s", live, rebuilt)
 	}
@@ -117,7 +118,7 @@ func TestEraseLeavesNoTraceInAnyFile(t *testing.T) {
 	}
 	kept, _ := json.Marshal(r.Run("local/kept"))
 	projected(t, r)
-	_, err := r.Alerts(t.Context())
+	_, err := r.Alerter.Feed(t.Context())
 	ledgertest.Must(t, err)
 	for _, marker := range ledgertest.Markers() {
 		found := strings.Join(ledgertest.Residue(t, vfs.Default, string(r.Options.Dir), marker), "\n")
@@ -156,11 +157,11 @@ func TestAnErasureThatEventsOvertakeIsScrubbedAtShutdownAndRebuildsTheSame(t *te
 	t.Parallel()
 	r := servicetest.Start(t, service.Options{})
 	r.Send(ledgertest.Runtime, plainRun("gone")...)
-	plan, err := r.PlanErasure(t.Context(), "bot/gone")
+	plan, err := r.Eraser.Plan(t.Context(), "bot/gone")
 	ledgertest.Must(t, err)
 	r.Send(ledgertest.Runtime, append(markedRun("gone")[2:], ledgertest.Event("gone", 5, "effect.observed", fmt.Sprintf(`{"type":"deleteFile","target":%q}`, marked)))...)
 	projected(t, r)
-	_, err = r.Act(t.Context(), apiv1.Operator, record.Act{Run: plan.Run, Erasure: &record.Erasure{Reason: "asked", Records: plan.Records, Findings: plan.Findings}})
+	_, err = r.Submitter.Act(t.Context(), apiv1.Operator, record.Act{Run: plan.Run, Erasure: &record.Erasure{Reason: "asked", Records: plan.Records, Findings: plan.Findings}})
 	ledgertest.Must(t, err)
 	r.Stop()
 	mustBeGone(t, r)
@@ -194,22 +195,22 @@ func TestEraseBesideIngestReadersAndRebuilds(t *testing.T) {
 	// The stream is never empty, so the erasure ends once a whole file of it has passed. Large events get there on any machine.
 	for _, run := range []string{"busy1", "busy2", "busy3"} {
 		repeat(2*time.Millisecond, func(n int) error {
-			_, err := r.Submit(ctx, ledgertest.Runtime, []byte(ledgertest.Event(run, n, "note", fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 32<<10)))))
+			_, err := r.Submitter.Submit(ctx, ledgertest.Runtime, []byte(ledgertest.Event(run, n, "note", fmt.Sprintf(`{"text":%q}`, strings.Repeat("x", 32<<10)))))
 			return err
 		})
 	}
 	repeat(10*time.Millisecond, func(int) error {
 		return r.Operator.Get(ctx, client.Path(nil, "findings"), new(apiv1.List[apiv1.Finding]))
 	})
-	repeat(400*time.Millisecond, func(int) error { return r.Rebuild(ctx) })
+	repeat(400*time.Millisecond, func(int) error { return r.Projector.Rebuild(ctx) })
 	repeat(300*time.Millisecond, func(int) error {
-		result, err := service.Verify(ctx, r.Ledger, apiv1.VerifyRequest{}, nil)
+		result, err := query.Verify(ctx, r.Ledger, apiv1.VerifyRequest{}, nil)
 		if err == nil && !result.OK {
 			return result.Fault
 		}
 		return err
 	})
-	_, err := r.Erase(t.Context(), apiv1.Operator, "bot/gone", "asked")
+	_, err := r.Eraser.Erase(t.Context(), apiv1.Operator, "bot/gone", "asked")
 	ledgertest.Must(t, err)
 	mustErase(t, r, "bot/gone") // a slow machine may need the second wait
 	mustBeGone(t, r)
@@ -229,13 +230,13 @@ func TestRetentionErasesWhatIsOldAndNotHeld(t *testing.T) {
 	r.Send(ledgertest.Runtime, append(markedRun("sly"), ledgertest.Event("sly", 5, "run.finished", `{"phase":"Erased"}`))...)
 	r.Send(ledgertest.Runtime, append(plainRun("held"), plainRun("resumed")...)...)
 	r.Send(ledgertest.Runtime, fmt.Sprintf("%q", marked))
-	ledgertest.Must(t, r.Sealed(t.Context()))
+	ledgertest.Must(t, r.Sealer.WaitSealed(t.Context()))
 	time.Sleep(time.Millisecond)
 	now := time.Now().Add(time.Hour)
 	r.Send(ledgertest.Runtime, append(plainRun("young"), ledgertest.Write("resumed", 3, "again.txt"), `"a young stray"`)...)
 	expire := func(want int64) {
 		t.Helper()
-		if erased, err := r.Expire(t.Context(), time.Hour, now); err != nil || erased != want {
+		if erased, err := r.Eraser.Expire(t.Context(), time.Hour, now); err != nil || erased != want {
 			t.Fatalf("%d erasures (%v), want %d", erased, err, want)
 		}
 	}
@@ -244,10 +245,10 @@ func TestRetentionErasesWhatIsOldAndNotHeld(t *testing.T) {
 		_, err := do(t.Context(), apiv1.Operator, run, "matter")
 		ledgertest.Must(t, err)
 	}
-	change(r.PlaceHold, "bot/held")
-	change(r.PlaceHold, "")
+	change(r.Eraser.PlaceHold, "bot/held")
+	change(r.Eraser.PlaceHold, "")
 	expire(0)
-	change(r.ReleaseHold, "")
+	change(r.Eraser.ReleaseHold, "")
 	expire(old + 2)
 	expire(0)
 	soonGone(t, r)
@@ -256,10 +257,10 @@ func TestRetentionErasesWhatIsOldAndNotHeld(t *testing.T) {
 			t.Errorf("%s is %s", run, phase)
 		}
 	}
-	if strays, err := r.PlanErasure(t.Context(), ""); err != nil || strays.Records != 1 {
+	if strays, err := r.Eraser.Plan(t.Context(), ""); err != nil || strays.Records != 1 {
 		t.Errorf("the strays left are %+v (%v), want the young one", strays, err)
 	}
-	change(r.ReleaseHold, "bot/held")
+	change(r.Eraser.ReleaseHold, "bot/held")
 	expire(1)
 	r.MustVerify()
 	mustRebuildTheSame(t, r)
@@ -267,7 +268,7 @@ func TestRetentionErasesWhatIsOldAndNotHeld(t *testing.T) {
 
 func TestAServiceAppliesItsRetentionPeriod(t *testing.T) {
 	t.Parallel()
-	r := servicetest.Start(t, service.Options{Retention: service.RetentionOptions{Period: 100 * time.Millisecond}})
+	r := servicetest.Start(t, service.Options{Retention: 100 * time.Millisecond})
 	r.Send(ledgertest.Runtime, markedRun("gone")...)
 	soonGone(t, r)
 	if erasure := r.Run("bot/gone").Status.Erasure; erasure == nil || erasure.Reason != "the retention period of 100ms is over" {

@@ -34,9 +34,9 @@ func finishedRuns(from, to, writes int) (all []string) {
 func awaitSeals(t testing.TB, s *servicetest.Running, size uint64) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); s.Ledger.Size() < size && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		ledgertest.Must(t, s.Sealed(t.Context()))
+		ledgertest.Must(t, s.Sealer.WaitSealed(t.Context()))
 	}
-	if ledgertest.Must(t, s.Sealed(t.Context())); s.Ledger.Size() != size {
+	if ledgertest.Must(t, s.Sealer.WaitSealed(t.Context())); s.Ledger.Size() != size {
 		t.Fatalf("the ledger has %d records, want %d", s.Ledger.Size(), size)
 	}
 }
@@ -55,11 +55,11 @@ func TestRunsAreSealedOnceWhenTheyFinishOrLapse(t *testing.T) {
 	wantSeal(t, s, "bot/run-299", projections.SlotVerified, 3)
 	wantSeal(t, s, "bot/silent", projections.SlotUnsigned, 1)
 
-	ledgertest.Must(t, s.Lapse(t.Context(), time.Second, time.Now().Add(time.Hour)))
+	ledgertest.Must(t, s.Acts.Lapse(t.Context(), time.Second, time.Now().Add(time.Hour)))
 	s.Send(ledgertest.Runtime, ledgertest.Write("run-0", 4, "after the finish"))
 	const size = 1 + 300*4 + 4
 	awaitSeals(t, s, size)
-	ledgertest.Must(t, s.Rebuild(t.Context()))
+	ledgertest.Must(t, s.Projector.Rebuild(t.Context()))
 	s = s.Restart()
 	awaitSeals(t, s, size)
 	wantSeal(t, s, "bot/silent", projections.SlotVerified, 2)
@@ -93,11 +93,11 @@ func TestSealsFollowAKeyRotation(t *testing.T) {
 	s := servicetest.Start(t, service.Options{})
 	s.Send(ledgertest.Runtime, finishedRuns(0, 1, 1)...)
 	awaitSeals(t, s, 5)
-	_, _, err := s.RotateKey(t.Context(), apiv1.Operator, nil)
+	_, _, err := s.Acts.RotateKey(t.Context(), apiv1.Operator, nil)
 	ledgertest.Must(t, err)
 	s.Send(ledgertest.Runtime, finishedRuns(1, 2, 1)...)
 	awaitSeals(t, s, 10)
-	ledgertest.Must(t, s.Rebuild(t.Context()))
+	ledgertest.Must(t, s.Projector.Rebuild(t.Context()))
 	wantSeal(t, s, "bot/run-0", projections.SlotVerified, 3)
 	wantSeal(t, s, "bot/run-1", projections.SlotVerified, 3)
 }
@@ -113,7 +113,7 @@ func BenchmarkSeals(b *testing.B) {
 				s.Send(ledgertest.Runtime, finishedRuns(from, min(from+perMessage, b.N), writes)...)
 			}
 			b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "ingested-runs/s")
-			if ledgertest.Must(b, s.Settle(b.Context())); sealed {
+			if ledgertest.Must(b, s.Projector.WaitProjected(b.Context())); sealed {
 				awaitSeals(b, s, uint64(1+b.N*(writes+3)))
 			}
 		})

@@ -1,26 +1,37 @@
-// Package service is the pipeline: stream, ledger and projections, running together on one data directory. `serve`
-// keeps one running; every other command starts its own if there is none.
+// Package service opens the stores and the broker of one data directory, wires the server's parts together, and starts and
+// stops them in order. `serve` keeps one service running; every other command starts its own if there is none.
 package service
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
-	"slices"
 	"strings"
-	"sync"
 	"time"
-
-	"github.com/nats-io/nats.go"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerting"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/cluster"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/decisions"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/erasure"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/hookdrain"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/metrics"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/operator"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/sealer"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/status"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
@@ -43,116 +54,133 @@ type Options struct {
 	// LapseAfter is how long a run may be silent. With 0 no run lapses.
 	LapseAfter time.Duration
 	// Cluster makes the directory a replica's. Without it the broker is embedded, unless the directory is one already.
-	Cluster   *datadir.Cluster
-	Limits    Limits
-	Alerts    AlertOptions
-	Witnesses WitnessOptions
-	Retention RetentionOptions
-	// StreamBytes is the stream's limit. 0 keeps the one that it has.
-	StreamBytes int64
+	Cluster *datadir.Cluster
+	// MinFree is the free space, in bytes, under which senders are pushed back. With 0 it suits the disk.
+	MinFree uint64
+	// Rate is how many events a second each sender may send. With 0 there is no limit.
+	Rate uint64
+	// Retention is how long a run is kept after its last record, and a stray after it came. With 0 nothing is erased.
+	Retention time.Duration
+	// WitnessInterval is the time between submissions of the head. 0 means the default.
+	WitnessInterval time.Duration
+	// StreamBytes and AlertBytes are the limits of the two streams. With 0 a stream keeps the one that it has.
+	StreamBytes, AlertBytes int64
 	// Logger may be nil.
 	Logger *slog.Logger
 }
 
-// Service is a running pipeline.
+// Service is the parts of a running pipeline. None of them holds the Service.
 type Service struct {
 	Ledger      *ledger.Ledger
 	Projections *store.Store
 	Identities  *identity.Registry
 
+	Guard     *ingest.Guard
+	Submitter *ingest.Submitter
+	Consumer  *ingest.Consumer
+	Projector *projector.Projector
+	Sealer    *sealer.Sealer
+	Alerter   *alerting.Alerter
+	Witnesses *witness.Set
+	Hooks     *hookdrain.Drainer
+	Runs      *query.Runs
+	Decisions *decisions.Recorder
+	Eraser    *erasure.Eraser
+	Acts      *operator.Operator
+	Status    *status.Reporter
+	// Member is nil unless the broker is external.
+	Member *cluster.Member
+
 	options Options
-	log     *slog.Logger
-	broker  *broker.Embedded
-	conn    *nats.Conn
-	stream  *broker.Stream
-
-	ingest     ingest
-	projector  projector
-	waiters    waiters
-	watchers   watchers
-	sealer     sealer
-	alerting   alerting
-	witnessing witnessing
-	erasing    erasing
-	replica    replica
-
-	// running ends when the service is closed, or with the error that stopped it.
-	running context.Context
-	stop    context.CancelCauseFunc
-	tasks   sync.WaitGroup
-	closers []func() error
+	tasks   *task.Group
+	broker  *broker.Embedded // nil on a cluster
 }
-
-var errClosed = errors.New("the service is shutting down")
 
 // Open starts a service.
 func Open(ctx context.Context, options Options) (*Service, error) {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
+	if options.WitnessInterval < 0 {
+		return nil, apiv1.Invalid("the interval for witnesses must be above zero")
+	}
 	if err := prepareReplica(ctx, &options); err != nil {
 		return nil, err
 	}
-	s := &Service{options: options, log: options.Logger}
-	s.running, s.stop = context.WithCancelCause(context.WithoutCancel(ctx))
+	s := &Service{options: options, tasks: task.NewGroup(ctx, options.Logger)}
 	if err := s.start(ctx); err != nil {
-		return nil, errors.Join(err, s.release())
+		return nil, errors.Join(err, s.tasks.Close())
 	}
 	return s, nil
 }
 
-func (s *Service) start(ctx context.Context) error {
+// prepareReplica completes the options of a directory that is a replica's, or is about to be.
+func prepareReplica(ctx context.Context, options *Options) error {
+	known, err := options.Dir.Cluster()
+	switch {
+	case err != nil:
+		return err
+	case options.Cluster == nil:
+		options.Cluster = known
+	case known != nil:
+		options.Cluster.Replica = cmp.Or(options.Cluster.Replica, known.Replica)
+	case !options.Dir.Restored():
+		// The embedded stream is left behind, so the ledger first takes all that it holds.
+		lone, err := Open(ctx, Options{Dir: options.Dir, Create: options.Create, Origin: options.Origin, Key: options.Key, Logger: options.Logger})
+		if err != nil {
+			return err
+		}
+		options.Create = false
+		return errors.Join(lone.Consumer.WaitCommitted(ctx), lone.Close())
+	}
+	return nil
+}
+
+func (s *Service) start(ctx context.Context) (err error) {
+	o := s.options
+	s.Alerter = &alerting.Alerter{Tasks: s.tasks, Metrics: metrics.New()}
+	s.tasks.Fault = s.Alerter.Fault
 	var genesis *record.Genesis
-	if s.options.Create {
-		var err error
-		if genesis, err = s.beginCreate(); err != nil {
+	if o.Create {
+		if genesis, err = beginCreate(o); err != nil {
 			return err
 		}
 	}
 	if err := s.openStores(); err != nil {
 		return err
 	}
-	if err := s.unlockKey(); err != nil {
+	link, err := s.connect(ctx)
+	if err != nil {
 		return err
 	}
-	if err := inTurn(ctx, s.openBroker, s.openAlerts); err != nil {
-		return err
-	}
-	s.startProjector()
-	if err := inTurn(ctx, s.takeMove, s.startIngest); err != nil {
+	s.wire(link)
+	if err := s.startPipeline(ctx, link); err != nil {
 		return err
 	}
 	if genesis != nil {
-		if _, err := s.Act(ctx, apiv1.Operator, record.Act{Genesis: genesis}); err != nil {
+		if _, err := s.Submitter.Act(ctx, apiv1.Operator, record.Act{Genesis: genesis}); err != nil {
 			return fmt.Errorf("writing genesis: %w", err)
 		}
-		if err := s.options.Dir.FinishCreate(); err != nil {
+		if err := o.Dir.FinishCreate(); err != nil {
 			return err
 		}
 	}
-	return inTurn(ctx, s.startReplica, s.answerAsks, s.startLapsing, s.startSealer, s.startWitnessing, s.startErasing, s.startHooks)
+	return s.startDuties(ctx)
 }
 
-func inTurn(ctx context.Context, steps ...func(context.Context) error) error {
-	for _, step := range steps {
-		if err := step(ctx); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Service) beginCreate() (*record.Genesis, error) {
-	genesis := &record.Genesis{Origin: s.options.Origin, Format: record.FormatV1, Admission: record.AdmissionV1}
+func beginCreate(o Options) (*record.Genesis, error) {
+	genesis := &record.Genesis{Origin: o.Origin, Format: record.FormatV1, Admission: record.AdmissionV1}
 	if genesis.Origin == "" {
 		genesis.Origin = "hbledger/" + strings.ToLower(rand.Text()[:12])
 	}
 	err := record.CheckOrigin(genesis.Origin)
 	if err == nil {
-		err = s.options.Dir.BeginCreate()
+		err = o.Dir.BeginCreate()
 	}
-	if err == nil {
-		genesis.Key, err = s.firstKey()
+	if err == nil && o.Key == "" {
+		genesis.Key, err = o.Dir.GenerateKey()
+	} else if err == nil {
+		genesis.Key, err = o.Dir.AddKey(o.Key)
 	}
 	return genesis, err
 }
@@ -163,73 +191,52 @@ func LedgerOptions(dir datadir.Dir) (ledger.Options, error) {
 	return ledger.Options{Dir: dir.Ledger(), Secret: secret, Signer: dir.Signer}, err
 }
 
-func (s *Service) openStores() error {
-	options, err := LedgerOptions(s.options.Dir)
-	if err != nil {
+// startPipeline starts the stages from the stream to the alerts, the last first, so that none misses a record.
+func (s *Service) startPipeline(ctx context.Context, link cluster.Link) error {
+	if err := s.startAlerts(ctx, link); err != nil {
 		return err
 	}
-	if options.Logger = s.log; s.Clustered() {
-		options.Vet = s.vetHead
+	s.Projector.Start()
+	listening := s.broker
+	if s.options.Listen == "" {
+		listening = nil
 	}
-	if err := s.guardLedger(&options); err != nil {
+	if err := s.Submitter.Start(listening); err != nil {
 		return err
 	}
-	open := ledger.Open
-	if s.options.Create {
-		open = ledger.Create
-	}
-	if s.Ledger, err = open(options); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.Ledger.Close)
-	if s.Projections, err = store.Open(s.Ledger, store.Options{Dir: s.options.Dir.Projections(), Disk: options.Disk, Logger: s.log, Observe: s.observe}); err != nil {
-		return err
-	}
-	s.closers = append(s.closers, s.Projections.Close)
-	s.Identities, err = identity.Open(s.options.Dir.Identities())
-	return err
+	return s.Consumer.Start(ctx, s.Projector.Offer)
 }
 
-func (s *Service) openBroker(ctx context.Context) (err error) {
-	if s.Clustered() {
-		return s.openCluster(ctx)
+// startDuties starts the work that needs a ledger with its genesis.
+func (s *Service) startDuties(ctx context.Context) error {
+	o := s.options
+	if s.Member != nil {
+		if err := s.Member.Start(ctx, o.Serving); err != nil {
+			return err
+		}
 	}
-	s.broker, err = broker.StartEmbedded(broker.EmbeddedOptions{
-		Dir: s.options.Dir.Stream(), Listen: s.options.Listen, TLS: s.options.TLS, Authenticate: s.Identities.Authenticate, Logger: s.log,
-	})
-	if err != nil {
+	if err := s.Decisions.Start(); err != nil {
 		return err
 	}
-	s.closers = append(s.closers, s.broker.Close)
-	if s.conn, err = s.broker.Connect(); err != nil {
-		return err
+	s.Acts.StartLapsing(o.LapseAfter)
+	s.Sealer.Start()
+	if o.Serving {
+		s.Witnesses.Start(s.tasks, cmp.Or(o.WitnessInterval, witness.DefaultInterval))
 	}
-	s.closers = append(s.closers, s.closeConn)
-	s.stream, err = broker.OpenStream(ctx, s.conn, s.options.StreamBytes, 1)
-	return err
-}
-
-func (s *Service) closeConn() error {
-	defer s.conn.Close()
-	_ = s.conn.FlushTimeout(clusterTimeout) // a sender that misses its receipts sends again
+	s.Eraser.Scrubber.Start()
+	s.Eraser.StartRetention(o.Retention)
+	if !o.Temporary {
+		s.Hooks.Start(ctx)
+	}
 	return nil
 }
 
-// spawn runs a task until the service stops. If the task fails first, it stops the service.
-func (s *Service) spawn(task func(ctx context.Context) error) {
-	s.tasks.Go(func() {
-		if err := task(s.running); err != nil {
-			s.stop(err)
-		}
-	})
-}
-
 // Stopped is closed when the service can no longer run. Close then says why.
-func (s *Service) Stopped() <-chan struct{} { return s.running.Done() }
+func (s *Service) Stopped() <-chan struct{} { return s.tasks.Context().Done() }
 
 // NATSURL is where senders connect to the broker.
 func (s *Service) NATSURL() string {
-	if s.Clustered() {
+	if s.Member != nil {
 		return s.options.Cluster.URL
 	}
 	return s.broker.URL()
@@ -237,27 +244,15 @@ func (s *Service) NATSURL() string {
 
 // Close stops the service, and returns the error that stopped it earlier, if one did.
 func (s *Service) Close() error {
-	s.drain()
-	s.finishSealing()
-	s.stop(errClosed)
-	s.tasks.Wait()
-	err := context.Cause(s.running)
-	if errors.Is(err, errClosed) {
-		ctx := context.WithoutCancel(s.running)
-		if err = s.trim(ctx); s.Clustered() { // where another replica can do it, and this one may be behind
+	s.Consumer.Drain()
+	s.Sealer.Finish()
+	err := s.tasks.Stop()
+	if err == nil {
+		ctx := context.WithoutCancel(s.tasks.Context())
+		if err = s.Consumer.Trim(ctx); s.Member != nil { // where another replica can do it, and this one may be behind
 			err = nil
 		}
-		err = errors.Join(err, s.finishErasing(ctx))
+		s.Eraser.Scrubber.Finish(ctx)
 	}
-	return errors.Join(err, s.release())
-}
-
-func (s *Service) release() (err error) {
-	s.stop(errClosed)
-	s.tasks.Wait()
-	for _, closer := range slices.Backward(s.closers) {
-		err = errors.Join(err, closer())
-	}
-	s.closers = nil
-	return err
+	return errors.Join(err, s.tasks.Close())
 }

@@ -12,7 +12,7 @@ import (
 
 func TestASignatureForNoSlotIsRefused(t *testing.T) {
 	s := servicetest.Start(t, service.Options{Temporary: true})
-	if _, err := s.Attach(t.Context(), apiv1.Operator, "bot/a", events.SignatureAttached{Slot: "author"}); !errors.Is(err, service.ErrInvalid) {
+	if _, err := s.Decisions.Attach(t.Context(), apiv1.Operator, "bot/a", events.SignatureAttached{Slot: "author"}); !errors.Is(err, apiv1.ErrInvalid) {
 		t.Errorf("got %v", err)
 	}
 }

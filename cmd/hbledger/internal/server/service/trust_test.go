@@ -19,6 +19,14 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
+// patience is how long a test waits for what must come. It measures nothing.
+const patience = time.Minute
+
+var (
+	bot   = ledgertest.Runtime
+	other = events.Sender{Name: "other", Role: events.Runtime}
+)
+
 func policy(rule string) string {
 	return "{apiVersion: huoban.dev/v1alpha1, kind: Policy, metadata: {name: p}, spec: {rules: [" + rule + "]}}"
 }
@@ -123,7 +131,7 @@ func TestLooserRulesChangeNoEarlierRun(t *testing.T) {
 	s.Send(bot, startsPushing("before"), pushes("before", 2))
 	s.Apply(policy("{effect: allow, when: {sideEffects: [publishRemote]}}"))
 	s.Send(bot, pushes("before", 3), startsPushing("after"), pushes("after", 2))
-	for _, then := range []func(){func() {}, func() { ledgertest.Must(t, s.Rebuild(t.Context())) }, func() { s = s.Restart() }} {
+	for _, then := range []func(){func() {}, func() { ledgertest.Must(t, s.Projector.Rebuild(t.Context())) }, func() { s = s.Restart() }} {
 		then()
 		wantFindings(t, s.Run("bot/before"), "DeniedByPolicy  x2")
 		wantFindings(t, s.Run("bot/after"))
@@ -133,10 +141,10 @@ func TestLooserRulesChangeNoEarlierRun(t *testing.T) {
 func TestASilentRunLapsesOnce(t *testing.T) {
 	s := servicetest.Start(t, service.Options{})
 	s.Send(bot, startsPushing("silent"), startsPushing("done"), ledgertest.Event("done", 2, "run.finished", `{}`))
-	ledgertest.Must(t, s.Lapse(t.Context(), time.Hour, time.Now()))
+	ledgertest.Must(t, s.Acts.Lapse(t.Context(), time.Hour, time.Now()))
 	wantFindings(t, s.Run("bot/silent"))
 	for range 2 {
-		ledgertest.Must(t, s.Lapse(t.Context(), time.Hour, time.Now().Add(2*time.Hour)))
+		ledgertest.Must(t, s.Acts.Lapse(t.Context(), time.Hour, time.Now().Add(2*time.Hour)))
 		wantFindings(t, s.Run("bot/silent"), "RunLapsed  x1")
 		wantFindings(t, s.Run("bot/done"))
 	}

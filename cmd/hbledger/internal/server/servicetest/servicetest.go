@@ -14,6 +14,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
@@ -89,7 +90,7 @@ func (r *Running) Connect(name, token string, options ...nats.Option) *nats.Conn
 // Send submits one message of these events, and returns its receipts.
 func (r *Running) Send(sender events.Sender, elements ...string) []events.Receipt {
 	r.t.Helper()
-	receipts, err := r.Submit(r.t.Context(), sender, []byte("["+strings.Join(elements, ",")+"]"))
+	receipts, err := r.Submitter.Submit(r.t.Context(), sender, []byte("["+strings.Join(elements, ",")+"]"))
 	ledgertest.Must(r.t, err)
 	return receipts
 }
@@ -99,7 +100,7 @@ func (r *Running) Apply(rules string) {
 	r.t.Helper()
 	objects, err := projections.ReadRules(strings.NewReader(rules))
 	ledgertest.Must(r.t, err)
-	_, err = r.ApplyRules(r.t.Context(), apiv1.Operator, objects)
+	_, err = r.Acts.ApplyRules(r.t.Context(), apiv1.Operator, objects)
 	ledgertest.Must(r.t, err)
 }
 
@@ -113,8 +114,8 @@ func (r *Running) Run(name string) (run projections.Document) {
 // MustVerify ends the test unless the whole ledger passes, admission included.
 func (r *Running) MustVerify() {
 	r.t.Helper()
-	ledgertest.Must(r.t, r.Committed(r.t.Context()))
-	result, err := service.Verify(r.t.Context(), r.Ledger, apiv1.VerifyRequest{Admission: true}, nil)
+	ledgertest.Must(r.t, r.Consumer.WaitCommitted(r.t.Context()))
+	result, err := query.Verify(r.t.Context(), r.Ledger, apiv1.VerifyRequest{Admission: true}, nil)
 	if ledgertest.Must(r.t, err); !result.OK {
 		r.t.Fatal(result.Fault)
 	}

@@ -99,8 +99,8 @@ func (s *Set) save(all []apiv1.WitnessStatus) error {
 
 // The errors of [Set.Add] and [Set.Remove] that are the caller's to mend.
 var (
-	ErrInvalid = errors.New("the witness was not added")
-	ErrUnknown = errors.New("there is no such witness")
+	errInvalid = apiv1.Invalid("the witness was not added")
+	errUnknown = apiv1.NotFound("there is no such witness")
 )
 
 // Add adds a witness by its submission prefix and its verifier key, or gives one that is there another URL.
@@ -108,17 +108,17 @@ func (s *Set) Add(ctx context.Context, prefix, key string) error {
 	parsed, keyErr := verify.ParseWitness(key)
 	prefix, urlErr := parseURL(prefix)
 	if err := errors.Join(keyErr, urlErr); err != nil {
-		return fmt.Errorf("%w: %w", ErrInvalid, err)
+		return fmt.Errorf("%w: %w", errInvalid, err)
 	}
 	return s.change(ctx, parsed.Name(), func(all []apiv1.WitnessStatus, i int) ([]apiv1.WitnessStatus, error) {
 		switch {
 		case i >= 0 && all[i].Key != parsed.String():
-			return nil, fmt.Errorf("%w: %s is there with another key; remove it first", ErrInvalid, parsed.Name())
+			return nil, fmt.Errorf("%w: %s is there with another key; remove it first", errInvalid, parsed.Name())
 		case i >= 0:
 			all[i].URL = prefix
 			return all, nil
 		case len(all) == maxWitnesses:
-			return nil, fmt.Errorf("%w: a ledger has at most %d", ErrInvalid, maxWitnesses)
+			return nil, fmt.Errorf("%w: a ledger has at most %d", errInvalid, maxWitnesses)
 		}
 		return append(all, apiv1.WitnessStatus{Name: parsed.Name(), URL: prefix, Key: parsed.String(), State: apiv1.WitnessNew}), nil
 	})
@@ -128,7 +128,7 @@ func (s *Set) Add(ctx context.Context, prefix, key string) error {
 func (s *Set) Remove(ctx context.Context, name string) (removed apiv1.WitnessStatus, err error) {
 	err = s.change(ctx, name, func(all []apiv1.WitnessStatus, i int) ([]apiv1.WitnessStatus, error) {
 		if i < 0 {
-			return nil, fmt.Errorf("%w as %.80q; see `hbledger witness list`", ErrUnknown, name)
+			return nil, fmt.Errorf("%w as %.80q; see `hbledger witness list`", errUnknown, name)
 		}
 		removed = all[i]
 		return slices.Delete(all, i, i+1), nil

@@ -57,7 +57,7 @@ func addMock(t *testing.T, s *servicetest.Running, n byte) *mock {
 	m := &mock{name: fmt.Sprint("witness.test/", n), private: lt.PrivateKey(n)}
 	m.key, m.Server = keyOf(t, m.name, n), httptest.NewServer(m)
 	t.Cleanup(m.Close)
-	lt.Must(t, s.Witnesses().Add(t.Context(), m.URL+"/", m.key.String()))
+	lt.Must(t, s.Witnesses.Add(t.Context(), m.URL+"/", m.key.String()))
 	return m
 }
 
@@ -131,33 +131,33 @@ func TestCosignaturesAreKeptAndOneWitnessDownCostsOnlyItsOwn(t *testing.T) {
 	for range 5 {
 		grow(s)
 		var err error
-		head, err = s.Cosigned(t.Context())
+		head, err = s.Witnesses.Submit(t.Context(), witness.Likely)
 		lt.Must(t, err)
 		if found, err := verify.Witnessed(head, both, 0); err != nil || found[1].Time.Unix() != noon {
 			t.Fatal(found, err)
 		}
 	}
 	s = s.Restart()
-	if again, err := s.Cosigned(t.Context()); err != nil || !bytes.Equal(again, head) || one.asked.Load() != 5 {
+	if again, err := s.Witnesses.Submit(t.Context(), witness.Likely); err != nil || !bytes.Equal(again, head) || one.asked.Load() != 5 {
 		t.Fatalf("after %d requests and a restart: %s, %v", one.asked.Load(), again, err)
 	}
 
 	two.answer(http.StatusServiceUnavailable, "")
 	for range 3 {
 		grow(s)
-		head, _ = s.Cosigned(t.Context())
+		head, _ = s.Witnesses.Submit(t.Context(), witness.Likely)
 	}
 	if _, err := verify.Witnessed(head, both, 0); !errors.Is(err, verify.ErrNotWitnessed) || two.asked.Load() != 6 {
 		t.Errorf("after %d requests: %v", two.asked.Load(), err)
 	}
 	_, err := verify.Witnessed(head, both, 1)
-	if lt.Must(t, err); !bytes.Equal(s.Witnesses().Best(), head) {
-		t.Errorf("the best head is %s", s.Witnesses().Best())
+	if lt.Must(t, err); !bytes.Equal(s.Witnesses.Best(), head) {
+		t.Errorf("the best head is %s", s.Witnesses.Best())
 	}
 }
 
 func TestAWitnessThatHangsStopsNeitherIngestNorShutdown(t *testing.T) {
-	s := servicetest.Start(t, service.Options{Serving: true, Witnesses: service.WitnessOptions{Interval: time.Millisecond}})
+	s := servicetest.Start(t, service.Options{Serving: true, WitnessInterval: time.Millisecond})
 	m, hanging := addMock(t, s, 1), make(chan context.Context, 1)
 	m.instead.Store(new(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		hanging <- r.Context()
@@ -166,11 +166,11 @@ func TestAWitnessThatHangsStopsNeitherIngestNorShutdown(t *testing.T) {
 	grow(s)
 	request := <-hanging
 	grow(s)
-	if len(s.Witnesses().List()) != 1 || request.Err() != nil {
+	if len(s.Witnesses.List()) != 1 || request.Err() != nil {
 		t.Fatal("ingest or the list waited for the witness")
 	}
 	s.Stop()
-	if state := s.Witnesses().List()[0].State; state == apiv1.WitnessUnavailable {
+	if state := s.Witnesses.List()[0].State; state == apiv1.WitnessUnavailable {
 		t.Fatal("the shutdown waited for the witness, or blamed it")
 	}
 }
@@ -200,9 +200,9 @@ func TestEachAnswerGivesItsState(t *testing.T) {
 		{409, "1\n", apiv1.WitnessForked, "does not extend"},
 	} {
 		m.answer(c.status, c.body)
-		wantState(t, s.Witnesses(), c.state, c.problem)
+		wantState(t, s.Witnesses, c.state, c.problem)
 	}
-	if best := s.Witnesses().Best(); string(best) != string(head)+cosign(m.name, m.private, head) {
+	if best := s.Witnesses.Best(); string(best) != string(head)+cosign(m.name, m.private, head) {
 		t.Errorf("kept %s", best)
 	}
 }

@@ -18,7 +18,7 @@ func (d *Dispatcher) startAt(ctx context.Context, e *endpoint, start apiv1.Webho
 		return nil
 	}
 	if *start.After > end {
-		return fmt.Errorf("%w: the newest alert has the cursor %d", ErrInvalid, end)
+		return fmt.Errorf("%w: the newest alert has the cursor %d", errInvalid, end)
 	}
 	e.Cursor, e.Skip = *start.After, apiv1.AlertMark{}
 	e.Mark, err = d.Feed.MarkAt(ctx, e.Cursor)
@@ -26,7 +26,7 @@ func (d *Dispatcher) startAt(ctx context.Context, e *endpoint, start apiv1.Webho
 }
 
 func unknown(name string) error {
-	return fmt.Errorf("%w: %.64q; see `hbledger webhook list`", ErrUnknown, name)
+	return fmt.Errorf("%w: %.64q; see `hbledger webhook list`", errUnknown, name)
 }
 
 // Add adds an endpoint, and returns it with its secret. Unless start says otherwise, it gets the alerts yet to come.
@@ -41,7 +41,7 @@ func (d *Dispatcher) Add(ctx context.Context, settings apiv1.WebhookSettings, st
 	start.After = cmp.Or(start.After, &end)
 	added, err := d.change(ctx, settings.Name, func(old *endpoint) (*endpoint, error) {
 		if old != nil {
-			return nil, fmt.Errorf("%w: to replace it, run `hbledger webhook remove %s` first", ErrExists, old.Name)
+			return nil, fmt.Errorf("%w: to replace it, run `hbledger webhook remove %s` first", errExists, old.Name)
 		}
 		e := &endpoint{WebhookSettings: settings, Created: time.Now().UTC(), Secret: newSecret(), Stream: d.Feed.Stream.Created, WebhookProgress: apiv1.WebhookProgress{State: apiv1.WebhookActive}}
 		return e, d.startAt(ctx, e, start, end)

@@ -181,7 +181,7 @@ func (d *Dispatcher) change(ctx context.Context, name string, edit func(*endpoin
 		case next == nil:
 			return slices.Delete(endpoints, at, at+1), nil
 		case old == nil && len(endpoints) == maxEndpoints:
-			return nil, fmt.Errorf("%w: there may be %d at most", ErrInvalid, maxEndpoints)
+			return nil, fmt.Errorf("%w: there may be %d at most", errInvalid, maxEndpoints)
 		}
 		next.Revision = rand.Text()
 		if changed = *next; old == nil {

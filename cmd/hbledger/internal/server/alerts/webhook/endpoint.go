@@ -5,7 +5,6 @@ package webhook
 import (
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
@@ -17,9 +16,9 @@ import (
 
 // The ways in which a change is refused.
 var (
-	ErrInvalid = errors.New("invalid webhook")
-	ErrExists  = errors.New("the webhook exists")
-	ErrUnknown = errors.New("there is no such webhook")
+	errInvalid = apiv1.Invalid("invalid webhook")
+	errExists  = apiv1.Conflict("the webhook exists")
+	errUnknown = apiv1.NotFound("there is no such webhook")
 )
 
 func (e *endpoint) activate() {
@@ -59,14 +58,14 @@ func checkSettings(s *apiv1.WebhookSettings) error {
 	u, err := url.Parse(s.URL)
 	switch {
 	case !validName().MatchString(s.Name):
-		return fmt.Errorf("%w: a name has 1 to 64 letters, digits, - and _", ErrInvalid)
+		return fmt.Errorf("%w: a name has 1 to 64 letters, digits, - and _", errInvalid)
 	case err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" || len(s.URL) > longestURL:
-		return fmt.Errorf("%w: the address must be a URL of up to %d bytes that starts with https:// or http://", ErrInvalid, longestURL)
+		return fmt.Errorf("%w: the address must be a URL of up to %d bytes that starts with https:// or http://", errInvalid, longestURL)
 	case s.Format != apiv1.FormatCloudEvent && s.Format != apiv1.FormatChat:
-		return fmt.Errorf("%w: the format must be %s or %s", ErrInvalid, apiv1.FormatCloudEvent, apiv1.FormatChat)
+		return fmt.Errorf("%w: the format must be %s or %s", errInvalid, apiv1.FormatCloudEvent, apiv1.FormatChat)
 	}
 	if err := s.Check(); err != nil {
-		return fmt.Errorf("%w: %w", ErrInvalid, err)
+		return fmt.Errorf("%w: %w", errInvalid, err)
 	}
 	return nil
 }

@@ -70,7 +70,7 @@ func (r *receiver) runs(t *testing.T) (runs []string) {
 }
 
 func dispatcher(t *testing.T, s *servicetest.Running) *webhook.Dispatcher {
-	d, err := s.Webhooks(t.Context())
+	d, err := s.Alerter.Webhooks(t.Context())
 	must(t, err)
 	return d
 }
@@ -205,7 +205,7 @@ func TestAStreamThatIsFilledAnewIsNotSentAgain(t *testing.T) {
 func TestOnlyTheLeaderDeliversAndTheNextGoesOn(t *testing.T) {
 	t.Parallel()
 	s := servicetest.Start(t, service.Options{})
-	feed, err := s.Alerts(t.Context())
+	feed, err := s.Alerter.Feed(t.Context())
 	must(t, err)
 	log := slog.New(slog.DiscardHandler)
 	server, err := broker.StartEmbedded(broker.EmbeddedOptions{Dir: t.TempDir(), Logger: log})

@@ -1,0 +1,203 @@
+// Package alerting starts the publisher of alerts and the webhooks, and takes the faults of all other parts to them.
+package alerting
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/metrics"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// The files of a data directory that belong to alerts.
+const (
+	cursorFile   = "alerts.json"
+	webhooksFile = "webhooks.json"
+)
+
+// shutdownTimeout is how long a shutdown waits for the stream of alerts.
+const shutdownTimeout = 3 * time.Second
+
+// Alerter takes faults at any time, and findings once it is started. That of a temporary ledger is never started.
+type Alerter struct {
+	Tasks   *task.Group
+	Metrics *metrics.Metrics
+
+	projector *projector.Projector
+	publisher *alerts.Publisher
+	webhooks  *webhook.Dispatcher
+	feed      alerts.Feed
+	advanced  task.Signal
+
+	mu sync.Mutex
+	// early are the faults that came before the start.
+	early []apiv1.AlertFault
+}
+
+// Options say where alerts come from and where they go.
+type Options struct {
+	Dir       datadir.Dir
+	Projector *projector.Projector
+	// Conn is a connection to the account of the alerts.
+	Conn *nats.Conn
+	// Bytes is the limit of the stream of alerts. 0 keeps the one that it has.
+	Bytes int64
+	// Broker is nil on an external cluster. Copies of its servers then keep the alerts, and the webhooks in the account
+	// of LedgerConn.
+	Broker     *broker.Embedded
+	LedgerConn *nats.Conn
+	Copies     int
+	// Deliver says that webhooks are posted to, while Leads is true.
+	Deliver bool
+	Leads   func() bool
+}
+
+// Start is called once the broker is up, and before any record is projected.
+func (a *Alerter) Start(ctx context.Context, o Options) error {
+	stream, err := broker.OpenAlerts(ctx, o.Conn, o.Bytes, o.Copies)
+	if err != nil {
+		return err
+	}
+	reopen := func() error { return nil }
+	if o.Broker != nil {
+		reopen = o.Broker.MendAlerts
+	}
+	a.projector, a.feed = o.Projector, alerts.Feed{Stream: stream, Changed: a.advanced.Next}
+	a.publisher = alerts.Start(alerts.Options{
+		Ledger: o.Projector.Ledger, Projections: o.Projector.Projections, Stream: stream, CursorFile: o.Dir.Path(cursorFile),
+		Advanced: a.advanced.Raise, Stored: a.Metrics.Alerted, Mend: reopen, Logger: a.Tasks.Log,
+	})
+	// The publisher outlasts the tasks, so that a fault that stops the service is still alerted.
+	a.Tasks.Defer(a.close)
+	for _, fault := range a.early {
+		a.publisher.Fault(fault)
+	}
+	return a.startWebhooks(ctx, o)
+}
+
+func (a *Alerter) startWebhooks(ctx context.Context, o Options) error {
+	var shelf webhook.Shelf = webhook.File(o.Dir.Path(webhooksFile))
+	if o.Broker == nil {
+		js, err := jetstream.New(o.LedgerConn)
+		if err == nil {
+			shelf, err = webhook.OpenBucket(ctx, js, o.Copies)
+		}
+		if err != nil {
+			return fmt.Errorf("opening the webhooks: %w", err)
+		}
+	}
+	a.webhooks = webhook.New(webhook.Options{Shelf: shelf, Feed: a.feed, Leads: o.Leads, Attempted: a.Metrics.Attempted, Logger: a.Tasks.Log})
+	if o.Deliver {
+		a.Tasks.Go(func(ctx context.Context) error { a.webhooks.Run(ctx); return nil })
+	}
+	return nil
+}
+
+// close gives the publisher a moment to finish. What it leaves, the next start makes from the ledger.
+func (a *Alerter) close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
+	defer cancel()
+	_ = a.waitPublished(ctx, a.projector.Projections.Cursor())
+	a.publisher.Close()
+	return nil
+}
+
+// waitPublished waits until the alerts of the first size records, which are folded, are in the stream.
+func (a *Alerter) waitPublished(ctx context.Context, size uint64) error {
+	for publisher := a.publisher; ; {
+		advanced := a.advanced.Next()
+		if publisher.Reached(size) {
+			return nil
+		}
+		publisher.Wake()
+		select {
+		case <-advanced:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// Observe hears of a record from the fold.
+func (a *Alerter) Observe(run *projections.Run, r *record.Record, step *projections.Step) {
+	if a.publisher != nil {
+		a.publisher.Observe(run, r, step)
+	}
+}
+
+// Fault is [task.Group.Fault]. The same kind and message alert once in an hour.
+func (a *Alerter) Fault(kind, message string) {
+	a.Tasks.Log.Error(message, "fault", kind)
+	a.Metrics.Faulted(kind)
+	if fault := (apiv1.AlertFault{Kind: kind, Message: message}); a.publisher != nil {
+		a.publisher.Fault(fault)
+	} else {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.early = append(a.early, fault)
+	}
+}
+
+// Erase removes the content of an erased run, given by its full name, from the alerts that are kept. Call it once
+// the projections show the erasure, and not from the fold. It may be called again.
+func (a *Alerter) Erase(ctx context.Context, run string) error {
+	if a.publisher == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
+	defer cancel()
+	if err := a.waitPublished(ctx, a.projector.Projections.Cursor()); err != nil {
+		return fmt.Errorf("waiting for the run's alerts: %w", err)
+	}
+	return a.feed.Erase(ctx, a.projector.Ledger, run)
+}
+
+// Feed returns the feed of alerts, which has those of all that has been sent, unless the stream is held up.
+func (a *Alerter) Feed(ctx context.Context) (alerts.Feed, error) {
+	if a.publisher == nil {
+		return alerts.Feed{}, apiv1.Invalid("a temporary ledger keeps no alerts")
+	}
+	if err := a.projector.WaitProjected(ctx); err != nil {
+		return alerts.Feed{}, err
+	}
+	// While the cursor moves it is worth waiting for. If it does not, a fault's alert may be what the reader is after.
+	for size := a.projector.Projections.Cursor(); ; {
+		before := a.publisher.Cursor()
+		limited, cancel := context.WithTimeout(ctx, 5*shutdownTimeout)
+		err := a.waitPublished(limited, size)
+		if cancel(); err == nil || a.publisher.Cursor() == before {
+			return a.feed, context.Cause(ctx)
+		}
+	}
+}
+
+// Webhooks returns the endpoints that alerts are posted to, once [Alerter.Feed] would return.
+func (a *Alerter) Webhooks(ctx context.Context) (*webhook.Dispatcher, error) {
+	_, err := a.Feed(ctx)
+	return a.webhooks, err
+}
+
+// Measure adds to a scrape how far the alerts and the webhooks have come.
+func (a *Alerter) Measure(ctx context.Context, state *metrics.State) {
+	if state.Alerted = state.Projected; a.publisher == nil {
+		return
+	}
+	state.Alerted = a.publisher.Covered()
+	endpoints, _ := a.webhooks.List(ctx) // the dispatcher logs why it cannot read them
+	for _, e := range endpoints {
+		state.Webhooks = append(state.Webhooks, metrics.Webhook{Name: e.Name, Behind: e.Behind, Failing: e.State != apiv1.WebhookActive})
+	}
+}

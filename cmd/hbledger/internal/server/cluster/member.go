@@ -1,0 +1,184 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"sync/atomic"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// reportInterval is how often a replica compares heads, reports, renews the lease and shares the identities.
+const reportInterval = time.Second
+
+// Member is this service as one of the replicas. For a ledger that is on no cluster it is nil, which Leads,
+// ShareIdentities and the methods on replicas accept.
+type Member struct {
+	Tasks      *task.Group
+	Dir        datadir.Dir
+	Settings   *datadir.Cluster
+	Guard      *ingest.Guard
+	Identities *identity.Registry
+
+	shared      *Shared
+	name, place string
+	// moving says that this start takes a lone ledger to the cluster.
+	moving bool
+	lease  Lease
+	// vetted is the size of a head that is known to be a prefix of the shared one.
+	vetted   atomic.Uint64
+	diverged task.Condition
+}
+
+// Start shares the identities and, in a service that stays up, begins the replica's regular duties.
+func (m *Member) Start(ctx context.Context, serving bool) error {
+	if err := m.ShareIdentities(ctx); err != nil {
+		return err
+	}
+	m.Tasks.Defer(func() error {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), broker.AttemptTimeout)
+		defer cancel()
+		_ = m.lease.Resign(ctx, m.shared, m.name) // or else it runs out
+		return nil
+	})
+	if !serving {
+		return nil
+	}
+	report := func(ctx context.Context) error {
+		_, err := m.report(ctx)
+		return err
+	}
+	// Each by itself, so that a replica that is catching up with the shared head still reports.
+	for _, duty := range []func(context.Context) error{m.compareHeads, m.renewLease, m.mergeIdentities, report} {
+		m.Tasks.Repeat(reportInterval, "the cluster did not answer; trying again", func(ctx context.Context) error {
+			ctx, cancel := context.WithTimeout(ctx, broker.AttemptTimeout)
+			defer cancel()
+			if err := duty(ctx); m.Guard.Stalled() == nil { // or else its fault says more
+				return err
+			}
+			return nil
+		})
+	}
+	return nil
+}
+
+// CheckHead withholds a head until it has been compared with the shared one.
+func (m *Member) CheckHead(signed []byte) error {
+	head, err := record.ParseHead(signed)
+	if diverged := m.diverged.Get(); err != nil || diverged != nil || head.Size <= m.vetted.Load() {
+		return errors.Join(err, diverged)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(m.Tasks.Context()), 3*broker.AttemptTimeout)
+	defer cancel()
+	err = broker.Retry(ctx, func(ctx context.Context) error {
+		err := m.shared.Vet(ctx, m.name, m.Guard.Ledger, signed, func(reached func() bool) error {
+			if err := m.Tasks.Await(ctx, &m.Guard.Changed, func() bool { return reached() || m.Guard.Stalled() != nil }); err != nil || reached() {
+				return err
+			}
+			return m.Guard.Stalled()
+		})
+		if errors.Is(err, ErrDiverged) {
+			m.diverge(err)
+		}
+		if err != nil && m.Guard.Stalled() != nil {
+			return apiv1.Invalid("%v", err) // so that it is not tried again
+		}
+		return err
+	})
+	if err != nil {
+		return fmt.Errorf("%w: the head is withheld: %v", apiv1.ErrUnavailable, err) //nolint:errorlint // it is not the caller's fault
+	}
+	m.vetted.Store(head.Size)
+	return nil
+}
+
+func (m *Member) diverge(cause error) {
+	cause = fmt.Errorf("%w. It has stopped, and hands out no head. Keep its directory as evidence, and restore it from a backup of a replica that agrees", cause)
+	m.diverged.Set(cause)
+	m.Guard.Halt("divergedHead", cause)
+}
+
+func (m *Member) compareHeads(context.Context) error {
+	m.vetted.Store(0) // the shared head may have moved on although this replica has not
+	_, err := m.Guard.Ledger.Head()
+	return err
+}
+
+func (m *Member) renewLease(ctx context.Context) error {
+	if m.Guard.Halted() != nil {
+		return m.lease.Resign(ctx, m.shared, m.name)
+	}
+	return m.lease.Renew(ctx, m.shared, m.name, time.Now())
+}
+
+// Leads reports whether this service is the one that does the work that must happen once.
+func (m *Member) Leads() bool { return m == nil || m.lease.Held(time.Now()) }
+
+func (m *Member) report(ctx context.Context) ([]apiv1.Replica, error) {
+	own := At(m.name, m.place, m.Guard.Ledger)
+	if own.Seen = time.Now().UTC(); m.Guard.Halted() != nil {
+		own.Halted = m.Guard.Halted().Error()
+	}
+	return m.shared.Report(ctx, own)
+}
+
+// Trimmable returns the sequence before which no replica needs the stream any more.
+func (m *Member) Trimmable(ctx context.Context) (uint64, error) {
+	all, err := m.report(ctx)
+	return Needed(all, m.Guard.Ledger.Cursor().Stream), err
+}
+
+var errNoCluster = apiv1.Invalid("this ledger is not a replica on a cluster; see `hbledger cluster --help`")
+
+// Replicas returns the registered replicas.
+func (m *Member) Replicas(ctx context.Context) (all []apiv1.Replica, err error) {
+	return m.changeReplicas(ctx, m.report)
+}
+
+// ExpectReplica keeps the stream from here on, for a replica that will start from a backup that is yet to be taken.
+func (m *Member) ExpectReplica(ctx context.Context, name string) ([]apiv1.Replica, error) {
+	if !regexp.MustCompile(`^[\w.-]{1,128}$`).MatchString(name) {
+		return nil, apiv1.Invalid("a replica's name has 1 to 128 letters, digits, dots, - and _")
+	}
+	return m.changeReplicas(ctx, func(ctx context.Context) ([]apiv1.Replica, error) {
+		return m.shared.Report(ctx, At(name, "", m.Guard.Ledger))
+	})
+}
+
+// RemoveReplica lets the stream be trimmed past a replica. One that still runs registers again.
+func (m *Member) RemoveReplica(ctx context.Context, name string) ([]apiv1.Replica, error) {
+	return m.changeReplicas(ctx, func(ctx context.Context) ([]apiv1.Replica, error) { return m.shared.Remove(ctx, name) })
+}
+
+func (m *Member) changeReplicas(ctx context.Context, change func(context.Context) ([]apiv1.Replica, error)) (all []apiv1.Replica, err error) {
+	if m == nil {
+		return nil, errNoCluster
+	}
+	err = broker.Retry(ctx, func(ctx context.Context) error {
+		all, err = change(ctx)
+		return err
+	})
+	return all, err
+}
+
+// ShareIdentities merges this replica's senders with the others', so that a token is good, or revoked, at each.
+func (m *Member) ShareIdentities(ctx context.Context) error {
+	if m == nil {
+		return nil
+	}
+	return broker.Retry(ctx, m.mergeIdentities)
+}
+
+func (m *Member) mergeIdentities(ctx context.Context) error {
+	_, err := Update(ctx, m.shared, "identities", m.Identities.Merge)
+	return err
+}

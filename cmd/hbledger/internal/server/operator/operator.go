@@ -1,0 +1,97 @@
+// Package operator makes the operator's acts: applying rules, rotating the key, lapsing runs, and adding and revoking senders.
+package operator
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"io"
+	"sync"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/backup"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/cluster"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/ledger"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// Operator carries out the acts of admins, and those that the service makes in their name.
+type Operator struct {
+	Tasks       *task.Group
+	Dir         datadir.Dir
+	Guard       *ingest.Guard
+	Ledger      *ledger.Ledger
+	Submitter   *ingest.Submitter
+	Consumer    *ingest.Consumer
+	Projector   *projector.Projector
+	Projections *store.Store
+	Identities  *identity.Registry
+	// One of Broker and Member is nil.
+	Broker *broker.Embedded
+	Member *cluster.Member
+
+	// rotating spares the later of two rotations a rejection. The ledger would take only one of them in any case.
+	rotating sync.Mutex
+}
+
+// Rules returns the rules in force.
+func (o *Operator) Rules() (apiv1.RulesInForce, error) {
+	hash := o.Ledger.Rules()
+	if hash == (record.Hash{}) {
+		return apiv1.RulesInForce{}, nil
+	}
+	raw, err := o.Ledger.RulesRecord(hash)
+	if err != nil {
+		return apiv1.RulesInForce{}, err
+	}
+	return rulesOf(raw)
+}
+
+func rulesOf(raw record.Raw) (apiv1.RulesInForce, error) {
+	r, err := record.Decode(raw)
+	if err != nil {
+		return apiv1.RulesInForce{}, err
+	}
+	rules, err := projections.CompileRules(r)
+	if err != nil {
+		return apiv1.RulesInForce{}, err
+	}
+	return apiv1.RulesInForce{Hash: r.Hash, Position: r.Position, Objects: rules.Objects()}, nil
+}
+
+// ApplyRules replaces the rules for runs that begin from now on.
+func (o *Operator) ApplyRules(ctx context.Context, sender events.Sender, objects []json.RawMessage) (apiv1.RulesInForce, error) {
+	if _, err := query.CompileRules(objects); err != nil {
+		return apiv1.RulesInForce{}, err
+	}
+	position, err := o.Submitter.Act(ctx, sender, record.Act{ID: rand.Text(), Rules: &record.Rules{Objects: objects}})
+	if err != nil {
+		return apiv1.RulesInForce{}, err
+	}
+	raw, err := o.Ledger.At(position)
+	if err != nil {
+		return apiv1.RulesInForce{}, err
+	}
+	return rulesOf(raw)
+}
+
+// Backup writes a backup that holds all that the stream had taken when it was called.
+func (o *Operator) Backup(ctx context.Context, w io.Writer, withKeys bool) error {
+	if err := o.Consumer.WaitCommitted(ctx); err != nil {
+		return err
+	}
+	if err := o.Guard.CheckCaughtUp(); err != nil {
+		return apiv1.Invalid("%v", err)
+	}
+	return backup.Write(w, o.Dir, o.Ledger, withKeys)
+}

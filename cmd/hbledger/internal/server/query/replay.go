@@ -1,0 +1,79 @@
+package query
+
+import (
+	"context"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+// Until is where a replay ends. The zero value is the run's end.
+type Until struct {
+	// Position, if set, is the last to take.
+	Position *uint64
+	// Time, if set, ends the replay before the first record that is later.
+	Time time.Time
+}
+
+func (u Until) passed(r *record.Record) bool {
+	return u.Position != nil && r.Position > *u.Position || !u.Time.IsZero() && r.Time().After(u.Time)
+}
+
+// Visit is told of each record of a replay and what it did, and says whether to go on.
+type Visit func(*record.Record, *projections.Step) (more bool, err error)
+
+// Replay folds a run's records from the ledger again, under the rules that it began with, and returns the run as it
+// stands where the replay ends.
+func (r Reader) Replay(ctx context.Context, summary projections.Summary, until Until, visit Visit) (*projections.Run, error) {
+	run, err := r.runs.Projections.NewRun(summary.Rules)
+	if err != nil {
+		return nil, err
+	}
+	return run, r.fold(ctx, run, summary, until, visit)
+}
+
+func (r Reader) fold(ctx context.Context, run *projections.Run, summary projections.Summary, until Until, visit Visit) error {
+	var step projections.Step
+	for rec, err := range r.runs.Projections.Replay(summary) {
+		if err == nil {
+			err = ctx.Err()
+		}
+		if err != nil || until.passed(rec) {
+			return err
+		}
+		if step = run.Apply(rec); visit != nil {
+			if more, err := visit(rec, &step); !more || err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// NewMoment tells one step of a replay.
+func NewMoment(r *record.Record, step *projections.Step) apiv1.Moment {
+	m := apiv1.Moment{
+		Position: r.Position, Time: r.Time(), Type: string(r.Event.Type), Sender: r.Sender,
+		ID: r.Event.ID, Seq: r.Event.Seq, Code: r.Code, Checkpoint: step.Checkpoint,
+	}
+	switch {
+	case r.Erased:
+		m.Type = "erased"
+	case r.Kind == record.KindRejected:
+		m.Type = "rejected"
+	case r.Act != nil && r.Act.Lapse != nil:
+		m.Type, m.Data = "lapse", r.Act.Lapse
+	case r.Act != nil:
+		m.Type, m.Data = "erasure", r.Act.Erasure
+	case step.Effect != nil:
+		m.Effect = new(step.Entry())
+	case r.Event.Data != nil:
+		m.Data = r.Event.Data
+	}
+	for _, touch := range step.Findings {
+		m.Findings = append(m.Findings, apiv1.FindingChange{ID: touch.ID, Type: touch.Type, Reason: touch.Reason, Severity: touch.Severity, Change: touch.Change})
+	}
+	return m
+}
