@@ -123,12 +123,12 @@ func (r *release) archive(system string) (name string, archive []byte, err error
 	if err != nil {
 		return "", nil, err
 	}
-	program, extension, pack := "hbledger", ".tar.gz", packTar
+	program, extension := "hbledger", ".tar.gz"
 	if goos == "windows" {
-		program, extension, pack = "hbledger.exe", ".zip", packZip
+		program, extension = "hbledger.exe", ".zip"
 	}
 	folder := fmt.Sprintf("hbledger_%s_%s_%s", r.version, goos, goarch)
-	archive, err = pack(folder, r.committed, slices.Concat([]file{{program, 0o755, binary}, {"THIRD_PARTY_LICENSES", 0o644, licences}}, r.files))
+	archive, err = pack(goos == "windows", folder, r.committed, slices.Concat([]file{{program, 0o755, binary}, {"THIRD_PARTY_LICENSES", 0o644, licences}}, r.files))
 	return folder + extension, archive, err
 }
 

@@ -6,7 +6,15 @@ import (
 	"bytes"
 	"compress/gzip"
 	"errors"
+	"fmt"
 	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing/fstest"
 	"time"
 )
 
@@ -17,36 +25,58 @@ type file struct {
 	content []byte
 }
 
-func packTar(folder string, modified time.Time, files []file) ([]byte, error) {
-	var packed bytes.Buffer
-	compressed := gzip.NewWriter(&packed)
-	archive := tar.NewWriter(compressed)
+// pack returns a zip, or else a tar.gz, that holds the files in a folder.
+func pack(asZip bool, folder string, modified time.Time, files []file) ([]byte, error) {
+	tree := fstest.MapFS{}
 	for _, f := range files {
-		if err := archive.WriteHeader(&tar.Header{Name: folder + "/" + f.name, Mode: int64(f.mode), Size: int64(len(f.content)), ModTime: modified}); err != nil {
-			return nil, err
-		}
-		if _, err := archive.Write(f.content); err != nil {
-			return nil, err
+		name := folder + "/" + f.name
+		for tree[name] = (&fstest.MapFile{Data: f.content, Mode: f.mode, ModTime: modified}); name != folder; {
+			name = path.Dir(name)
+			tree[name] = &fstest.MapFile{Mode: fs.ModeDir | 0o755, ModTime: modified}
 		}
 	}
-	err := errors.Join(archive.Close(), compressed.Close())
+	var packed bytes.Buffer
+	if asZip {
+		archive := zip.NewWriter(&packed)
+		err := errors.Join(archive.AddFS(tree), archive.Close())
+		return packed.Bytes(), err
+	}
+	compressed := gzip.NewWriter(&packed)
+	archive := tar.NewWriter(compressed)
+	err := errors.Join(archive.AddFS(tree), archive.Close(), compressed.Close())
 	return packed.Bytes(), err
 }
 
-func packZip(folder string, modified time.Time, files []file) ([]byte, error) {
-	var packed bytes.Buffer
-	archive := zip.NewWriter(&packed)
-	for _, f := range files {
-		header := &zip.FileHeader{Name: folder + "/" + f.name, Method: zip.Deflate, Modified: modified}
-		header.SetMode(f.mode)
-		entry, err := archive.CreateHeader(header)
+var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice|patents)`)
+
+// licences joins the licences and notices of the modules that are linked in, which ask to travel with the binary.
+func licences(env []string) (text []byte, err error) {
+	modules, listErr := output(env, "go", "list", "-deps", "-f", "{{with .Module}}{{if not .Main}}{{.Path}} {{.Version}}\t{{.Dir}}{{end}}{{end}}", product)
+	// Debian and Homebrew leave Go's licence out of GOROOT. The Go project's modules carry the same one.
+	goProject, goErr := output(env, "go", "list", "-m", "-f", "{{.Dir}}", "golang.org/x/sys")
+	if err := errors.Join(listErr, goErr); err != nil {
+		return nil, err
+	}
+	slices.Sort(modules)
+	for _, module := range append(slices.Compact(modules), "The Go standard library\t"+goProject[0]) {
+		name, folder, _ := strings.Cut(module, "\t")
+		entries, err := os.ReadDir(folder)
 		if err != nil {
 			return nil, err
 		}
-		if _, err := entry.Write(f.content); err != nil {
-			return nil, err
+		before := len(text)
+		for _, entry := range entries {
+			if licenceName.MatchString(entry.Name()) && !entry.IsDir() {
+				content, err := os.ReadFile(filepath.Join(folder, entry.Name()))
+				if err != nil {
+					return nil, err
+				}
+				text = fmt.Appendf(text, "===== %s: %s\n\n%s\n", name, entry.Name(), content)
+			}
+		}
+		if len(text) == before {
+			return nil, fmt.Errorf("%s has no licence in %s", name, folder)
 		}
 	}
-	err := archive.Close()
-	return packed.Bytes(), err
+	return text, nil
 }

@@ -11,7 +11,7 @@ import (
 // The archives for Windows are the ones that .ci/steps/80-install does not unpack.
 func TestAZipArchiveHoldsItsFiles(t *testing.T) {
 	committed := time.Date(2026, 6, 23, 12, 0, 0, 0, time.UTC)
-	packed, err := packZip("folder", committed, []file{{"docs/a.md", 0o644, []byte("text")}})
+	packed, err := pack(true, "folder", committed, []file{{"docs/a.md", 0o644, []byte("text")}})
 	if err != nil {
 		t.Fatal(err)
 	}

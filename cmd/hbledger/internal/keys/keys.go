@@ -4,6 +4,7 @@
 package keys
 
 import (
+	"bytes"
 	"crypto"
 	"crypto/ed25519"
 	"crypto/sha256"
@@ -18,6 +19,7 @@ import (
 
 	"github.com/sigstore/sigstore/pkg/cryptoutils"
 	"github.com/sigstore/sigstore/pkg/signature"
+	"golang.org/x/term"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/ledger/record"
@@ -200,4 +202,34 @@ func createFile(path string, content []byte, mode fs.FileMode) error {
 		return errors.Join(err, os.Remove(path))
 	}
 	return nil
+}
+
+// PasswordVariable is the environment variable that cosign takes a key's password from.
+const PasswordVariable = "COSIGN_PASSWORD"
+
+// Password returns the password of the named key, which may be empty but is never nil. Piped input is not read for
+// it, since that may hold a command's events.
+func Password(name string, confirm bool) ([]byte, error) {
+	if password, set := os.LookupEnv(PasswordVariable); set {
+		return []byte(password), nil
+	}
+	if !term.IsTerminal(int(os.Stdin.Fd())) {
+		return nil, fmt.Errorf("%s needs a password, and there is no terminal to ask at; set %s", name, PasswordVariable)
+	}
+	password, err := prompt(fmt.Sprintf("Password for %s: ", name))
+	if err != nil || !confirm {
+		return password, err
+	}
+	again, err := prompt("The same again: ")
+	if err == nil && !bytes.Equal(password, again) {
+		err = errors.New("the two passwords differ")
+	}
+	return password, err
+}
+
+func prompt(question string) ([]byte, error) {
+	fmt.Fprint(os.Stderr, question)
+	defer fmt.Fprintln(os.Stderr)
+	password, err := term.ReadPassword(int(os.Stdin.Fd()))
+	return append([]byte{}, password...), err
 }

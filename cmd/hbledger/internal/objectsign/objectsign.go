@@ -6,10 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tidwall/sjson"
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/envelope"
@@ -47,10 +46,10 @@ func Sign(file io.Reader, signer envelope.Signer, review Review) (all [][]byte, 
 		if err != nil {
 			return nil, nil, err
 		}
-		holder, path := trustOf(i, objects, specs), []string{"spec"}
+		holder, path := trustOf(i, objects, specs), "spec"
 		switch {
 		case holder == i:
-			path = append(path, "trust")
+			path += ".trust"
 		case holder < 0:
 			holder, all = len(all), append(all, newTrust(object))
 		case filled[holder]:
@@ -99,41 +98,17 @@ func newTrust(of huoban.Object) []byte {
 	return fmt.Appendf(nil, `{"apiVersion":%q,"kind":"Trust","metadata":{"name":%s},"spec":{"subjectRef":{"kind":%q,"name":%[2]s}}}`, huoban.APIVersion, name, of.Kind)
 }
 
-// write fills in the Trust at a path in an object.
-func (r Review) write(object []byte, path []string, signature envelope.Envelope) (_ []byte, err error) {
-	set := func(value any, keys ...string) {
+// write fills in the Trust at a path in an object. The other members keep their bytes, so a signed object keeps its
+// RFC 8785 form.
+func (r Review) write(object []byte, path string, signature envelope.Envelope) ([]byte, error) {
+	object, err := sjson.DeleteBytes(object, path+".signatures")
+	set := func(key string, value any) {
 		if err == nil && value != "" {
-			object, err = replace(object, slices.Concat(path, keys), value)
+			object, err = sjson.SetBytes(object, path+"."+key, value)
 		}
 	}
-	set(r.Version, "version")
-	set(r.Reviewer, "review", "reviewedBy")
-	set(nil, "signatures")
-	set(signature, "signature")
+	set("version", r.Version)
+	set("review.reviewedBy", r.Reviewer)
+	set("signature", signature)
 	return object, err
-}
-
-// replace sets the member at a path, or with nil removes it. The other members keep their values, so a signed object
-// keeps its RFC 8785 form.
-func replace(object jsontext.Value, path []string, value any) (jsontext.Value, error) {
-	if len(path) == 0 {
-		return json.Marshal(value)
-	}
-	var members map[string]jsontext.Value
-	if object != nil {
-		if err := json.Unmarshal(object, &members); err != nil {
-			return nil, err
-		}
-	}
-	member, err := replace(members[path[0]], path[1:], value)
-	if err != nil {
-		return nil, err
-	}
-	if members == nil {
-		members = map[string]jsontext.Value{}
-	}
-	if members[path[0]] = member; value == nil && len(path) == 1 {
-		delete(members, path[0])
-	}
-	return json.Marshal(members, json.Deterministic(true))
 }

@@ -37,9 +37,9 @@ func writeCSV(w io.Writer, rows Rows) error {
 }
 
 func csvRecord(f Row) []string {
-	var word projections.Acknowledgement
+	var ack projections.Acknowledgement
 	if f.Acknowledgement != nil {
-		word = *f.Acknowledgement
+		ack = *f.Acknowledgement
 	}
 	targets := make([]string, len(f.Targets))
 	for i, target := range f.Targets {
@@ -49,7 +49,7 @@ func csvRecord(f Row) []string {
 		f.ID, cell(f.Run), string(f.Severity), string(f.Type), f.Reason, cell(string(f.SideEffect)), cell(f.Stage), number(f.Count), string(f.State),
 		moment(f.FirstTime), moment(f.LastTime), number(f.FirstPosition), number(f.LastPosition),
 		strings.Join(targets, "\n"), strconv.FormatBool(f.MoreTargets), cell(f.Message), cell(f.Rule), string(f.Approval),
-		cell(word.By), cell(word.Disposition), cell(word.Note), string(f.Baseline),
+		cell(ack.By), cell(ack.Disposition), cell(ack.Note), string(f.Baseline),
 	}
 }
 

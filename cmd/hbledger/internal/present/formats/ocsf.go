@@ -95,11 +95,11 @@ func newDetection(f Row, version string) detection {
 	}
 	d.Time, d.ActivityID, d.StatusID = d.EndTime, 1, 1
 	position := f.LastPosition
-	if word := f.Acknowledgement; word != nil {
-		d.ActivityID, d.Comment = 2, word.Note
+	if ack := f.Acknowledgement; ack != nil {
+		d.ActivityID, d.Comment = 2, ack.Note
 		if f.State == projections.StateAcknowledged {
-			d.Time, position = max(d.Time, milliseconds(word.Time)), max(position, word.Position)
-			d.ActivityID, d.StatusID = acknowledgedAs(word.Disposition)
+			d.Time, position = max(d.Time, milliseconds(ack.Time)), max(position, ack.Position)
+			d.ActivityID, d.StatusID = acknowledgedAs(ack.Disposition)
 		}
 	}
 	if f.State == projections.StateErased {

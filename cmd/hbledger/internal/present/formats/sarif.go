@@ -16,68 +16,8 @@ import (
 
 const sarifSchema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
-type sarifLog struct {
-	Schema  string     `json:"$schema"`
-	Version string     `json:"version"`
-	Runs    []sarifRun `json:"runs"`
-}
-
-type sarifRun struct {
-	Tool struct {
-		Driver struct {
-			Name    string      `json:"name"`
-			Version string      `json:"version"`
-			Rules   []sarifRule `json:"rules"`
-		} `json:"driver"`
-	} `json:"tool"`
-	Results []sarifResult `json:"results"`
-}
-
-type sarifRule struct {
-	ID          string       `json:"id"`
-	Description sarifMessage `json:"shortDescription"`
-}
-
-type sarifMessage struct {
-	Text string `json:"text"`
-}
-
-type sarifResult struct {
-	RuleID       string             `json:"ruleId"`
-	RuleIndex    int                `json:"ruleIndex"`
-	Level        string             `json:"level"`
-	Rank         int                `json:"rank"`
-	Message      sarifMessage       `json:"message"`
-	Locations    []sarifLocation    `json:"locations"`
-	Count        uint64             `json:"occurrenceCount,omitzero"`
-	Fingerprints map[string]string  `json:"partialFingerprints"`
-	Suppressions []sarifSuppression `json:"suppressions"`
-	Baseline     BaselineState      `json:"baselineState,omitempty"`
-	Properties   carried            `json:"properties"`
-}
-
-type sarifLocation struct {
-	Physical struct {
-		Artifact struct {
-			URI string `json:"uri"`
-		} `json:"artifactLocation"`
-		Region struct {
-			StartLine int `json:"startLine"`
-		} `json:"region"`
-	} `json:"physicalLocation"`
-	Logical []sarifLogical `json:"logicalLocations"`
-}
-
-type sarifLogical struct {
-	Name string `json:"fullyQualifiedName"`
-	Kind string `json:"kind"`
-}
-
-type sarifSuppression struct {
-	Kind          string `json:"kind"`
-	Status        string `json:"status"`
-	Justification string `json:"justification"`
-}
+// object is a JSON object. SARIF nests so deeply that literals of these read better than a type for each level.
+type object = map[string]any
 
 var descriptions = map[projections.FindingType]string{
 	projections.UndeclaredSideEffectObserved: "A run had a side effect that it did not declare.",
@@ -92,47 +32,47 @@ var descriptions = map[projections.FindingType]string{
 }
 
 func writeSARIF(w io.Writer, rows Rows, version string) error {
-	var run sarifRun
-	driver := &run.Tool.Driver
-	driver.Name, driver.Version = "hbledger", version
+	var rules, results []object
 	for row, err := range rows {
 		if err != nil {
 			return err
 		}
-		at := slices.IndexFunc(driver.Rules, func(rule sarifRule) bool { return rule.ID == row.rule() })
+		at := slices.IndexFunc(rules, func(rule object) bool { return rule["id"] == row.rule() })
 		if at < 0 {
-			at, driver.Rules = len(driver.Rules), append(driver.Rules, sarifRule{row.rule(), sarifMessage{cmp.Or(descriptions[row.Type], row.rule())}})
+			at, rules = len(rules), append(rules, object{"id": row.rule(), "shortDescription": object{"text": cmp.Or(descriptions[row.Type], row.rule())}})
 		}
-		run.Results = append(run.Results, newResult(row, at))
+		results = append(results, sarifResult(row, at))
 	}
-	return report.WriteJSON(w, sarifLog{sarifSchema, "2.1.0", []sarifRun{run}}, true)
+	run := object{"tool": object{"driver": object{"name": "hbledger", "version": version, "rules": rules}}, "results": results}
+	return report.WriteJSON(w, object{"$schema": sarifSchema, "version": "2.1.0", "runs": []object{run}}, true)
 }
 
 // sarifInert keeps text from being read as a placeholder or as a link.
 var sarifInert = strings.NewReplacer("{", "{{", "}", "}}", "](", "] (")
 
-func newResult(f Row, ruleIndex int) sarifResult {
-	result := sarifResult{
-		RuleID: f.rule(), RuleIndex: ruleIndex, Level: "error", Rank: 25 * f.Severity.Rank(), Count: f.Count, Baseline: f.Baseline,
-		Message:      sarifMessage{sarifInert.Replace(report.Inert(fmt.Sprintf("%s (%s, in the run %s)", f.Message, f.Severity, f.Run)))},
-		Fingerprints: map[string]string{"hbledgerFinding/v1": f.ID}, Properties: carried{&f},
-	}
-	switch f.Severity {
-	case projections.Low:
-		result.Level = "note"
-	case projections.Medium:
-		result.Level = "warning"
-	}
-	if word := f.Acknowledgement; word != nil && f.State == projections.StateAcknowledged && word.Disposition != "incident" {
-		why := report.Inert(cmp.Or(word.Note, word.Disposition, "acknowledged"))
-		result.Suppressions = []sarifSuppression{{"external", "accepted", word.By + ": " + why}}
-	}
-	location := sarifLocation{Logical: []sarifLogical{{f.Run, "resource"}}}
-	location.Physical.Artifact.URI, location.Physical.Region.StartLine = "runs/"+url.PathEscape(f.Run), max(f.Origin.Line, 1)
+var sarifLevels = map[projections.Severity]string{projections.Low: "note", projections.Medium: "warning"}
+
+func sarifResult(f Row, ruleIndex int) object {
+	uri := "runs/" + url.PathEscape(f.Run)
 	if f.Origin.File != "" {
-		location.Physical.Artifact.URI = fileURI(f.Origin.File)
+		uri = fileURI(f.Origin.File)
 	}
-	result.Locations = []sarifLocation{location}
+	result := object{
+		"ruleId": f.rule(), "ruleIndex": ruleIndex, "level": cmp.Or(sarifLevels[f.Severity], "error"), "rank": 25 * f.Severity.Rank(),
+		"message": object{"text": sarifInert.Replace(report.Inert(fmt.Sprintf("%s (%s, in the run %s)", f.Message, f.Severity, f.Run)))},
+		"locations": []object{{
+			"physicalLocation": object{"artifactLocation": object{"uri": uri}, "region": object{"startLine": max(f.Origin.Line, 1)}},
+			"logicalLocations": []object{{"fullyQualifiedName": f.Run, "kind": "resource"}},
+		}},
+		"occurrenceCount": max(f.Count, 1), "partialFingerprints": object{"hbledgerFinding/v1": f.ID}, "suppressions": []object{}, "properties": carried{&f},
+	}
+	if f.Baseline != "" {
+		result["baselineState"] = f.Baseline
+	}
+	if ack := f.Acknowledgement; ack != nil && f.State == projections.StateAcknowledged && ack.Disposition != "incident" {
+		why := report.Inert(cmp.Or(ack.Note, ack.Disposition, "acknowledged"))
+		result["suppressions"] = []object{{"kind": "external", "status": "accepted", "justification": ack.By + ": " + why}}
+	}
 	return result
 }
 

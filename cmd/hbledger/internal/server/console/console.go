@@ -41,13 +41,13 @@ type Console struct {
 // New returns the console of a service that people reach at the public addresses. Links use the first.
 func New(s *service.Service, logger *slog.Logger, public ...*url.URL) *Console {
 	token := rand.Text()
-	transport, stop := client.InProcess(api.Handler(s, api.Options{OperatorToken: token, Logger: logger}))
+	operator, stop := client.InProcess(api.Handler(s, api.Options{OperatorToken: token, Logger: logger}), token)
 	go func() {
 		<-s.Stopped()
 		stop()
 	}()
 	return &Console{
-		service: s, public: public, log: logger, operator: client.New("http://in-process", token, transport),
+		service: s, public: public, log: logger, operator: operator,
 		links: grants{lifetime: linkLifetime}, sessions: grants{lifetime: sessionLifetime},
 	}
 }

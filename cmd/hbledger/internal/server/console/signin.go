@@ -2,10 +2,14 @@ package console
 
 import (
 	"cmp"
+	"crypto/rand"
+	"crypto/sha256"
 	"net/http"
 	"net/url"
 	"path"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
@@ -117,4 +121,69 @@ func postSignOut(v *visit) error {
 	ended.MaxAge = -1
 	http.SetCookie(v.w, ended)
 	return v.redirect(link("sign-in"))
+}
+
+// maxGrants bounds one sender's links or sessions, so that nobody can fill memory or crowd others out.
+const maxGrants = 64
+
+const (
+	linkLifetime    = time.Hour
+	sessionLifetime = 12 * time.Hour
+)
+
+// grant is a sign-in link or a session: a secret that stands for a sender's token for a while.
+type grant struct {
+	sender  events.Sender
+	token   string
+	expires time.Time
+	// notice is what the session's next page says of its last action.
+	notice atomic.Pointer[string]
+}
+
+// grants are kept in memory only, by the hash of their secret.
+type grants struct {
+	lifetime time.Duration
+
+	mu   sync.Mutex
+	held map[[sha256.Size]byte]*grant
+}
+
+func (g *grants) add(sender events.Sender, token string) (secret string, expires time.Time) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.held == nil {
+		g.held = map[[sha256.Size]byte]*grant{}
+	}
+	now, count := time.Now(), 0
+	var oldest [sha256.Size]byte
+	for key, held := range g.held {
+		if now.After(held.expires) {
+			delete(g.held, key)
+		} else if held.sender == sender {
+			if count++; count == 1 || held.expires.Before(g.held[oldest].expires) {
+				oldest = key
+			}
+		}
+	}
+	if count >= maxGrants {
+		delete(g.held, oldest)
+	}
+	secret, expires = rand.Text(), now.Add(g.lifetime)
+	g.held[sha256.Sum256([]byte(secret))] = &grant{sender: sender, token: token, expires: expires}
+	return secret, expires
+}
+
+// find returns nil for a secret that is unknown or has expired. With spend set, nobody finds the grant again.
+func (g *grants) find(secret string, spend bool) *grant {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	key := sha256.Sum256([]byte(secret))
+	held := g.held[key]
+	if spend {
+		delete(g.held, key)
+	}
+	if held == nil || time.Now().After(held.expires) {
+		return nil
+	}
+	return held
 }

@@ -10,6 +10,9 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"os"
+	"runtime"
+	"runtime/debug"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
@@ -26,9 +29,9 @@ func Run(ctx context.Context, options service.Options, use func(*client.Client, 
 	}
 	defer func() { err = cmp.Or(s.Close(), err) }() // what stopped the service also failed use, and is said once
 	token := rand.Text()
-	transport, stop := client.InProcess(api.Handler(s, api.Options{OperatorToken: token}))
+	c, stop := client.InProcess(api.Handler(s, api.Options{OperatorToken: token}), token)
 	defer stop()
-	return use(client.New("http://in-process", token, transport), s)
+	return use(c, s)
 }
 
 // Addresses say where a service is reached.
@@ -89,5 +92,28 @@ func serveHTTP(listener net.Listener, handler http.Handler, logger *slog.Logger,
 		if server.Shutdown(grace) != nil {
 			_ = server.Close() // the listener is closed already, so this cannot fail
 		}
+	}
+}
+
+// BudgetMemory is for commands that pass a whole ledger through memory. It lets the heap grow by percent before a
+// collection, and keeps the process under 512 MiB. With cgo, Pebble's caches come on top of this limit.
+func BudgetMemory(percent int) {
+	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(percent)
+		debug.SetMemoryLimit(300 << 20)
+	}
+}
+
+// The heap's growth for the fold, which keeps runs, and for verification, which keeps next to nothing.
+const (
+	FoldGrowth   = 400
+	verifyGrowth = 1600
+)
+
+// allowForSyncs makes up for the two threads that are mostly in an fsync, the stream's and the ledger's. Go is slow to
+// give their share of the cores to others.
+func allowForSyncs() {
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 2)
 	}
 }

@@ -15,7 +15,7 @@ import (
 
 func TestPagesAreFullAndLoseNothingHoweverManyRowsAreErased(t *testing.T) {
 	const rows = 7
-	transport, stop := client.InProcess(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	c, stop := client.InProcess(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var list apiv1.List[int]
 		next, _ := strconv.Atoi(r.FormValue("after"))
 		for limit, _ := strconv.Atoi(r.FormValue("limit")); next < rows && len(list.Items) < limit; next++ {
@@ -27,9 +27,8 @@ func TestPagesAreFullAndLoseNothingHoweverManyRowsAreErased(t *testing.T) {
 		if err := json.NewEncoder(w).Encode(list); err != nil {
 			t.Error(err)
 		}
-	}))
+	}), "")
 	defer stop()
-	c := client.New("http://in-process", "", transport)
 	for erasedRows := range 1 << rows {
 		isErased := func(row int) bool { return erasedRows>>row&1 == 1 }
 		var got []int
