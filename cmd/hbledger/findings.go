@@ -62,7 +62,7 @@ func (a *app) findingsCommand() *cobra.Command {
 }
 
 func (a *app) ackCommand() *cobra.Command {
-	var word events.FindingAcknowledged
+	var ack events.FindingAcknowledged
 	cmd := &cobra.Command{
 		Use: "ack FINDING...", GroupID: groupAudit, Args: arguments(1, many),
 		Short: "Acknowledge findings",
@@ -71,9 +71,9 @@ another target reopens the finding.`,
 		Example: `  hbledger ack 3f9a1c07d2b64e85 --disposition expected --note "agreed with the docs team"`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, ids []string) error {
 			var done apiv1.List[apiv1.Finding]
-			for _, word.Finding = range ids {
+			for _, ack.Finding = range ids {
 				var finding apiv1.Finding
-				if err := s.personal().Call(ctx, http.MethodPost, client.Path(nil, "findings", word.Finding, "acknowledgement"), word, &finding); err != nil {
+				if err := s.personal().Call(ctx, http.MethodPost, client.Path(nil, "findings", ack.Finding, "acknowledgement"), ack, &finding); err != nil {
 					return err
 				}
 				if done.Items = append(done.Items, finding); a.wantsText() {
@@ -83,8 +83,8 @@ another target reopens the finding.`,
 			return a.print(done, func() {})
 		}),
 	}
-	cmd.Flags().StringVar(&word.Disposition, "disposition", "", "the `word` for what the finding turned out to be: expected, falseAlarm or incident")
-	cmd.Flags().StringVar(&word.Note, "note", "", "`text` to keep with it")
+	cmd.Flags().StringVar(&ack.Disposition, "disposition", "", "the `word` for what the finding turned out to be: expected, falseAlarm or incident")
+	cmd.Flags().StringVar(&ack.Note, "note", "", "`text` to keep with it")
 	return cmd
 }
 

@@ -1,5 +1,8 @@
 // Command hbledger records what AI-agent runs did, compares that with what they declared, and lets a stranger check
 // both.
+//
+// This package holds the flags, the help and the wiring. The work is done in three wings under internal: collect runs
+// beside an agent, server runs beside the ledger, and present turns results into text and formats.
 package main
 
 import (

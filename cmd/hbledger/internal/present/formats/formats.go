@@ -70,3 +70,11 @@ func (r *Row) rule() string {
 	}
 	return string(r.Type) + "/" + r.Reason
 }
+
+// object is a JSON object. SARIF and OCSF nest so deeply that literals of these read better than a type for each level.
+type object = map[string]any
+
+// carried is the whole finding, where a format leaves room for it. It makes the file a baseline.
+type carried struct {
+	Finding *Row `json:"hbledger"`
+}

@@ -16,9 +16,6 @@ import (
 
 const sarifSchema = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 
-// object is a JSON object. SARIF nests so deeply that literals of these read better than a type for each level.
-type object = map[string]any
-
 var descriptions = map[projections.FindingType]string{
 	projections.UndeclaredSideEffectObserved: "A run had a side effect that it did not declare.",
 	projections.PolicyViolated:               "A run had a side effect that a policy denies.",

@@ -69,7 +69,7 @@ func yamlNode(decoder *jsontext.Decoder) (*yaml.Node, error) {
 	switch token.Kind() {
 	case '"':
 		// Older readers take words such as "no" and "on" for booleans, and 1:30 for a number.
-		if node.Tag = "!!str"; strings.ContainsFunc(node.Value, acts) || len(node.Value) <= len("off") || strings.Trim(node.Value, "0123456789:._+-") == "" {
+		if node.Tag = "!!str"; strings.ContainsFunc(node.Value, isControl) || len(node.Value) <= len("off") || strings.Trim(node.Value, "0123456789:._+-") == "" {
 			node.Style = yaml.DoubleQuotedStyle
 		}
 	case '{', '[':
@@ -94,7 +94,7 @@ func Marshal(value any) (io.Reader, error) {
 	return bytes.NewReader(data), err
 }
 
-// escaper escapes the acting characters that encoders leave alone. They occur only within quoted strings, and encoders
+// escaper escapes the control characters that encoders leave alone. They occur only within quoted strings, and encoders
 // write whole tokens.
 type escaper struct {
 	w      io.Writer
@@ -105,7 +105,7 @@ func (e escaper) Write(b []byte) (int, error) {
 	var escaped []byte
 	rest := b
 	for {
-		i := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && acts(r) })
+		i := bytes.IndexFunc(rest, func(r rune) bool { return r > '~' && isControl(r) })
 		if i < 0 {
 			break
 		}

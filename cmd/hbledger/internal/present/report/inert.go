@@ -1,4 +1,5 @@
-// Package report writes what commands show to people. Senders' text passes through [Inert] on its way.
+// Package report writes what commands show: text for people, and JSON and YAML for programs. It takes plain data, and
+// calls no ledger. Senders' text passes through [Inert] on its way, so that it cannot act on a terminal.
 package report
 
 import (
@@ -11,9 +12,9 @@ import (
 	"github.com/rivo/uniseg"
 )
 
-// acts reports whether a character does something to a terminal, or to the order or visibility of the text around it.
+// isControl reports whether a character does something to a terminal, or to the order or visibility of the text around it.
 // The zero-width joiners are spared: emoji and several scripts need them.
-func acts(r rune) bool {
+func isControl(r rune) bool {
 	if r < utf8.RuneSelf {
 		return r < ' ' || r == 0x7f
 	}
@@ -23,13 +24,13 @@ func acts(r rune) bool {
 // Inert returns text on one line, with escape sequences, carriage returns, bidirectional overrides and invalid bytes
 // spelt out as in Go.
 func Inert(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, acts) {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, isControl) {
 		return text
 	}
 	var inert strings.Builder
 	for len(text) > 0 {
 		r, size := utf8.DecodeRuneInString(text)
-		if acts(r) || r == utf8.RuneError && size == 1 {
+		if isControl(r) || r == utf8.RuneError && size == 1 {
 			quoted := strconv.QuoteToASCII(text[:size])
 			inert.WriteString(quoted[1 : len(quoted)-1])
 		} else {

@@ -111,7 +111,7 @@ func postDecision(v *visit) error {
 		return refuse(http.StatusConflict, fmt.Sprintf("%s has decided this checkpoint already (%s), so nothing was recorded; `hbledger decide` can overrule that",
 			earlier.Sender.Name, earlier.Action))
 	}
-	decision := events.CheckpointDecided{Name: name, Action: events.Action(v.r.PostForm.Get("action")), Comment: v.typed("comment")}
+	decision := events.CheckpointDecided{Name: name, Action: events.Action(v.r.PostForm.Get("action")), Comment: v.formText("comment")}
 	var checkpoint projections.Checkpoint
 	if err := v.post(decision, &checkpoint, "runs", run, "decision"); err != nil {
 		return err
@@ -124,15 +124,15 @@ func postAcknowledgement(v *visit) error {
 	if id == "" {
 		return refuse(http.StatusBadRequest, "the form names no finding")
 	}
-	word := events.FindingAcknowledged{Disposition: v.r.PostForm.Get("disposition"), Note: v.typed("note")}
+	ack := events.FindingAcknowledged{Disposition: v.r.PostForm.Get("disposition"), Note: v.formText("note")}
 	var finding apiv1.Finding
-	if err := v.post(word, &finding, "findings", id, "acknowledgement"); err != nil {
+	if err := v.post(ack, &finding, "findings", id, "acknowledgement"); err != nil {
 		return err
 	}
 	return v.done("Acknowledged: %s in %s, as %s. A new target reopens it.", strings.ToLower(findingTitle(finding.Type)), finding.Run, v.session.sender.Name)
 }
 
-func (v *visit) typed(field string) string {
+func (v *visit) formText(field string) string {
 	return strings.ToValidUTF8(strings.TrimSpace(v.r.PostForm.Get(field)), "\ufffd")
 }
 

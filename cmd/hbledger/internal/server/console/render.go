@@ -41,12 +41,12 @@ type frame struct {
 	Version string
 	// Saved is set for a page that is written as a file.
 	Saved time.Time
-	// broken is where a timeline that is read while the page is written puts its error.
-	broken *error
+	// timelineErr is where a timeline that is read while the page is written puts its error.
+	timelineErr *error
 }
 
 // Whole fails if the timeline broke off, so that such a file never gets its end.
-func (f frame) Whole() (bool, error) { return true, *f.broken }
+func (f frame) Whole() (bool, error) { return true, *f.timelineErr }
 
 // Style is the style sheet of a saved page.
 func (frame) Style() template.CSS {

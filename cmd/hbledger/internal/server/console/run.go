@@ -134,7 +134,7 @@ func WriteRun(ctx context.Context, w io.Writer, c *client.Client, name string) e
 	var broken error
 	page := newRunPage(ctx, c, run, replay(ctx, c, name, 0, run.Status.LastPosition, &broken))
 	buffered := bufio.NewWriter(w)
-	if err := render(buffered, "run", frame{Title: name, Page: page, Saved: time.Now(), broken: &broken}); err != nil {
+	if err := render(buffered, "run", frame{Title: name, Page: page, Saved: time.Now(), timelineErr: &broken}); err != nil {
 		return err
 	}
 	return buffered.Flush()

@@ -23,13 +23,13 @@ import (
 const (
 	// momentsPerPage is also all that a run's first page folds.
 	momentsPerPage = 100
-	// quietStretch is how many routine effects in a row are folded into one line.
+	// quietStretch is how many unremarkable effects in a row are folded into one line.
 	quietStretch = 4
 )
 
 // window is the part of a run's timeline that one page shows.
 type window struct {
-	// Notable leaves out routine effects. Stage, if set, leaves out all others.
+	// Notable leaves out unremarkable effects. Stage, if set, leaves out all others.
 	Notable bool
 	Stage   string
 	// These link to other pages, where there are any.
@@ -42,15 +42,15 @@ type window struct {
 func (w window) Len() int { return len(w.moments) }
 
 func (w window) keeps(m apiv1.Moment) bool {
-	return (!w.Notable || !routine(m)) && (w.Stage == "" || stageOf(m) == w.Stage)
+	return (!w.Notable || !isUnremarkable(m)) && (w.Stage == "" || stageOf(m) == w.Stage)
 }
 
-// routine reports whether a record is an effect that needed no checkpoint's approval, and at most repeats a low finding.
-func routine(m apiv1.Moment) bool {
-	news := func(f apiv1.FindingChange) bool {
+// isUnremarkable reports whether a record is an effect that needed no checkpoint's approval, and at most repeats a low finding.
+func isUnremarkable(m apiv1.Moment) bool {
+	isNew := func(f apiv1.FindingChange) bool {
 		return f.Severity != projections.Low || f.Change != projections.Repeated
 	}
-	return m.Effect != nil && !slices.ContainsFunc(m.Findings, news) && (!m.Effect.Verdict.NeedsApproval || m.Effect.Checkpoint == "")
+	return m.Effect != nil && !slices.ContainsFunc(m.Findings, isNew) && (!m.Effect.Verdict.NeedsApproval || m.Effect.Checkpoint == "")
 }
 
 func stageOf(m apiv1.Moment) string {
@@ -94,9 +94,9 @@ func (v *visit) readWindow(run *projections.Document) (w window, err error) {
 	}
 	earlier, later := from > run.Status.FirstPosition, before > 0 && before <= run.Status.LastPosition
 	if before > 0 {
-		earlier, err = w.readBack(v, run, min(before-1, run.Status.LastPosition))
+		earlier, err = w.readBackward(v, run, min(before-1, run.Status.LastPosition))
 	} else {
-		later, err = w.readOn(v, run, from)
+		later, err = w.readForward(v, run, from)
 	}
 	page := func(name, value string) string {
 		return link("run", "name", run.Metadata.Name, "only", v.query.Get("only"), "stage", w.Stage, name, value) + "#timeline"
@@ -114,7 +114,7 @@ func (v *visit) readWindow(run *projections.Document) (w window, err error) {
 	return w, err
 }
 
-func (w *window) readOn(v *visit, run *projections.Document, from uint64) (more bool, err error) {
+func (w *window) readForward(v *visit, run *projections.Document, from uint64) (more bool, err error) {
 	moments := replay(v.r.Context(), v.api, run.Metadata.Name, from, run.Status.LastPosition, &err)
 	if !w.Notable && w.Stage == "" {
 		query := url.Values{"after": {decimal(max(from, 1) - 1)}, "limit": {decimal(momentsPerPage + 1)}}
@@ -131,8 +131,8 @@ func (w *window) readOn(v *visit, run *projections.Document, from uint64) (more 
 	return more, err
 }
 
-// readBack reads the last records up to a position. It cannot know where they begin, so it looks ever further back.
-func (w *window) readBack(v *visit, run *projections.Document, last uint64) (more bool, err error) {
+// readBackward reads the last records up to a position. It cannot know where they begin, so it looks ever further back.
+func (w *window) readBackward(v *visit, run *projections.Document, last uint64) (more bool, err error) {
 	for span := uint64(8 * momentsPerPage); ; span *= 32 {
 		from := last - min(span, last)
 		w.moments = nil
@@ -173,14 +173,14 @@ type stage struct {
 	count     int
 }
 
-// stretch is routine effects in a row, or other records in a row.
+// stretch is unremarkable effects in a row, or other records in a row.
 type stretch struct {
-	Moments []apiv1.Moment
-	routine bool
+	Moments      []apiv1.Moment
+	unremarkable bool
 }
 
 // Quiet says that the stretch is shown as one line.
-func (s stretch) Quiet() bool { return s.routine && len(s.Moments) >= quietStretch }
+func (s stretch) Quiet() bool { return s.unremarkable && len(s.Moments) >= quietStretch }
 
 // Summary counts the stretch's effects by type, the commonest first.
 func (s stretch) Summary() string {
@@ -220,8 +220,8 @@ func byStage(moments iter.Seq[apiv1.Moment]) iter.Seq[*stage] {
 			if s == nil {
 				s = &stage{Name: name}
 			}
-			if n := len(s.Stretches); n == 0 || s.Stretches[n-1].routine != routine(m) {
-				s.Stretches = append(s.Stretches, stretch{routine: routine(m)})
+			if n := len(s.Stretches); n == 0 || s.Stretches[n-1].unremarkable != isUnremarkable(m) {
+				s.Stretches = append(s.Stretches, stretch{unremarkable: isUnremarkable(m)})
 			}
 			last := &s.Stretches[len(s.Stretches)-1]
 			last.Moments, s.count = append(last.Moments, m), s.count+1
