@@ -155,16 +155,19 @@ func (c *call) label() string {
 	return c.labelWith()
 }
 
+// maxName is the longest name, in bytes, that goes into a target.
+const maxName = 100
+
 // labelWith adds names of packages, branches and the like to the label.
 func (c *call) labelWith(names ...word) string {
-	const maxNames, maxName = 8, 100
+	const maxNames = 8
 	parts := []string{c.name}
 	for _, w := range slices.Concat(c.subcommands, names) {
 		switch {
 		case len(parts) > maxNames:
 			return strings.Join(parts, " ") + " …"
 		case strings.Contains(w.text, "://"):
-			w.text = hostOf(w.text)
+			w.text = Host(w.text)
 		}
 		if w.text != "" && len(w.text) <= maxName && consistsOf(w.text, "@/._:+-=~^<>[]{},*") {
 			parts = append(parts, w.text)
@@ -198,5 +201,5 @@ func (c *call) save(file, held word) {
 
 func (c *call) connect(address string) {
 	c.connected = true
-	c.add(events.NetworkAccess, hostOf(address))
+	c.add(events.NetworkAccess, Host(address))
 }

@@ -94,8 +94,8 @@ func baseName(name string) string {
 	return name[strings.LastIndexAny(name, `/\`)+1:]
 }
 
-// hostOf returns the lower-cased host of a URL, of host:path or of a bare host, or "" if that is not known.
-func hostOf(address string) string {
+// Host returns the lower-cased host of a URL, of host:path or of a bare host, or "" if that is not known.
+func Host(address string) string {
 	if _, rest, ok := strings.Cut(address, "://"); ok {
 		address = rest
 	}

@@ -60,8 +60,8 @@ func curl(c *call) {
 			continue
 		}
 		c.request(method, url.text, body)
-		if len(uploads) > 0 && !matches("smtp*", url.text) && !isLoopback(hostOf(url.text)) {
-			c.effect(events.PublishRemote, c.labelWith(word{text: hostOf(url.text)}))
+		if len(uploads) > 0 && !matches("smtp*", url.text) && !isLoopback(Host(url.text)) {
+			c.effect(events.PublishRemote, c.labelWith(word{text: Host(url.text)}))
 		}
 	}
 	c.do(when("-K --config", network), writes(valueOf("-c -D --cookie-jar --dump-header --trace --trace-ascii")))
@@ -149,7 +149,7 @@ func (c *call) request(method, url, body string) {
 		return
 	}
 	c.connect(url)
-	host := hostOf(url)
+	host := Host(url)
 	_, rest, _ := strings.Cut(strings.Replace(url, "://", "", 1), "/")
 	rest, _, _ = strings.Cut(rest, "?")
 	endpoint, label := host+"/"+strings.ToLower(rest), c.labelWith(word{text: host})

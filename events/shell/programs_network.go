@@ -74,7 +74,7 @@ func transfers(c *call) {
 	}
 	if isRemote(to.text) {
 		if reach(to); len(c.operands) > 1 {
-			c.effect(events.PublishRemote, c.labelWith(word{text: hostOf(to.text)}))
+			c.effect(events.PublishRemote, c.labelWith(word{text: Host(to.text)}))
 		}
 	}
 }

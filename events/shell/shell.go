@@ -10,6 +10,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"mvdan.cc/sh/v3/syntax"
@@ -26,12 +27,6 @@ const (
 	maxWork    = 8 << 20   // bytes expanded and parsed again; loops and variables can multiply a short command
 	stepWork   = 32        // what a statement or a word costs beside its bytes
 )
-
-// Context says where a command starts. Either field may be empty: paths then stay relative, or begin with ~.
-type Context struct {
-	Dir  string // the working directory
-	Home string // what ~ and $HOME stand for
-}
 
 // Classify returns the effects of a command: first the executeCommand itself, then what it implies, each once.
 func Classify(command string, in Context) []events.Effect {
@@ -68,6 +63,16 @@ func File(access events.SideEffect, path string, in Context) []events.Effect {
 	}
 	return []events.Effect{own}
 }
+
+// MetLimit reports whether the effects say that part of their command went unread, because it was past a limit.
+func MetLimit(effects []events.Effect) bool {
+	return slices.ContainsFunc(effects, func(effect events.Effect) bool {
+		return effect.Type == events.Unknown && effect.Basis == events.Inferred && matches("a command * limit|"+classifierFailed, effect.Target)
+	})
+}
+
+// UnknownMachine is the machine of an effect that happens elsewhere, in a place that the command does not name.
+const UnknownMachine = "unknown"
 
 const classifierFailed = "a command that the classifier failed on"
 

@@ -114,7 +114,7 @@ func (s *session) redirect(r *syntax.Redirect, stdin *word) (sink, bool) {
 	}
 	file := s.expand(r.Word)
 	if socket, ok := cutAnyPrefix(file.text, "/dev/tcp/", "/dev/udp/"); ok && r.Op != syntax.WordHdoc {
-		s.add(events.NetworkAccess, hostOf(socket))
+		s.add(events.NetworkAccess, Host(socket))
 		return sink{}, false
 	}
 	switch r.Op {
