@@ -6,6 +6,7 @@ import "strings"
 // JSON, YAML and source code.
 func (f *finder) assignments() {
 	s := f.text
+	secretEntry := -1 // where the name of an entry such as {"name": "DB_PASSWORD", "value": …} ends
 	for i := 0; i < len(s); i++ {
 		if classes[s[i]]&bindingByte == 0 {
 			continue
@@ -15,25 +16,48 @@ func (f *finder) assignments() {
 			continue
 		}
 		identifier, before := s[key.start:key.end], byteAt(s, key.start-1)
-		if secretName(identifier) || (before == '?' || before == '&') && s[i] == '=' && secretParameter(identifier) {
-			i = max(i, f.assignment(key, i)-1)
-		} else if vagueName(identifier) {
+		switch {
+		case identifier == "DSN" && !strings.ContainsAny(s[i+1:bareEnd(s[:min(len(s), i+maxPairBytes)], i+1, false)], ":@"): // ODBC's is only a name
+		case s[i] == '=' && f.inConnectionString(key, i):
+			i = max(i, f.connectionSecret(i+1)-1)
+		case secretName(identifier), s[i] == '=' && f.variables[identifier],
+			s[i] == '=' && (before == '?' || before == '&') && secretParameter(identifier),
+			s[i] == '=' && identifier == "PWD" && !startsDirectory(s[i+1:]),
+			secretEntry >= 0 && key.start-secretEntry <= maxEntryGap && hasSuffixFold(identifier, "value"):
+			i, secretEntry = max(i, f.assignment(key, i)-1), -1
+		case vagueName(identifier) || hasSuffixFold(identifier, "name"):
 			start := skip(s, i+1, func(c byte) bool { return isBlank(c) || isQuote(c) || c == '\\' })
 			end := skip(s, start, func(c byte) bool { return isNameByte(c) || c == '+' || c == '/' })
-			if looksLikeToken(s[start:end]) {
+			if secretEntry = -1; secretName(s[start:end]) {
+				secretEntry = end
+			}
+			if vagueName(identifier) && looksLikeToken(s[start:end]) {
 				f.mask(start, skip(s, end, func(c byte) bool { return c == '=' }))
 			}
 		}
 	}
 }
 
-// nameBefore finds the name that ends before the operator at s[at], as in name=, "name" : and env["name"] =.
+// maxEntryGap is how many bytes may lie between an entry's name and the key of its value.
+const maxEntryGap = 40
+
+// startsDirectory tells the shell's PWD from a password.
+func startsDirectory(value string) bool {
+	value = strings.TrimLeft(value, `"'`)
+	return hasAnyPrefix(value, "/", "~", ".") || isPath(value)
+}
+
+// nameBefore finds the name that ends before the operator at s[at], as in name=, name +=, "name" :, env["name"] = and
+// ${env:name} =.
 func nameBefore(s string, at int) span {
 	end := at
+	if before := byteAt(s, at-1); s[at] == '=' && (before == '+' || before == '?') {
+		end--
+	}
 	for end > 0 && isBlank(s[end-1]) {
 		end--
 	}
-	for end > 0 && (isQuote(s[end-1]) || s[end-1] == '\\' || s[end-1] == ']') {
+	for end > 0 && (isQuote(s[end-1]) || s[end-1] == '\\' || s[end-1] == ']' || s[end-1] == '}' && s[at] == '=') {
 		end--
 	}
 	start := end
@@ -70,7 +94,7 @@ func (f *finder) assignment(key span, at int) int {
 	before, next := byteAt(s, key.start-1), byteAt(s, start)
 	quotedKey := isQuote(s[key.end]) || s[key.end] == '\\'
 	switch {
-	case before == '{' && byteAt(s, key.start-2) == '$': // only ${NAME:-default} holds a value
+	case before == '{' && byteAt(s, key.start-2) == '$' && s[key.end] != '}': // only ${NAME:-default} holds a value
 		if next != '-' && next != '=' {
 			return start
 		}
@@ -81,11 +105,13 @@ func (f *finder) assignment(key span, at int) int {
 		start, colon = start+1, false
 	case next == s[at]: // == or ::
 		return start + 1
+	case colon && key.end == at && isSwitch(s, key) && !isSpace(next) && next != '/':
+		colon = false
 	case colon && !quotedKey && (before == '/' || before == '$' || before == ':'): // a file, a variable, an ARN
 		return start
 	case colon && !quotedKey && !isBlank(next) && !isQuote(next) && !isQuote(before) && !isHeader(s[key.start:key.end]):
 		return start // an image's tag, a script's name
-	case !colon && key.end == at && isBlank(next): // NAME= sets it to nothing
+	case !colon && key.end == at && isBlank(next) && !isPowerShellVariable(s, key): // NAME= sets it to nothing
 		return start
 	case !colon && !quotedKey && isQuote(before) && next == before: // "NAME=" is a pattern
 		return start
@@ -109,6 +135,13 @@ func (f *finder) assignment(key span, at int) int {
 		return start
 	case isQuoted && strings.HasPrefix(s[end:], `\''`): // the shell's way to put ' in a word
 		inside.end = bareEnd(s, end+len(`\''`), false)
+	case isQuoted && byteAt(s, end) == s[start] && (enclosing != s[start] && !closesQuote(s, end) || isPowerShellVariable(s, key)):
+		for more := true; more; { // PowerShell's and SQL's way
+			var rest span
+			if rest, _, more = quoted(s, end); more {
+				inside.end, end = rest.end, rest.end+1
+			}
+		}
 	case isQuoted && !colon && (isAlnum(byteAt(s, end)) || isQuote(byteAt(s, end)) && !closesQuote(s, end)): // the word goes on
 		inside.end = bareEnd(s, end, false)
 	case !isQuoted:
@@ -129,6 +162,11 @@ func (f *finder) unquotedValue(key span, start int, colon bool, enclosing byte) 
 	end := bareEnd(s, start, colon)
 	none := span{end, end}
 	switch {
+	case isPowerShellVariable(s, key) && (isCmdlet(s[start:end]) || byteAt(s, start) == '[' && !hasAnyPrefix(s[start:], maskText) ||
+		skip(s, start, isLower) == end && isBlank(byteAt(s, end)) && isBlank(s[start-1]) && isLetter(byteAt(s, end+1))):
+		return none // a command or an expression
+	case !colon && enclosing == 0 && followsSet(s, key.start) && s[skipBack(s, start, isBlank)-2] == identifier[len(identifier)-1]:
+		return span{start, max(end, setValueEnd(s, start))}
 	case hasSuffixFold(identifier, "authorization") && enclosing == 0:
 		scheme := afterScheme(s, start)
 		if scheme > start {
@@ -138,7 +176,7 @@ func (f *finder) unquotedValue(key span, start int, colon bool, enclosing byte) 
 			return span{start, end}
 		}
 		return none
-	case colon && enclosing != 0 && isHeader(identifier), colon && strings.EqualFold(identifier, "cookie") && strings.Contains(s[start:end], "="):
+	case colon && enclosing != 0 && isHeader(identifier), colon && equalFold(identifier, "cookie") && strings.Contains(s[start:end], "="):
 		return span{start, lineEnd(s, start, enclosing)}
 	case byteAt(s, end) == '(' || strings.Contains(s[start:end], "[") && !strings.Contains(s[start:end], "]") || hasAnyPrefix(s[start:], "process.env.", "os.environ"):
 		if !hasDigit(s[start:end]) {
@@ -149,16 +187,63 @@ func (f *finder) unquotedValue(key span, start int, colon bool, enclosing byte) 
 		return span{start, lineEnd(s, start, 0)}
 	case colon && isBlank(byteAt(s, end)) && isAlnum(byteAt(s, end+1)) && !hasDigit(s[start:end]):
 		return none // "token: refresh it first"
-	case !colon && enclosing != 0 && isBlank(byteAt(s, end)) && !strings.HasSuffix(s[:key.start-1], "c ") && s[start] != '$':
+	case !colon && enclosing != 0 && (isBlank(byteAt(s, end)) || !hasLower(identifier) && !startsPair(s, end)) && !strings.HasSuffix(s[:key.start-1], "c ") && byteAt(s, start) != '$':
 		// In -e "NAME=two words" the value is all the rest; in sh -c "NAME=value command" it is not.
 		return span{start, lineEnd(s, start, enclosing)}
 	}
 	return span{start, end}
 }
 
+// startsPair reports whether s[i] separates what precedes it from another name=value.
+func startsPair(s string, i int) bool {
+	end := skip(s, i+1, isNameByte)
+	return end > i+1 && byteAt(s, end) == '='
+}
+
+// isSwitch reports whether key is an option whose value follows a colon, as in /pass:… and -Password:….
+func isSwitch(s string, key span) bool {
+	start := key.start
+	if byteAt(s, start-1) == '/' {
+		start--
+	}
+	return (s[start] == '/' || s[start] == '-') && isBlank(byteAt(s, start-1))
+}
+
+func isPowerShellVariable(s string, key span) bool {
+	return byteAt(s, key.start-1) == '$' || hasSuffixFold(s[:key.start], "env:")
+}
+
+// isCmdlet reports whether a word looks like Read-Host.
+func isCmdlet(word string) bool {
+	verb, noun, _ := strings.Cut(word, "-")
+	return noun != "" && skip(noun, 0, isLetter) == len(noun) &&
+		equalsAnyFold(verb, "get", "read", "new", "convertto", "convertfrom", "invoke", "import", "select", "join")
+}
+
+// followsSet reports whether cmd's set command stands before s[i], and not SQL's or that of another program.
+func followsSet(s string, i int) bool {
+	end := skipBack(s, i, isBlank)
+	if end == i || !hasSuffixFold(s[:end], "set") {
+		return false
+	}
+	start := skipBack(s, end-len("set"), isBlank)
+	return start == 0 || strings.IndexByte("\n&(\"@", s[start-1]) >= 0 || hasSuffixFold(s[:start], "/c") || hasSuffixFold(s[:start], "/k")
+}
+
+// setValueEnd finds the end of a value of cmd's set, which may have spaces, and in which a caret escapes.
+func setValueEnd(s string, start int) int {
+	i := start
+	for ; i < len(s) && strings.IndexByte("&|\r\n", s[i]) < 0 && (!isQuote(s[i]) || !closesQuote(s, i)); i++ {
+		if s[i] == '^' && i+1 < len(s) {
+			i++
+		}
+	}
+	return max(start, skipBack(s, i, isBlank))
+}
+
 func isHeader(identifier string) bool {
 	return hasSuffixFold(identifier, "authorization") || hasSuffixFold(identifier, "cookie") ||
-		hasAnyPrefix(identifier, "X-", "x-") || strings.EqualFold(identifier, "private-token")
+		hasAnyPrefix(identifier, "X-", "x-") || equalFold(identifier, "private-token")
 }
 
 // afterScheme skips the "Bearer " or "Basic " of an authorization header.
@@ -179,7 +264,7 @@ func bareEnd(s string, i int, inMapping bool) int {
 		switch c, next := s[i], byteAt(s, i+1); {
 		case c == '\\' && (isQuote(next) && closesQuote(s, i+1) || next == '\n'):
 			return i
-		case c == '\\' && next != 0:
+		case c == '\\' && next != 0, c == '^' && strings.IndexByte("&|<>()", next) >= 0:
 			i++
 		case classes[c]&(spaceByte|breakByte) != 0, c == '(', c == ')', c == '<', c == '>', c == '`',
 			isQuote(c) && closesQuote(s, i),
@@ -216,8 +301,4 @@ func startsLine(s string, i int) bool {
 		i--
 	}
 	return i == 0 || s[i-1] == '\n'
-}
-
-func hasSuffixFold(s, suffix string) bool {
-	return len(s) >= len(suffix) && strings.EqualFold(s[len(s)-len(suffix):], suffix)
 }

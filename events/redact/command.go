@@ -1,256 +1,296 @@
 package redact
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
-// maxNesting is how many quotations deep a command is looked for, as in ssh host "sh -c '…'".
-const maxNesting = 4
-
-// commands finds the secrets that are passed as arguments within a part of the text. The text may be prose, a cut
-// command or another shell's, on all of which a shell parser would give up, so it is only cut into words.
-func (f *finder) commands(within span, depth int) {
-	s := f.text[:within.end]
-	var buffer [24]span
-	words := buffer[:0]
-	var piped []span // what an echo earlier in the pipeline printed
-	for i := within.start; i <= len(s); {
-		c := byteAt(s, i)
-		switch {
-		case i == len(s) || classes[c]&breakByte != 0:
-			piping := c == '|' && byteAt(s, i+1) != '|'
-			if len(words) > 0 {
-				printed, read := f.arguments(words)
-				if read {
-					f.maskPrinted(piped)
-				}
-				if read || !piping {
-					piped = nil
-				} else if printed < len(words) {
-					piped = append([]span(nil), words[printed:]...)
-				}
-			}
-			words, i = words[:0], i+1
-		case classes[c]&spaceByte != 0, c == ',':
-			i++
-		case c == '\\' && classes[byteAt(s, i+1)]&spaceByte != 0: // a continued line
-			i = skip(s, i+1, func(c byte) bool { return classes[c]&spaceByte != 0 })
-		default:
-			end := f.word(s, i, depth)
-			words, i = append(words, span{i, end}), end
-		}
-	}
+// A command is the words of one command, and what those that have been read tell of the rest.
+type command struct {
+	*finder
+	words  []span
+	manner manner
+	// before counts the operands that come before the secret ones, if the manner is positional.
+	before int
+	// printed and edits are the indexes of the first argument of an echo, and of an editor or an interpreter.
+	printed, edits         int
+	secretName, secretFile fact
 }
 
-// word finds the end of the word at s[i], and looks for commands in its quotations.
-func (f *finder) word(s string, i, depth int) int {
-	if strings.HasPrefix(s[i:], "<<<") {
-		return i + len("<<<")
-	}
-	for start := i; i < len(s) && classes[s[i]]&(spaceByte|breakByte) == 0; {
-		if !isQuote(s[i]) && s[i] != '\\' {
-			i++
-		} else if i > start && s[i-1] == '[' { // a list of arguments begins: ["mysql", "-p…"]
-			return i
-		} else if inside, end, ok := quoted(s, i); ok {
-			if depth < maxNesting {
-				f.commands(inside, depth+1)
+// read masks the secrets among the words.
+func (c *command) read() {
+	c.printed = c.literalExpression()
+	previous := ""
+	for i, whole := range c.words {
+		at := whole
+		if isQuote(c.text[at.start]) {
+			if inside := c.unwrap(at); inside.start < inside.end && !strings.Contains(c.at(inside), " ") {
+				at = inside
 			}
-			if i == start && (byteAt(s, end) == ',' || byteAt(s, end) == ']') {
-				return end
-			}
-			i = end
-		} else if s[i] == '\\' && i+1 < len(s) && s[i+1] != '\n' {
-			i += 2
-		} else {
-			i++
 		}
-	}
-	return i
-}
-
-// arguments masks the secrets among the words of one command. It returns the index of the first word that the
-// command prints, if it is an echo, and whether it reads a secret from standard input.
-func (f *finder) arguments(words []span) (printed int, reads bool) {
-	var m manner
-	printed = len(words)
-	for i, at := range words {
-		if inside := f.unwrap(at); isQuote(f.text[at.start]) && inside.start < inside.end && !strings.Contains(f.text[inside.start:inside.end], " ") {
-			at = inside
-		}
-		word := f.text[at.start:at.end]
+		word := c.at(at)
 		var next span
-		if i+1 < len(words) && !hasAnyPrefix(f.text[words[i+1].start:], "--", `"--`, "<", ">", "2>", "]") {
-			next = words[i+1]
+		if i+1 < len(c.words) && !hasAnyPrefix(c.text[c.words[i+1].start:], "--", `"--`, "<", ">", "2>", "]") {
+			next = c.words[i+1]
+		}
+		if c.manner&positional != 0 {
+			c.positional(whole)
 		}
 		switch {
 		case word == "<<<": // a password, or content like a here-document's
-			f.maskWord(next)
+			c.maskContent(c.words[i+1 : min(i+2, len(c.words))])
+		case word == "<(echo" || word == "<(printf":
+			c.manner |= positional | content
+			c.before = 0
 		case strings.HasPrefix(word, "--"):
-			f.longFlag(m, at, next)
-			m |= mannerOf(word)
+			c.longFlag(at, next)
 		case word[0] == '-' && len(word) > 1:
-			m = f.shortFlag(m, at, next)
+			c.shortFlag(at, next)
+		case word[0] == '/' && c.manner&slashSwitches != 0:
+			c.slashSwitch(at, next)
 		default:
-			f.operand(m, at, next)
-			told := mannerOf(program(word))
-			if told&printing != 0 && m&printing == 0 {
-				printed = i + 1
-			}
-			if told&nextWord != 0 && looksLikeToken(f.text[next.start:next.end]) {
-				f.maskWord(next)
-			}
-			m |= told
+			c.operand(at, next)
+			word = program(word)
+			c.tell(mannerOf(word), i, next)
 		}
+		if before, ok := operandsBeforePassword(previous, word); ok && c.manner&searching == 0 {
+			c.manner, c.before = c.manner|positional, before
+		}
+		previous = word
 	}
-	if m&lastWord != 0 && len(words) > 3 && strings.Contains(f.text[words[0].start:words[len(words)-2].start], " -") {
-		f.maskWord(words[len(words)-1])
+	if n := len(c.words); c.manner&lastWord != 0 && n > 3 && strings.Contains(c.text[c.words[0].start:c.words[n-2].start], " -") {
+		c.maskWord(c.words[n-1])
 	}
-	return printed, m&readsSecret != 0 || m.storesSecret()
 }
 
-func (f *finder) maskPrinted(words []span) {
+// literalExpression returns the index of the word that starts PowerShell's bare string, or list or sum of strings, if the
+// command is that and no more. Otherwise it returns the number of words.
+func (c *command) literalExpression() int {
+	i := 0
+	if len(c.words) > 2 && c.at(c.words[1]) == "=" {
+		i = 2
+	} else if len(c.words) > 1 && c.at(c.words[0]) == "{" {
+		i = 1
+	}
+	at := c.words[i]
+	if c.text[at.start] == '$' { // $s='…', or only the variable
+		at.start += strings.IndexByte(c.at(at), '=') + 1
+	}
+	start := skip(c.text[:at.end], at.start, func(c byte) bool { return c == '(' || c == '@' })
+	next := byteAt(c.text, skip(c.text, at.end, isBlank))
+	if first := byteAt(c.text[:at.end], start); !isQuote(first) && first != '$' || i+1 < len(c.words) && next != ',' && next != '+' && next != '>' && c.text[at.end-1] != ',' {
+		return len(c.words)
+	}
+	c.words[i].start = start
+	return i
+}
+
+// tell takes in what word i says of the command.
+func (c *command) tell(told manner, i int, next span) {
+	if c.manner&searching != 0 {
+		told &^= editing | interpreting | saving
+	}
+	if told&printing != 0 && c.manner&printing == 0 {
+		c.printed = i + 1
+	}
+	if told&(editing|interpreting|saving) != 0 && c.edits == len(c.words) {
+		c.edits = i + 1
+	}
+	if told&nextWord != 0 && looksLikeToken(c.at(next)) || told&typing != 0 && c.textAsksPassword() {
+		c.maskWord(next)
+	}
+	c.manner |= told
+}
+
+func (f *finder) textAsksPassword() bool {
+	return f.asksPassword.get(func() bool { return strings.Contains(f.text, "expect") && containsAny(f.text, "assword", "assphrase") })
+}
+
+// maskContent masks words that may be a secret or any other text, so a variable among them is not known to hold a secret.
+func (f *finder) maskContent(words []span) {
 	for _, at := range words {
-		if word := f.text[at.start:at.end]; word != "-n" && word != "-e" {
-			f.maskWord(at)
+		at = f.unwrap(at)
+		at = f.literalPart(at.start, at.end)
+		f.mask(at.start, at.end)
+	}
+}
+
+// positional counts a word of a program that takes a password as an operand, and masks it if its turn has come.
+func (c *command) positional(at span) {
+	word := c.at(at)
+	switch bare := c.at(c.unwrap(at)); {
+	case isRedirection(word) || word[0] == '#' || word[0] == '(':
+		c.manner &^= positional | content
+	case word[0] == '-' && len(word) > 1:
+		if hasPrefixFold(word, "-String:") {
+			c.maskAfter(at, ":")
 		}
+	case c.manner&slashSwitches != 0 && word[0] == '/':
+	case c.manner&slashSwitches != 0 && (strings.HasPrefix(bare, `\\`) || strings.HasPrefix(bare, "//") || strings.Contains(bare, "://")),
+		c.manner&slashSwitches != 0 && len(bare) == 2 && bare[1] == ':': // a share, a drive
+	case c.before > 0:
+		c.before--
+	case c.manner&content != 0:
+		c.maskContent([]span{at})
+	default:
+		c.maskWord(at)
+	}
+	if closesGroup(word) {
+		c.manner &^= positional | content
 	}
 }
 
-// program strips what may stand around a program's name: a folder, the start of a substitution, ".exe".
-func program(word string) string {
-	start := len(word)
-	for start > 0 && (isNameByte(word[start-1]) || word[start-1] == ':') {
-		start--
-	}
-	return strings.TrimSuffix(word[start:], ".exe")
+// hasSecretName reports whether one of the words is the name of a secret, as in --name DB_PASSWORD --value ….
+func (c *command) hasSecretName() bool {
+	return c.secretName.get(func() bool {
+		return slices.ContainsFunc(c.words, func(at span) bool {
+			word := c.at(c.unwrap(at))
+			return !strings.Contains(word, " ") && !strings.HasPrefix(word, "-") && secretName(withoutScope(word))
+		})
+	})
 }
 
-func (f *finder) longFlag(m manner, at, next span) {
-	flag, _, attached := strings.Cut(f.text[at.start:at.end], "=")
+// withoutScope takes the name out of Env:\NAME or /app/NAME.
+func withoutScope(word string) string { return word[strings.LastIndexAny(word, `:\/`)+1:] }
+
+func (c *command) longFlag(at, next span) {
+	flag, _, attached := strings.Cut(c.at(at), "=")
 	if attached {
 		next = span{at.start + len(flag) + 1, at.end}
 	}
+	c.manner |= mannerOf(flag)
 	switch flag {
 	case "--user", "--proxy-user", "--cert":
-		if m&userPassword != 0 {
-			f.maskAfter(next, ":%")
+		if c.manner&userPassword != 0 {
+			c.maskAfter(next, ":%")
 		}
 	case "--from-literal":
-		if m&secretStore != 0 {
-			f.maskAfter(next, "=")
+		if c.manner&secretStore != 0 {
+			c.maskAfter(next, "=")
 		}
 	case "--body", "--value", "--data", "--secret-binary":
-		if m.storesSecret() || flag == "--secret-binary" {
-			f.maskWord(next)
+		if c.manner.storesSecret() || flag == "--secret-binary" || flag != "--data" && c.hasSecretName() {
+			c.maskWord(next)
 		}
+	case "--secret":
+		if c.manner&setting != 0 && !attached { // pulumi config set --secret NAME VALUE
+			c.manner, c.before = c.manner|positional, 1
+			return
+		}
+		fallthrough
 	default:
+		value := c.at(next)
+		if (value == "-" || value == "/dev/stdin") && secretFlag(strings.TrimSuffix(flag, "-file")) {
+			c.manner |= readsSecret
+		}
 		// With "=" it is an assignment. A build's --secret id=… only names one.
-		if !attached && !hasAnyPrefix(f.text[next.start:next.end], "-", "id=") && secretFlag(flag) {
-			f.maskWord(next)
+		if !attached && !hasAnyPrefix(value, "-", "id=") && secretFlag(flag) {
+			c.maskWord(next)
 		}
 	}
 }
 
-func (f *finder) shortFlag(m manner, at, next span) manner {
-	flag := f.text[at.start+1 : at.end]
+func (c *command) shortFlag(at, next span) {
+	flag := c.text[at.start+1 : at.end]
 	value, last := next, flag[len(flag)-1]
 	if len(flag) > 1 {
 		value = span{at.start + 2, at.end}
 	}
-	plain := skip(flag, 0, isNameByte) == len(flag)
+	plain, m := skip(flag, 0, isNameByte) == len(flag), c.manner
+	hasValue := next != span{} && c.text[next.start] != '-'
 	switch {
-	case plain && len(flag) > 3 && !hasDigit(flag) && secretFlag(flag) && next != span{} && f.text[next.start] != '-':
-		f.maskWord(next) // a long flag in the manner of Go, Java or PowerShell
-	case m.takesSecret(flag[0]) && (m&lowerK == 0 || len(flag) == 1):
-		if text := f.text[value.start:value.end]; !isPortMapping(text) && (len(flag) > 1 || !isShortFlag(text)) {
-			f.maskWord(value)
-			m &^= firstLowerP
+	case flag == "stdin" && m&lowerK != 0:
+		c.manner |= readsSecret
+	case plain && hasValue && !hasDigit(flag) && (len(flag) > 3 && secretFlag(flag) || flag == "pwd" || flag == "pw" && m&puttyPassword != 0),
+		plain && hasValue && equalFold(flag, "value") && c.hasSecretName():
+		c.maskWord(next) // a long flag in the manner of Go, Java or PowerShell
+	case len(flag) > 2 && hasPrefixFold("encodedcommand", flag) || m&powerShell != 0 && equalsAnyFold(flag, "e", "ec", "en"):
+		c.encodedCommand(c.unwrap(next))
+	case m&slashSwitches != 0 && m&windowsP != 0 && hasPrefixFold(flag, "p:"):
+		c.maskAfter(at, ":")
+	case m.takesSecret(flag[0]) && (m&(lowerK|windowsP) == 0 || len(flag) == 1):
+		if text := c.at(value); !isPortMapping(text) && (len(flag) > 1 || !isShortFlag(text)) {
+			c.maskWord(value)
+			c.manner &^= firstLowerP
 		}
 	case m&userPassword != 0 && plain && (last == 'u' || last == 'U' || flag == "a" || flag == "E"):
-		f.maskAfter(next, ":%,")
+		c.maskAfter(next, ":%,")
 	case m&userPassword != 0 && (flag[0] == 'u' || flag[0] == 'U'):
-		f.maskAfter(value, ":%,")
-	case m&userPassword != 0 && flag == "b" && strings.Contains(f.text[next.start:next.end], "="):
-		f.maskWord(next)
+		c.maskAfter(value, ":%,")
+	case m&userPassword != 0 && flag == "b" && strings.Contains(c.at(next), "="):
+		c.maskWord(next)
 	case m&elevating != 0 && plain && len(flag) <= 3 && strings.Contains(flag, "S"):
-		m |= readsSecret
+		c.manner |= readsSecret
+	case equalsAnyFold(flag, "replace", "creplace", "ireplace"):
+		c.manner |= replacing
 	}
-	return m
 }
 
-func (f *finder) operand(m manner, at, next span) {
-	word, following := f.text[at.start:at.end], f.text[next.start:next.end]
-	if name, _, ok := strings.Cut(word, "="); ok && hasSuffixFold(name, "proxy") {
-		if address := f.unwrap(span{at.start + len(name) + 1, at.end}); isBareURL(f.text[address.start:address.end]) {
-			f.userInfo(address.start, address.end, false)
+// slashSwitch looks at an option of a Windows program. One with a telling name and a colon is an assignment.
+func (c *command) slashSwitch(at, next span) {
+	name, _, attached := strings.Cut(c.text[at.start+1:at.end], ":")
+	switch {
+	case c.manner&windowsP != 0 && equalsAnyFold(name, "p", "rp", "pd", "po", "gp"), secretFlag(name), equalFold(name, "d") && c.hasSecretName():
+		if attached {
+			c.maskAfter(at, ":")
+		} else if !strings.HasPrefix(c.at(next), "/") {
+			c.maskWord(next)
 		}
+	}
+}
+
+func (c *command) operand(at, next span) {
+	word, following, m := c.at(at), c.at(next), c.manner
+	name, _, assigns := strings.Cut(word, "=")
+	if assigns && hasSuffixFold(name, "proxy") {
+		if address := c.unwrap(span{at.start + len(name) + 1, at.end}); isBareURL(c.at(address)) {
+			c.userInfo(address.start, address.end, false)
+		}
+	}
+	if m&resolving != 0 {
+		c.hostName(at.start, at.end)
 	}
 	switch {
 	case m&lowerK != 0 && strings.HasPrefix(strings.TrimLeft(word, `"'`), "pass:"):
-		f.maskAfter(at, ":")
-	case m.storesSecret() && strings.Contains(word, "="):
-		f.maskAfter(at, "=")
+		c.maskAfter(at, ":")
+	case m&lowerK != 0 && word == "stdin":
+		c.manner |= readsSecret
+	case m&slashSwitches != 0 && equalFold(name, "key") && !equalFold(word, "key=clear"), m.storesSecret() && assigns:
+		c.maskAfter(at, "=")
+	case m&lowerA != 0 && strings.HasPrefix(word, ">") && isQuote(byteAt(c.text, at.start-1)): // Redis's ACL SETUSER
+		c.maskAfter(at, ">")
 	case m&userPassword != 0 && isBareURL(word):
-		f.userInfo(at.start, at.end, false)
-	case m&userSlash != 0 && !strings.HasPrefix(word, "@") && strings.Contains(word, "@") && strings.Contains(word, "/"):
-		f.maskAfter(span{at.start, at.start + strings.LastIndexByte(word, '@')}, "/")
-	case m&userThenPassword != 0 && mannerOf(word) == 0 && following != "" && following[0] != '-':
-		f.maskWord(next)
-	case following == "" || following[0] == '-':
-	case m&setting != 0 && !strings.Contains(word, "=") && secretName(word) && mannerOf(following)&storing == 0,
-		strings.EqualFold(word, "ConvertTo-SecureString"):
-		f.maskWord(next)
-	case (isQuote(following[0]) || following[0] == '\\') && (strings.EqualFold(word, "password") ||
-		strings.EqualFold(word, "by") && hasSuffixFold(f.text[:at.start], "identified ") || word == "BY"):
-		if inside, _, ok := quoted(following, 0); ok { // SQL
-			f.maskValue(next.start+inside.start, next.start+inside.end)
+		c.userInfo(at.end-len(strings.TrimPrefix(word, "//")), at.end, false)
+	case m&userSlash != 0 && !strings.HasPrefix(word, "@") && strings.Contains(word, "/") && (strings.Contains(word, "@") || !hasFileExtension(word)):
+		if end := strings.LastIndexByte(word, '@'); end >= 0 {
+			at.end = at.start + end
 		}
+		c.maskAfter(at, "/")
+	case following == "" || following[0] == '-':
+	case m&setting != 0 && (!assigns || m&slashSwitches != 0 && name == word[:len(word)-1]) && secretName(withoutScope(word)) && mannerOf(following)&storing == 0,
+		m&userThenUsing != 0 && equalFold(word, "using"):
+		c.maskWord(next)
+	case equalFold(word, "password") && (isQuote(following[0]) || following[0] == '\\'),
+		equalFold(word, "by") && (word == "BY" && isQuote(following[0]) || m&identifying != 0):
+		if inside, _, ok := quoted(following, 0); ok { // SQL
+			c.maskValue(next.start+inside.start, next.start+inside.end)
+		} else if !equalsAnyFold(following, "password", "random", "values") && (word == "BY" || hasDigit(following)) {
+			c.maskWord(next)
+		}
+	case m&searching == 0 && isPasswordWord(word) && looksLikePassword(c.at(c.unwrap(next))):
+		c.maskWord(next)
 	}
+}
+
+// isPasswordWord reports whether a subcommand or keyword, of whatever program, is one that a password follows.
+func isPasswordWord(word string) bool {
+	return equalsAnyFold(word[strings.LastIndexAny(word, "-._:")+1:], "password", "passphrase", "psk", "pw") && !strings.Contains(word, "/")
 }
 
 // isBareURL reports whether a word is user:password@host, with no scheme.
 func isBareURL(word string) bool {
 	user, rest, _ := strings.Cut(word, ":")
 	return strings.Contains(rest, "@") && !strings.Contains(user, "=") && !strings.ContainsAny(word, " {") && !strings.Contains(word, "://")
-}
-
-// maskWord masks an argument, inside its quotes if it has them.
-func (f *finder) maskWord(at span) {
-	at = f.unwrap(at)
-	f.maskValue(at.start, at.end)
-}
-
-// maskAfter masks what follows the first of separators in an argument such as user:password.
-func (f *finder) maskAfter(at span, separators string) {
-	at = f.unwrap(at)
-	word := f.text[at.start:at.end]
-	switch cut := strings.IndexAny(word, separators); {
-	case cut < 0:
-	case cut == len(word)-1 && word[cut] == ':' && len(word) > minTokenBytes: // a key as the user, with no password
-		f.maskValue(at.start, at.end-1)
-	default:
-		f.maskWord(span{at.start + cut + 1, at.end})
-	}
-}
-
-// unwrap takes the quotes off a word, and the bracket that closes a substitution around its command.
-func (f *finder) unwrap(at span) span {
-	word := f.text[at.start:at.end]
-	if !strings.Contains(word, "(") {
-		word = strings.TrimRight(word, ")")
-	}
-	if inside, end, ok := quoted(word, 0); ok && end == len(word) {
-		return span{at.start + inside.start, at.start + inside.end}
-	}
-	return span{at.start, at.start + len(word)}
-}
-
-// looksLikeToken tells a token from the host, path or prose that may stand in its place.
-func looksLikeToken(word string) bool {
-	word = strings.Trim(word, `"'`)
-	if len(word) < minTokenBytes || word[0] == '-' || strings.ContainsAny(word, ": ") {
-		return false
-	}
-	return hasDigit(word) && !strings.ContainsAny(word, "./") || hasDigit(word) && hasLower(word) && word != strings.ToLower(word)
 }
 
 func isShortFlag(word string) bool { return len(word) == 2 && word[0] == '-' }

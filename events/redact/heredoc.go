@@ -6,24 +6,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// omittedText stands where [Command] has dropped a file's content or a prompt.
-const omittedText = "[OMITTED]"
-
 // maxParsedBytes bounds the shell parser's recursion. Longer commands are only searched for their delimiters.
 const maxParsedBytes = 256 << 10
-
-// Command is [Text] for a shell command. It also drops the bodies of here-documents and of PowerShell's
-// here-strings, and what echo or printf puts into a file: these are file contents or prompts. Classify a command
-// first, since what is dropped may be a script. "[OMITTED]" stands in its place.
-func Command(command string) string {
-	if strings.Contains(command, "\n") {
-		command = replace(command, powerShellBodies(command), omittedText)
-		if strings.Contains(command, "<<") {
-			command = replace(command, hereDocuments(command), omittedText)
-		}
-	}
-	return Text(replace(command, savedText(command, 0, 0), omittedText))
-}
 
 // hereDocuments finds the bodies of here-documents. The parser tells a real one from text that only looks like one,
 // so that a quoted "<<" cannot hide the commands after it.

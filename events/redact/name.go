@@ -42,7 +42,7 @@ func (n *name) secretAt(i int, variable bool) bool {
 	word := string(n.word(i))
 	switch word {
 	case "pass", "pw", "auth", "authorization", "cookie", "credential", "credentials", "creds", "jwt", "bearer", "psk", "otp",
-		"storepass", "keypass", "sshpass", "requirepass", "dbpass", "passcode", "sessionid", "mnemonic":
+		"storepass", "keypass", "sshpass", "requirepass", "dbpass", "passcode", "sessionid", "mnemonic", "psw", "pswd", "passw":
 		return true
 	case "pwd": // but not the working directory
 		return i > 0 || !variable
@@ -50,12 +50,16 @@ func (n *name) secretAt(i int, variable bool) bool {
 		return variable
 	case "sk":
 		return variable && i > 0
+	case "material": // as in netsh's keyMaterial
+		return string(n.word(i-1)) == "key"
+	case "signature":
+		return string(n.word(i-1)) == "access"
 	case "login":
 		return strings.HasSuffix(string(n.word(i-1)), "sonar") // as in -Dsonar.login
 	case "key":
 		switch string(n.word(i - 1)) {
 		case "api", "access", "secret", "private", "auth", "signing", "encryption", "license", "account", "master", "client",
-			"subscription", "deploy", "app", "admin", "service", "session", "shared", "functions":
+			"subscription", "deploy", "app", "admin", "service", "session", "shared", "functions", "wep", "preshared":
 			return true
 		case "", "public", "pub", "sort", "cache", "primary", "foreign", "partition", "idempotency", "project":
 			return false

@@ -1,10 +1,13 @@
 package redact
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
 // In these tables § is the secret.
@@ -95,19 +98,102 @@ var places = []string{
 	`<server><password>§</password></server>`,
 	`ADMINPASS=§ run`,
 	`mysqladmin password §`,
+	`isql -k "Driver={ODBC Driver 18 for SQL Server};Server=db;UID=sa;PWD=§;"`,
+	`pyodbc.connect('DSN=shop;Uid=sa;Pwd={§};Encrypt=yes')`,
+	`run "PWD=§;DSN=shop"`,
+	`run PWD=§`,
+	`run "Data Source=db; User ID=sa; Password={§}"`,
+	`run "Provider=x;Jet OLEDB:Database Password=§;"`,
+	`run "Server=db;Password='§';Database=shop"`,
+	`run "Endpoint=sb://bus/;SharedAccessKeyName=root;SharedAccessKey=§"`,
+	`run "BlobEndpoint=x;SharedAccessSignature=§"`,
+	`run 'jdbc:sqlserver://db;password=§;encrypt=true'`,
+	`run jdbc:oracle:thin:scott/§@db:1521/shop`,
+	`psql "host=db password=§ dbname=shop"`,
+	`app -db 'root:§@unix(/run/mysqld.sock)/shop'`,
+	`sqlplus scott/§`,
+	`gpg --passphrase-fd 3 -d f 3<<<§`,
+	`gpg --passphrase-fd 3 -d f 3<<< '§'`,
+	`exec {fd}<<<"§"`,
+	`unlock<<<§`,
+	`tool --password-file <(echo §) run`,
+	`tool --password-file=<(printf %s '§') run`,
+	`gpg --passphrase-fd 3 3< <(echo -n "§")`,
+	`echo § | gpg --passphrase-fd=0 -d f`,
+	`echo § | restic --password-file /dev/stdin check`,
+	`echo § | openssl enc -pass stdin`,
+	`(echo §; echo §) | passwd bob`,
+	`{ echo §; echo §; } | smbpasswd -s bob`,
+	`yes § | passwd bob`,
+	`echo § | secret-tool store --label x a b`,
+	`echo -n 'bob:§' | base64`,
+	`expect -c 'expect "Password:"; send "§"'`,
+	`P=§; mysql -p"$P" shop`,
+	`nmcli dev wifi connect Home password §`,
+	`sudo nmcli device wifi connect "My Net" password '§' ifname wlan0`,
+	`nmcli con modify Home wifi-sec.psk §`,
+	`nmcli con add type wifi 802-1x.password § ssid Home`,
+	`wpa_passphrase Home § > wpa.conf`,
+	`networksetup -setairportnetwork en0 Home §`,
+	`dscl . -passwd /Users/bob §`,
+	`openssl passwd -6 §`,
+	`mkpasswd §`,
+	`isql shop sa §`,
+	`db2 connect to shop user bob using §`,
+	`mc alias set s3 https://s3.example.com bob §`,
+	`cf auth bob §`,
+	`neo4j-admin dbms set-initial-password §`,
+	`grafana-cli admin reset-admin-password §`,
+	`rclone obscure §`,
+	`redis-cli AUTH §`,
+	`redis-cli ACL SETUSER bob on '>§'`,
+	`snmpwalk -v2c -c § host`,
+	`ldappasswd -s § uid=bob`,
+	`pulumi config set --secret url §`,
+	`netlify env:set API_KEY §`,
+	`mount_smbfs //bob:§@files/share /mnt`,
+	`az pipelines variable create --name DB_PASSWORD --value §`,
+	`aws cloudformation deploy --parameters ParameterKey=DBPassword,ParameterValue=§`,
+	`{"env":[{"name":"DB_PASSWORD","value":"§"}]}`,
+	`<add key="ApiKey" value="§" />`,
+	`python -c "requests.get(u, auth=('bob', '§'))"`,
+	`python -c 'smtp.login(user, "§")'`,
+	`os.environ.setdefault("API_TOKEN", "§")`,
+	`mongosh --eval 'db.auth("bob", "§")'`,
+	`mysql -e "alter user bob identified with mysql_native_password by '§'"`,
+	`mysql -e "SET PASSWORD FOR bob = PASSWORD('§')"`,
+	`sqlplus -c 'CREATE USER bob IDENTIFIED BY §'`,
+	`API_TOKEN ?= §`,
+	`https://mainnet.infura.io/v3/§`,
 	`I didn't expect mysql -p§ to work, but it's fine`,
 }
 
+// check puts a secret in place of each §, and wants mask to put the stand-in there, once and for all.
+func check(t *testing.T, mask func(string) string, place, secret, standIn string) {
+	t.Helper()
+	text, want := strings.ReplaceAll(place, "§", secret), strings.ReplaceAll(place, "§", standIn)
+	if got := mask(text); got != want || mask(got) != got {
+		t.Errorf("%s\n got %s\nwant %s", text, got, want)
+	}
+}
+
 func TestSecretsInTheirPlaces(t *testing.T) {
-	for _, place := range places {
+	for _, place := range slices.Concat(places, windowsPlaces) {
 		for _, secret := range []string{"hunter2", "correcthorse", "Zq8_x-T.4+w!", "wJal/rXUtn+FEMI7K9="} {
-			text, want := strings.ReplaceAll(place, "§", secret), strings.ReplaceAll(place, "§", maskText)
-			if strings.Contains(place, "nats://") && strings.Contains(secret, "/") {
-				continue // that is a host and a path
+			if !strings.Contains(place, "nats://") || !strings.Contains(secret, "/") { // that is a host and a path
+				check(t, Text, place, secret, maskText)
 			}
-			if got := Text(text); got != want {
-				t.Errorf("Text(%s)\n got %s\nwant %s", text, got, want)
-			}
+		}
+	}
+}
+
+func TestPasswordsInURLs(t *testing.T) {
+	for _, place := range []string{
+		`https://bob:§@example.com/a`, `git clone https://bob:§@git.corp.example:8443/a/b.git`, `psql "postgres://app:§@db/shop"`,
+		`mongodb+srv://app:§@cluster0.ab12c.mongodb.net/?retryWrites=true`, `smtp://bob@example.com:§@mail.example.de:587`, `redis://:§@10.0.0.5`,
+	} {
+		for _, password := range []string{"p@ss", "pa/ss", "p@ss/w0rd", "p/s@s", "P@ss/w@rd1", "1234/abc", "/abc", "a?b", "p@ss#1", "p@s.s/x", "ab/", "a:b/c"} {
+			check(t, Text, place, password, maskText)
 		}
 	}
 }
@@ -134,15 +220,19 @@ func TestAwkwardSecrets(t *testing.T) {
 		{`PASSWORD='§' run`, `it'\''s`},
 		{`PASSWORD=§ run`, `"a b"c`},
 		{`psql "postgres://u:§@db/x"`, `it's`},
+		{`run "Server=db;Password=§;Database=shop"`, `two words&(more)|`},
+		{`run 'DSN=shop;PWD={§}'`, `a;b}}c d`},
+		{`run "DSN=shop;PWD=§" -v`, `/a b`},
+		{`docker run -e "DB_PASSWORD=§" app`, `a&b(c`},
+		{`unheard-of admin set-password § now`, `Tr0ub4dor`},
+		{`dig §.example.com`, `x7Kq2mVb9RtL4wZc8HnY`},
+		{`nslookup §.a.example.com`, strings.Repeat("6f1c", 10)},
 		{`TOKEN="§$(rm -rf x)"`, `abc`},
 		{"echo '" + begin + "§" + end + "' > key", "\n" + body + "\n" + body + "\n"},
 		{`{"k":"` + begin + "§" + end + `"}`, `\n` + body + `\n`},
 		{"echo '" + begin + "§", "\n" + body},
 	} {
-		text, want := strings.ReplaceAll(c.place, "§", c.secret), strings.ReplaceAll(c.place, "§", maskText)
-		if got := Text(text); got != want {
-			t.Errorf("Text(%s)\n got %s\nwant %s", text, got, want)
-		}
+		check(t, Text, c.place, c.secret, maskText)
 	}
 }
 
@@ -190,6 +280,22 @@ var ordinary = []string{
 	`echo ${TOKEN:+set} ${TOKEN:0:4}`,
 	`git config user.name bob && git config credential.helper store`,
 	`sort --key=2 -k 3 file`,
+	`pip install git+https://$USER:$TOKEN@github.com/org/repo.git@main`,
+	`curl http://localhost:3000/users/bob@example.com http://registry:4873/@scope/pkg@1.2.3 http://api:$PORT/a@b`,
+	`curl 'http://api:8080/find?mail=bob@example.com' https://example.com:8443/bob@example.org`,
+	`sed -i 's/a/b/' src/token.go && sed -n 's/^HOST=//p' .env && awk -F= '{print $1}' .env 2>/dev/null`,
+	`node -e "fs.writeFileSync('out.json', JSON.stringify(process.env))"`,
+	`python3 -c "print(open('.env').read())"; python3 scripts/check.py .env`,
+	`grep -rn password file2 && which mkpasswd isql sed && cp /secret /tmp/x`,
+	`git commit -m "Use password hashing" -m "Set token expiry"`,
+	`net use Z: \\files\share * /user:bob /persistent:no && net use Z: /delete && net user bob /domain`,
+	`nmcli dev wifi connect Home --ask && netsh wlan show profile Home key=clear`,
+	`$password = Read-Host -AsSecureString; $token = gh auth token; $key = [Convert]::FromBase64String($x)`,
+	`ConvertTo-SecureString $env:DB_PASSWORD -AsPlainText; ConvertTo-SecureString (Get-Content pw.txt)`,
+	`Get-Content a | Set-Content -Encoding utf8 b; New-Item -ItemType Directory -Force out; dir | Out-File list.txt`,
+	`(Get-Content a.txt) -replace 'x', 'y'`,
+	`mysql -e "SELECT a FROM t ORDER BY a" && cd "$PWD" && OLDPWD=$PWD`,
+	`python -c "print(d.get('token', 'absent'), x in ('password', 'token'))"`,
 }
 
 func TestOrdinaryTextStays(t *testing.T) {
@@ -253,15 +359,35 @@ func TestASecretAmongOtherCommandsIsMasked(t *testing.T) {
 	})
 }
 
+func TestSplicedCommandsAreMaskedOnceAndForAll(t *testing.T) {
+	corpus := slices.Concat(places, windowsPlaces, ordinary, savedByWindowsShells)
+	for _, c := range editsOfSecretFiles {
+		corpus = append(corpus, c[0])
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		text := ""
+		for _, whole := range rapid.SliceOfN(rapid.SampledFrom(corpus), 1, 4).Draw(t, "commands") {
+			whole = strings.ReplaceAll(whole, "§", rapid.SampledFrom([]string{"", "a1", "'", `\`, "$x", "(", "\n"}).Draw(t, "secret"))
+			end := len(whole) - rapid.IntRange(0, len(whole)).Draw(t, "cut")
+			text += whole[rapid.IntRange(0, end).Draw(t, "start"):end]
+		}
+		if once := Command(text); Command(once) != once || once == maskText && len(text) > 200 {
+			t.Fatalf("%q became %q and then %q", text, once, Command(once))
+		}
+		Call(shell.Classify(text, shell.Context{}))
+	})
+}
+
 func FuzzText(f *testing.F) {
-	for _, text := range append(places, ordinary...) {
+	for _, text := range slices.Concat(places, windowsPlaces, ordinary) {
 		f.Add(text)
 	}
 	f.Add("cat <<EOF\nbody\nEOF")
 	f.Add(`sh -c "echo a\\ 'b' $c | tee f"; printf $'d' "e" >g`)
 	f.Fuzz(func(t *testing.T, text string) {
-		for _, once := range []string{Text(text), Command(text)} {
-			if twice := Text(once); twice != once {
+		for _, mask := range []func(string) string{Text, Command} {
+			if once := mask(text); mask(once) != once || Text(once) != once {
+				twice := mask(once)
 				t.Errorf("%q became %q and then %q", text, once, twice)
 			}
 		}
@@ -287,6 +413,8 @@ func BenchmarkRepeats(b *testing.B) {
 	for _, pattern := range []string{
 		"token=", "token=$", "token:", `token="`, `"token=a `, `token=\"`, "a://", "a://b:c", "sk-", "'", `\"`, `" \" `, "echo a|", "echo a a a|login|", "mysql -p ",
 		"-----BEGIN " + "PRIVATE KEY-----'", "${token:-", "@tcp(", "<<A\n", " =", "'=", "token=(", "token: a ", "htpasswd ", "$(", "authorization: ", "key=", "key=a/", "key:'", "</", "<a>a</a", `["`,
+		"a@", "a://b:c/@", "(", "('", "f('a',", "WriteAllText(a,", "pwd={", "pwd=a;", "uid=a;pwd=", "set token=", "(echo a;", "sed -i .env|", "sed a|", "sed -i $a;",
+		"Set-Content (", "Set-Content a ", "Set-Content -Value (a ", "-replace .env;", "echo ( ", "echo `> a ", "--value a ", "net use ) ", "AKIA.", "sk-a.", "dig a.", "$token='a''", "'a'>", `\'`,
 	} {
 		for _, size := range []int{64 << 10, 1 << 20} {
 			text := strings.Repeat(pattern, size/len(pattern))

@@ -5,7 +5,7 @@ import "strings"
 type class uint8
 
 const (
-	nameByte    class = 1 << iota // may be part of a name or a token; must be 1, as secretsIn makes a mask of it
+	nameByte    class = 1 << iota // may be part of a name or a token; must be 1, as find makes a mask of it
 	spaceByte                     // separates words
 	bindingByte                   // binds a value to a name
 	breakByte                     // ends a command
@@ -32,7 +32,9 @@ func isBlank(c byte) bool    { return c == ' ' || c == '\t' }
 func isDigit(c byte) bool    { return '0' <= c && c <= '9' }
 func isUpper(c byte) bool    { return 'A' <= c && c <= 'Z' }
 func isLower(c byte) bool    { return 'a' <= c && c <= 'z' }
-func isAlnum(c byte) bool    { return isLower(c) || isUpper(c) || isDigit(c) }
+func isLetter(c byte) bool   { return isLower(c) || isUpper(c) }
+func isAlnum(c byte) bool    { return isLetter(c) || isDigit(c) }
+func isSpace(c byte) bool    { return classes[c]&spaceByte != 0 }
 
 // skip returns the first offset from i on whose byte is not wanted.
 func skip(s string, i int, wanted func(byte) bool) int {
@@ -54,6 +56,49 @@ func hasDigit(s string) bool { return strings.ContainsAny(s, "0123456789") }
 
 func hasLower(s string) bool {
 	return skip(s, 0, func(c byte) bool { return !isLower(c) }) < len(s)
+}
+
+func hasUpper(s string) bool {
+	return skip(s, 0, func(c byte) bool { return !isUpper(c) }) < len(s)
+}
+
+// equalFold is strings.EqualFold for ASCII. It says no without a call, as it nearly always must.
+func equalFold(a, b string) bool {
+	return len(a) == len(b) && (a == "" || a[0]|0x20 == b[0]|0x20) && strings.EqualFold(a, b)
+}
+
+func hasPrefixFold(s, prefix string) bool {
+	return len(s) >= len(prefix) && equalFold(s[:len(prefix)], prefix)
+}
+
+func hasSuffixFold(s, suffix string) bool {
+	return len(s) >= len(suffix) && equalFold(s[len(s)-len(suffix):], suffix)
+}
+
+func equalsAnyFold(s string, candidates ...string) bool {
+	for _, candidate := range candidates {
+		if equalFold(s, candidate) {
+			return true
+		}
+	}
+	return false
+}
+
+func containsAny(s string, parts ...string) bool {
+	for _, part := range parts {
+		if strings.Contains(s, part) {
+			return true
+		}
+	}
+	return false
+}
+
+// skipBack returns the offset after the last byte before i that is not wanted.
+func skipBack(s string, i int, wanted func(byte) bool) int {
+	for i > 0 && wanted(s[i-1]) {
+		i--
+	}
+	return i
 }
 
 func hasAnyPrefix(s string, prefixes ...string) bool {
@@ -96,13 +141,16 @@ func quoted(s string, i int) (inside span, end int, ok bool) {
 func harmless(value string, literal bool) bool {
 	switch value {
 	case "", "0", "1", "-", "true", "false", "True", "False", "null", "nil", "None", "none", "yes", "no", "on", "off",
-		"string", "str", "...", "=", "{", "[", "|", ">":
+		"string", "str", "stdin", "...", "*", "=", "{", "[", "|", ">":
 		return true
 	}
 	last := value[len(value)-1]
 	switch value[0] {
 	case '$':
-		name := strings.TrimPrefix(value[1:], "env:")
+		name := value[1:]
+		if hasPrefixFold(name, "env:") {
+			name = name[len("env:"):]
+		}
 		if hasAnyPrefix(name, "(", "{") {
 			return !literal || last == ')' || last == '}'
 		}
@@ -116,6 +164,11 @@ func harmless(value string, literal bool) bool {
 	case '{':
 		return last == '}' && (strings.HasPrefix(value, "{{") || skip(value, 1, isNameByte) == len(value)-1)
 	}
-	return hasAnyPrefix(strings.TrimPrefix(value, "@"),
-		"./", "../", "~/", "/home/", "/Users/", "/root/", "/etc/", "/run/", "/var/", "/tmp/", "/dev/", "file://", "env:", "op://", `\$`)
+	return isPath(strings.TrimPrefix(value, "@")) || hasAnyPrefix(value, "env:", "op://", `\$`)
+}
+
+// isPath reports whether a value starts as only paths do. A slash alone is not enough: base64 has those.
+func isPath(value string) bool {
+	return hasAnyPrefix(value, "./", "../", "~/", `.\`, `..\`, `~\`, "/home/", "/Users/", "/root/", "/etc/", "/run/", "/var/", "/tmp/", "/dev/", "file://") ||
+		len(value) > 3 && isLetter(value[0]) && value[1] == ':' && value[2] == '\\'
 }

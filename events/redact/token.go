@@ -36,18 +36,32 @@ var shapes = [...]shape{
 	{"eyJ", 12}, // a JWT, or other JSON in base64
 }
 
-// tokens finds tokens by their shapes. One runs to the end of the name that it starts in.
+// tokens finds tokens by their shapes. One runs to the end of the name that it starts in, or to the domain or file
+// extension that ends the name.
 func (f *finder) tokens() {
 	s := f.text
 	for start := 0; start < len(s); start++ {
 		end := skip(s, start, isNameByte)
 		for i := start; i+minTokenBytes <= end; i++ {
 			if startsWord(s, i) && hasShape(s[i:end]) {
-				f.mask(i, i+len(strings.TrimRight(s[i:end], ".")))
+				f.mask(i, i+len(withoutDomain(strings.TrimRight(s[i:end], "."))))
 				break
 			}
 		}
 		start = end
+	}
+}
+
+// withoutDomain takes the labels that are ordinary words off the end of a name.
+func withoutDomain(name string) string {
+	for top := true; ; top = false {
+		dot := strings.LastIndexByte(name, '.')
+		label := name[dot+1:]
+		if dot < minTokenBytes || label == "" || hasUpper(label) || len(label) >= minTokenBytes && hasDigit(label) ||
+			top && (skip(label, 0, isLower) < len(label) || len(label) >= minTokenBytes) {
+			return name
+		}
+		name = name[:dot]
 	}
 }
 
@@ -57,30 +71,51 @@ func startsWord(s string, i int) bool {
 		byteAt(s, i-2) == '-' && byteAt(s, i-3) == ' '
 }
 
-var shapesByFirstByte = sync.OnceValue(func() *[256][]shape {
-	var index [256][]shape
+var shapesByFirstLetter = sync.OnceValue(func() *[32][]shape {
+	var index [32][]shape
 	for _, s := range shapes {
-		index[s.prefix[0]] = append(index[s.prefix[0]], s)
+		index[s.prefix[0]%32] = append(index[s.prefix[0]%32], s)
 	}
 	return &index
 })
 
 func hasShape(name string) bool {
-	for _, shape := range shapesByFirstByte()[name[0]] {
-		if !strings.HasPrefix(name, shape.prefix) {
+	for _, shape := range shapesByFirstLetter()[name[0]%32] {
+		if name[1]|0x20 != shape.prefix[1]|0x20 || !hasPrefixFold(name, shape.prefix) {
 			continue
 		}
 		rest := name[len(shape.prefix):]
-		if len(rest) < shape.stretch {
+		if len(rest) < shape.stretch || !strings.HasPrefix(name, shape.prefix) && !shape.fitsInOneCase(name) {
 			continue
 		}
 		stretch := rest[:shape.stretch]
 		isWord := skip(stretch, 0, isLower) == len(stretch) && byteAt(rest, len(stretch)) != 0 && !isAlnum(rest[len(stretch)])
-		if shape.stretch == 0 || skip(stretch, 0, isAlnum) == len(stretch) && !isWord {
+		if shape.stretch == 0 || skip(stretch, 0, isAlnum) == len(stretch) && (!isWord || shape.prefix == "AKIA") {
 			return true
 		}
 	}
 	return false
+}
+
+// fitsInOneCase reports whether a name whose prefix is in the wrong case is a token all the same, as in a host name that
+// has been lower-cased. Ordinary names start so more often, so more is asked of the rest.
+func (s shape) fitsInOneCase(name string) bool {
+	const looked = 48
+	rest, _, _ := strings.Cut(name[len(s.prefix):min(len(name), looked)], ".")
+	start := name[:len(s.prefix)+len(rest)]
+	if hasUpper(start) && hasLower(start) || len(rest) < minTokenBytes {
+		return false
+	}
+	return s.prefix == "AKIA" || hasDigit(rest) && longestRun(rest) >= minTokenBytes*3/4
+}
+
+// longestRun is the length of the longest stretch of letters and digits.
+func longestRun(s string) (longest int) {
+	for i := 0; i < len(s); i++ {
+		end := skip(s, i, isAlnum)
+		longest, i = max(longest, end-i), end
+	}
+	return longest
 }
 
 // privateKeys masks what stands between the armour lines of a PEM or PGP private key.

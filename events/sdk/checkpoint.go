@@ -25,8 +25,9 @@ func (r *Run) Checkpoint(ctx context.Context, request events.CheckpointRequested
 // Request asks for approval without waiting. Name and Reason are required. A name serves once in a run: the ledger
 // ignores a second request, and the first one's decision would be taken for its answer.
 func (r *Run) Request(request events.CheckpointRequested) error {
-	mask(&request.Name, &request.Reason, &request.Stage, &request.Call)
-	request.ArtifactRefs, request.RequiredActions = masked(request.ArtifactRefs), masked(request.RequiredActions)
+	if err := redact.Data(&request); err != nil {
+		return err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.checkpoints[request.Name] {
@@ -45,10 +46,7 @@ func (r *Run) Request(request events.CheckpointRequested) error {
 // Decide records a decision that the runtime got by its own means, such as a prompt. Name and Action are required.
 // It does not satisfy a policy that wants an independent approver, and never overrides one.
 func (r *Run) Decide(decision events.CheckpointDecided) error {
-	mask(&decision.Name, &decision.Comment)
-	mask(&decision.By)
-	mask(&decision.Action)
-	return r.record(&decision)
+	return r.maskAndRecord(&decision)
 }
 
 // Wait returns the decision in force on a checkpoint, once there is one. It waits through outages until ctx ends.

@@ -32,7 +32,7 @@ func newRun(client *Client, from count) *Run {
 
 // Start begins the run that this runtime calls subject, and says what it may do. The subject must be new.
 func (c *Client) Start(subject string, start events.RunStarted) (*Run, error) {
-	if err := cmp.Or(checkSubject(subject), redactStart(&start)); err != nil {
+	if err := cmp.Or(checkSubject(subject), redact.Data(&start)); err != nil {
 		return nil, err
 	}
 	run := c.numbering.run(subject, true)
@@ -65,7 +65,7 @@ func (r *Run) Effect(effect events.Effect) error {
 	if effect.Type == "" {
 		return &events.Error{Code: events.CodeMissingField, Message: "an effect needs a Type"}
 	}
-	redactEffect(&effect)
+	redact.Effect(&effect)
 	buffer := buffers.Get().(*[]byte)
 	defer buffers.Put(buffer)
 	*buffer = appendEffect(r.appendStart((*buffer)[:0], events.TypeEffectObserved), &effect)
@@ -76,16 +76,12 @@ func (r *Run) Effect(effect events.Effect) error {
 
 // Artifact records something that the run made. Name and Hash are required.
 func (r *Run) Artifact(artifact events.ArtifactProduced) error {
-	if err := redactArtifact(&artifact); err != nil {
-		return err
-	}
-	return r.record(&artifact)
+	return r.maskAndRecord(&artifact)
 }
 
 // Condition reports a condition such as EvalFailed. Type is required.
 func (r *Run) Condition(condition events.ConditionReported) error {
-	mask(&condition.Type, &condition.Stage, &condition.Message)
-	return r.record(&condition)
+	return r.maskAndRecord(&condition)
 }
 
 // Finish ends the run as Completed.
@@ -96,6 +92,13 @@ func (r *Run) Fail() error { return r.record(&events.RunFinished{Phase: "Failed"
 
 // Abort ends the run as Aborted.
 func (r *Run) Abort() error { return r.record(&events.RunFinished{Phase: "Aborted"}) }
+
+func (r *Run) maskAndRecord(data events.Data) error {
+	if err := redact.Data(data); err != nil {
+		return err
+	}
+	return r.record(data)
+}
 
 func (r *Run) record(data events.Data) error {
 	r.mu.Lock()

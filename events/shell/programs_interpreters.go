@@ -17,7 +17,6 @@ func interpreterRules() []rule {
 		on("lua|R|Rscript|julia|osascript|elixir", interprets("-e")).values("-e").wrapping(),
 		on("deno eval", unreadable),
 		on("deno run", given("http://*|https://*", connects(first), func(c *call) { c.runDownload() })).wrapping(),
-		on("powershell|pwsh|cmd", foreignShell).singleDash(),
 	}
 }
 
@@ -93,16 +92,5 @@ func (c *call) openedFiles(code string) {
 				c.touch(events.ReadFile, word{text: name})
 			}
 		}
-	}
-}
-
-// foreignShell is for PowerShell and cmd, whose languages are not read.
-func foreignShell(c *call) {
-	text := strings.ToLower(c.join(c.args, " ").text)
-	if matches("*iex*|*invoke-expression*", text) && matches("*http://*|*https://*", text) {
-		network(c)
-		c.runDownload()
-	} else if !c.has("-File -file") {
-		c.unknown(c.name + " code")
 	}
 }

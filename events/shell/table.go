@@ -62,7 +62,7 @@ var (
 func allRules() []rule {
 	return slices.Concat(builtinRules(), wrapperRules(), interpreterRules(), textRules(), fileRules(), archiveRules(),
 		gitRules(), forgeRules(), packageRules(), toolRules(), httpRules(), networkRules(), containerRules(), cloudRules(),
-		serviceRules(), databaseRules(), versionControlRules(), secretRules(), systemRules())
+		serviceRules(), databaseRules(), versionControlRules(), secretRules(), systemRules(), windowsRules())
 }
 
 func lookup(name string) *program {
