@@ -26,6 +26,9 @@ type Recorded struct {
 	// IDs are those of its events, in ledger order. There are none if the run is yet to begin, or is erased.
 	IDs    []string `json:"ids"`
 	Erased bool     `json:"erased,omitzero"`
+	// Count and Last are the number of all those events and the ID of the latest, where IDs is only a selection.
+	Count int    `json:"count,omitzero"`
+	Last  string `json:"last,omitempty"`
 }
 
 // Finding is a finding with the full name of its run.

@@ -121,8 +121,7 @@ func (s Spool) gather(names []string, damaged func(path string)) (runs []*runEnt
 			run = &runEntries{Entry: entry, onlyEnds: true}
 			byRun[key], runs = run, append(runs, run)
 		} else {
-			joined := run.Session
-			joined.Calls, joined.End, joined.Open = append(joined.Calls, next.Calls...), next.End, next.Open
+			run.Session.Append(next)
 		}
 		run.names, run.onlyEnds = append(run.names, name), run.onlyEnds && !next.Open
 	}
@@ -136,7 +135,7 @@ func (r *runEntries) send(to Ledger) error {
 		return err
 	}
 	var message []byte
-	for event := range r.Session.Events(r.Declaration, recorded.IDs) {
+	for event := range r.Session.Events(r.Declaration, recorded) {
 		raw, err := event.MarshalJSON()
 		if err != nil {
 			return err

@@ -2,97 +2,136 @@ package transcript
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"encoding/json"
-	"fmt"
 	"iter"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-// An event's ID says what the event is of, so that a list of IDs tells what a run has. No event has a seq, because
-// hooks and transcripts see the calls in different orders.
-//
-//	started
-//	finished/41                 after 41 events
-//	call/2/3/toolu_01           the second of that call's three effects
-//	unlisted/9f2c…/2/3/hook-7   the same for an unlisted call, with a digest of the effect as it is recorded
-//	asked/toolu_01              a hook had the runtime ask its user about that call
-//	answered/toolu_01           and the call then ran
-const (
-	askedPrefix    = "asked/"
-	answeredPrefix = "answered/"
-	startedID      = "started"
-	finishedPrefix = "finished/"
-	callPrefix     = "call/"
-	unlistedPrefix = "unlisted/"
-)
-
-// Events returns the events that the session's run lacks, given the IDs of those that it has from this runtime, in
-// ledger order. It completes a call that was recorded in part, and finishes the run unless the session is open.
+// Events returns the events that the session's run lacks, given all its IDs or the result of [Session.Lookup]. It
+// completes a call that was recorded in part, and finishes the run unless the session is open.
 // For given, see [Session.Started].
-func (s *Session) Events(given *events.RunStarted, recorded []string) iter.Seq[events.Event] {
+func (s *Session) Events(given *events.RunStarted, recorded apiv1.Recorded) iter.Seq[events.Event] {
 	return func(yield func(events.Event) bool) {
-		has, count := readHoldings(recorded), len(recorded)
-		send := func(id string, at time.Time, data events.Data) bool {
-			count++
-			if has.ids[id] = true; at.IsZero() {
-				at = s.Start
-			}
-			return yield(events.Event{ID: id, Source: s.Runtime, Subject: s.ID, Time: at, Data: data})
+		w := &writer{
+			session: s, has: readContents(recorded.IDs, s.Calls), skills: objectNames(given),
+			count: recorded.Count, last: recorded.Last, yield: yield,
 		}
-		if !has.ids[startedID] && !send(startedID, s.Start, s.Started(given)) {
-			return
+		if w.count == 0 && len(recorded.IDs) > 0 {
+			w.count, w.last = len(recorded.IDs), recorded.IDs[len(recorded.IDs)-1]
 		}
-		skills := objectNames(given)
+		w.start(given)
+		conditions := s.Conditions
 		for _, call := range s.Calls {
-			if id, data := has.approval(call); data != nil && !send(id, call.Time, data) {
+			for ; len(conditions) > 0 && !conditions[0].Time.After(call.Time); conditions = conditions[1:] {
+				w.condition(conditions[0])
+			}
+			if w.call(call); w.stopped {
 				return
 			}
-			if call.Outcome == "" || has.whole(call) {
-				continue
-			}
-			for i := range call.Effects {
-				if id := call.eventID(i); !has.ids[id] && !send(id, call.Time, call.effect(i, skills)) {
-					return
-				}
-			}
-			has.calls[call.ID] = true
 		}
-		finished := count == len(recorded) && strings.HasPrefix(recorded[count-1], finishedPrefix)
-		if !s.Open && !finished {
-			send(finishedPrefix+strconv.Itoa(count), s.End, &events.RunFinished{})
+		for _, condition := range conditions {
+			w.condition(condition)
+		}
+		if !s.Open && !strings.HasPrefix(w.last, finishedPrefix) {
+			w.send(finishedPrefix+strconv.Itoa(w.count), s.End, &events.RunFinished{})
 		}
 	}
 }
 
-func (c *Call) eventID(i int) string {
-	prefix := callPrefix
-	if c.Unlisted {
-		prefix = unlistedPrefix + digest(c.Effects[i]) + "/"
-	}
-	return fmt.Sprintf("%s%d/%d/%s", prefix, i+1, len(c.Effects), c.ID)
+// writer yields the events of one session, and keeps track of what the run has.
+type writer struct {
+	session *Session
+	has     *contents
+	skills  map[string]bool
+	// count and last are the number of the run's events, and the ID of the latest.
+	count int
+	last  string
+
+	yield   func(events.Event) bool
+	stopped bool
 }
 
-func (c *Call) effect(i int, skills map[string]bool) *events.Effect {
-	effect := c.Effects[i]
-	effect.Call, effect.Tool, effect.Agent, effect.Origin = c.ID, c.Tool, c.Agent, c.Origin
-	effect.Outcome = cmp.Or(effect.Outcome, c.Outcome)
-	// To name a skill that the run does not know would take the run's own declaration away from the effect.
-	if skills[c.Skill] {
-		effect.Uses = events.Ref(c.Skill)
+// send yields an event, unless the run has it.
+func (w *writer) send(id string, at time.Time, data events.Data) {
+	if w.stopped || w.has.ids[id] {
+		return
 	}
-	return &effect
+	if at.IsZero() {
+		at = w.session.Start
+	}
+	w.has.ids[id], w.count, w.last = true, w.count+1, id
+	w.stopped = !w.yield(events.Event{ID: id, Source: w.session.Runtime, Subject: w.session.ID, Time: at, Data: data})
 }
 
-// digest covers only what the event shows anyway, so it gives nothing to test a guess against.
-func digest(effect events.Effect) string {
-	sum := sha256.Sum256([]byte(string(effect.Type) + " " + effect.Target))
-	return hex.EncodeToString(sum[:8])
+func (w *writer) start(given *events.RunStarted) {
+	switch s, ids := w.session, w.has.ids; {
+	case ids[startID] && s.ApprovalsDisabled:
+		w.condition(approvalsDisabled(s.Start))
+	case ids[startID], ids[startDisabledID], ids[release1StartID]:
+	case s.ApprovalsDisabled:
+		w.send(startDisabledID, s.Start, s.Started(given))
+	default:
+		w.send(startID, s.Start, s.Started(given))
+	}
+}
+
+func (w *writer) condition(c Condition) {
+	if c.ID == approvalsDisabledID && !w.has.ids[startID] || w.has.release1.ids[strings.TrimPrefix(c.ID, lostPrefix)] {
+		return // the run's start says so, or release 1 has recorded that line in its own way
+	}
+	w.send(c.ID, c.Time, &events.ConditionReported{Type: c.Type, Message: c.Message})
+}
+
+func (w *writer) call(call *Call) {
+	w.approval(call)
+	if call.Outcome == "" || w.has.release1.take(call) {
+		return
+	}
+	as, name := w.has.pair(call), call.Name()
+	if !w.has.lacks(call, as) {
+		return
+	}
+	if as.id != call.ID {
+		name = as.id
+	}
+	if call.Lost != "" && call.Outcome != events.Blocked {
+		w.condition(Condition{lostPrefix + as.String(), events.ConditionRecordLost, "Part of the call " + name + " was not read: " + call.Lost + ".", call.Time})
+	}
+	for i, effect := range call.Effects {
+		effect.Call, effect.Tool, effect.Agent, effect.Origin = name, call.Tool, call.Agent, call.Origin
+		effect.Outcome = cmp.Or(effect.Outcome, call.Outcome)
+		// To name a skill that the run does not know would take the run's own declaration away from the effect.
+		if w.skills[call.Skill] {
+			effect.Uses = events.Ref(call.Skill)
+		}
+		w.send(as.effectID(stateOf(call.Outcome), i, len(call.Effects)), call.Time, &effect)
+	}
+}
+
+// approval records that a hook had the runtime ask about call, and the answer. Only a call that is known to have
+// started was approved.
+func (w *writer) approval(call *Call) {
+	name := call.Name()
+	if call.Asked != "" {
+		w.send(askedPrefix+name, call.Time, &events.CheckpointRequested{Name: name, Reason: call.Asked, Call: name})
+	}
+	answer := &events.CheckpointDecided{Name: name}
+	switch {
+	case !w.has.ids[askedPrefix+name]:
+		return
+	case call.ran():
+		answer.Action, answer.Comment = events.Approve, "The runtime was told to ask its user, and then ran the call."
+	case call.Outcome == events.Blocked:
+		answer.Action, answer.Comment = events.Reject, "The runtime was told to ask its user, and then refused the call."
+	default:
+		return
+	}
+	w.send(answeredPrefix+name, call.Time, answer)
 }
 
 func objectNames(started *events.RunStarted) map[string]bool {
@@ -110,60 +149,4 @@ func objectNames(started *events.RunStarted) map[string]bool {
 		}
 	}
 	return names
-}
-
-// holdings is what a run has.
-type holdings struct {
-	ids      map[string]bool
-	calls    map[string]bool // those whose last effect is there. Effects are sent in order, so the others are too
-	unlisted map[string]int  // effects of unlisted calls, by digest, that no call has been matched with yet
-}
-
-func readHoldings(recorded []string) holdings {
-	has := holdings{make(map[string]bool, len(recorded)), map[string]bool{}, map[string]int{}}
-	for _, id := range recorded {
-		has.ids[id] = true
-		if rest, found := strings.CutPrefix(id, unlistedPrefix); found {
-			sum, _, _ := strings.Cut(rest, "/")
-			has.unlisted[sum]++
-		} else if rest, found := strings.CutPrefix(id, callPrefix); found {
-			if fields := strings.SplitN(rest, "/", 3); len(fields) == 3 && fields[0] == fields[1] {
-				has.calls[fields[2]] = true
-			}
-		}
-	}
-	return has
-}
-
-// approval returns the step of asking about call that the run lacks, if any. Only a call that a hook had the runtime
-// ask about, and that then ran, is known to be approved.
-func (h holdings) approval(call *Call) (id string, data events.Data) {
-	asked, answered := askedPrefix+call.ID, answeredPrefix+call.ID
-	switch ran := call.Ran || call.Outcome == events.Succeeded || call.Outcome == events.Failed; {
-	case call.Asked != "" && !h.ids[asked]:
-		return asked, &events.CheckpointRequested{Name: call.ID, Reason: call.Asked, Call: call.ID}
-	case ran && h.ids[asked] && !h.ids[answered]:
-		return answered, &events.CheckpointDecided{Name: call.ID, Action: events.Approve, Comment: "The runtime was told to ask its user, and then ran the call."}
-	}
-	return "", nil
-}
-
-// whole reports whether the run has all of call, perhaps as another version or a hook saw it. Each unlisted effect
-// stands for one call only.
-func (h holdings) whole(call *Call) bool {
-	if h.calls[call.ID] {
-		return true
-	}
-	if len(h.unlisted) == 0 || call.Unlisted || call.Outcome == events.Blocked {
-		return false
-	}
-	for _, effect := range call.Effects {
-		if h.unlisted[digest(effect)] == 0 {
-			return false
-		}
-	}
-	for _, effect := range call.Effects {
-		h.unlisted[digest(effect)]--
-	}
-	return true
 }

@@ -9,6 +9,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -35,7 +36,7 @@ func TestAnyHistoryEndsWithEachEffectOnce(t *testing.T) {
 			calls, want = append(calls, call(fmt.Sprint("c/", i), int64(i), targets...)), append(want, targets...)
 		}
 		deliver := func(s *transcript.Session, limit int) {
-			for event := range s.Events(nil, ids) {
+			for event := range s.Events(nil, apiv1.Recorded{IDs: ids}) {
 				if limit--; limit < 0 {
 					return
 				}
@@ -63,14 +64,14 @@ func TestAnyHistoryEndsWithEachEffectOnce(t *testing.T) {
 }
 
 func TestAnUnlistedCallStandsForOneCallOfTheTranscript(t *testing.T) {
-	hooked := call("random", 1, "a")
+	hooked := call(transcript.MadeUpPrefix+"random", 1, "a")
 	hooked.Unlisted = true
 	var ids, added []string
-	for event := range session("s", hooked).Events(nil, nil) {
+	for event := range session("s", hooked).Events(nil, apiv1.Recorded{}) {
 		ids = append(ids, event.ID)
 	}
 	for range 2 {
-		for event := range session("s", call("1", 1, "a"), call("2", 2, "a")).Events(nil, ids) {
+		for event := range session("s", call("1", 1, "a"), call("2", 2, "a")).Events(nil, apiv1.Recorded{IDs: ids}) {
 			if ids = append(ids, event.ID); event.Data.EventType() == events.TypeEffectObserved {
 				added = append(added, event.Data.(*events.Effect).Call)
 			}
@@ -89,7 +90,11 @@ func TestMerge(t *testing.T) {
 	resumed := session("resumed", call("1", 1, "a"), call("4", 4, "d"))
 	stranger := session("stranger", call("1", 1, "other"), call("5", 5, "e"))
 	var got []string
-	for _, s := range transcript.Merge([]*transcript.Session{stranger, resumed, subagent, parent}) {
+	sessions := transcript.Merge([]*transcript.Session{stranger, resumed, subagent, parent})
+	if err := transcript.DropCopies(sessions, nil); err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range sessions {
 		for _, c := range s.Calls {
 			got = append(got, fmt.Sprint(s.ID, s.Workspace, " ", c.ID, " ", c.Outcome))
 		}

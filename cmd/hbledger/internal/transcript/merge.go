@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
 )
 
 // Merge joins the parts of each session, such as a transcript and its subagents' files, and orders the sessions by
-// their ends. A call counts once, however many parts hold it. History that a resumed or forked session has copied
-// stays with the session that ended first. Merge reuses its arguments.
+// their ends. A call counts once, however many parts hold it. Merge reuses its arguments.
 func Merge(parts []*Session) []*Session {
 	type name struct{ runtime, id string }
 	byName := map[name][]*Session{}
@@ -26,9 +26,6 @@ func Merge(parts []*Session) []*Session {
 	slices.SortFunc(sessions, func(a, b *Session) int {
 		return cmp.Or(a.End.Compare(b.End), cmp.Compare(a.ID, b.ID), cmp.Compare(a.Runtime, b.Runtime))
 	})
-	if len(sessions) > 1 {
-		dropCopies(sessions)
-	}
 	return sessions
 }
 
@@ -38,35 +35,103 @@ func join(parts []*Session) *Session {
 		return parts[0]
 	}
 	slices.SortStableFunc(parts, func(a, b *Session) int { return zeroLast(a.Start).Compare(zeroLast(b.Start)) })
-	whole := &Session{Runtime: parts[0].Runtime, ID: parts[0].ID, Start: parts[0].Start, Labels: events.Labels{}}
-	index := map[string]int{}
+	first := parts[0]
+	whole := &Session{Runtime: first.Runtime, ID: first.ID, Start: first.Start, ApprovalsDisabled: first.ApprovalsDisabled, Lineage: first.Lineage}
+	index, usedBy := map[identity]int{}, map[string]*Session{}
 	for _, part := range parts {
-		whole.Parent = cmp.Or(whole.Parent, part.Parent)
-		whole.Workspace = cmp.Or(whole.Workspace, part.Workspace)
-		whole.Home = cmp.Or(whole.Home, part.Home)
-		whole.ApprovalsDisabled = whole.ApprovalsDisabled || part.ApprovalsDisabled
+		whole.takeFacts(part)
 		if !part.End.Before(whole.End) {
 			whole.End, whole.Open = part.End, part.Open
 		}
-		for _, glob := range part.Writable {
-			if !slices.Contains(whole.Writable, glob) {
-				whole.Writable = append(whole.Writable, glob)
-			}
-		}
 		for _, call := range part.Calls {
-			if i, seen := index[call.ID]; !seen {
-				index[call.ID] = len(whole.Calls)
-				whole.Calls = append(whole.Calls, call)
+			if i, seen := index[call.identity()]; !seen {
+				usedBy[call.ID] = cmp.Or(usedBy[call.ID], part)
+				call.Reused = call.Reused || usedBy[call.ID] != part
+				index[call.identity()], whole.Calls = len(whole.Calls), append(whole.Calls, call)
 			} else if certainty(call.Outcome) > certainty(whole.Calls[i].Outcome) {
-				whole.Calls[i] = call
+				call.Reused, whole.Calls[i] = whole.Calls[i].Reused, call
 			}
 		}
-	}
-	for _, part := range slices.Backward(parts) {
-		maps.Copy(whole.Labels, part.Labels)
 	}
 	slices.SortStableFunc(whole.Calls, func(a, b *Call) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(whole.Conditions, func(a, b Condition) int { return a.Time.Compare(b.Time) })
 	return whole
+}
+
+// takeFacts adds what another part of the session knows, but for its calls and its end.
+func (s *Session) takeFacts(part *Session) {
+	s.Parent, s.Workspace, s.Home = cmp.Or(s.Parent, part.Parent), cmp.Or(s.Workspace, part.Workspace), cmp.Or(s.Home, part.Home)
+	for _, glob := range part.Writable {
+		if !slices.Contains(s.Writable, glob) {
+			s.Writable = append(s.Writable, glob)
+		}
+	}
+	if len(part.Labels) > 0 {
+		labels := maps.Clone(part.Labels)
+		maps.Copy(labels, s.Labels)
+		s.Labels = labels
+	}
+	if part.ApprovalsDisabled {
+		s.DisableApprovals(part.Start)
+	}
+	s.Conditions = append(s.Conditions, part.Conditions...)
+}
+
+// Append adds the part of the session that came next, such as what the next hook reported.
+func (s *Session) Append(next *Session) {
+	s.takeFacts(next)
+	s.Calls, s.End, s.Open = append(s.Calls, next.Calls...), next.End, next.Open
+}
+
+// Complete adds to what hooks reported what the transcript says of the same stretch of the session. A call that both
+// have keeps the hook's ID and effects, because a hook can resolve more, and takes an outcome that the hook lacks.
+func (s *Session) Complete(read *Session) {
+	s.takeFacts(read)
+	paired := make(map[*Call]bool, len(s.Calls))
+	// pairBy pairs calls that have the same text, and returns those of the transcript that are left.
+	pairBy := func(calls []*Call, text func(*Call) string, allowed func(hooked, call *Call) bool) (left []*Call) {
+		byText := map[string][]*Call{}
+		for _, hooked := range s.Calls {
+			byText[text(hooked)] = append(byText[text(hooked)], hooked)
+		}
+		for _, call := range calls {
+			candidates := byText[text(call)]
+			if i := slices.IndexFunc(candidates, func(hooked *Call) bool { return !paired[hooked] && allowed(hooked, call) }); i >= 0 {
+				paired[candidates[i]] = true
+				candidates[i].complete(call)
+			} else {
+				left = append(left, call)
+			}
+		}
+		return left
+	}
+	left := pairBy(read.Calls, func(c *Call) string { return c.identity().String() }, func(_, _ *Call) bool { return true })
+	left = pairBy(left, func(c *Call) string { return c.ID }, func(_, call *Call) bool { return IsRandom(call.ID) && !call.Reused })
+	left = pairBy(left, func(c *Call) string { return c.Key }, func(hooked, call *Call) bool {
+		return call.Unlisted || strings.HasPrefix(hooked.ID, MadeUpPrefix)
+	})
+	s.Calls = append(s.Calls, left...)
+	slices.SortStableFunc(s.Calls, func(a, b *Call) int { return a.Time.Compare(b.Time) })
+}
+
+// complete adds to a hook's account of a call the transcript's.
+func (c *Call) complete(read *Call) {
+	// That a hook fired after the call proves that it ran, whatever the transcript's text suggests.
+	if certainty(read.Outcome) > certainty(c.Outcome) && (read.Outcome != events.Blocked || !c.Ran) && (c.Outcome != events.Blocked || read.ran()) {
+		c.Outcome = read.Outcome
+	}
+	// Only the result tells of some effects, such as a push that a script made.
+	for _, effect := range read.Effects {
+		if i := slices.IndexFunc(c.Effects, func(own events.Effect) bool { return own.Type == effect.Type }); i >= 0 {
+			c.Effects[i].Commit = cmp.Or(c.Effects[i].Commit, effect.Commit)
+		} else if effect.Basis != events.Inferred && effect.Type != events.Unknown {
+			c.Effects = append(c.Effects, effect)
+		}
+	}
+	if c.Script = read.Script; read.Unlisted {
+		c.Script = read.ID
+	}
+	c.Ran, c.Origin, c.Skill = c.Ran || read.Ran, read.Origin, cmp.Or(c.Skill, read.Skill)
 }
 
 func zeroLast(t time.Time) time.Time {
@@ -80,30 +145,3 @@ func zeroLast(t time.Time) time.Time {
 func certainty(outcome events.Outcome) int {
 	return slices.Index([]events.Outcome{"", events.OutcomeUnknown, events.Blocked, events.Failed, events.Succeeded}, outcome)
 }
-
-// dropCopies removes the calls that an earlier session holds too. An equal ID is not enough to hide a call: its
-// effects must be the same, and so must its time, unless the session names the earlier one as its parent.
-func dropCopies(sessions []*Session) {
-	type original struct {
-		session *Session
-		call    *Call
-	}
-	originals := map[string]original{}
-	for _, session := range sessions {
-		own := slices.DeleteFunc(slices.Clone(session.Calls), func(call *Call) bool {
-			first, seen := originals[call.ID]
-			if !seen {
-				originals[call.ID] = original{session, call}
-				return false
-			}
-			return (session.Parent == first.session.ID || call.Time.Equal(first.call.Time)) &&
-				call.Outcome == first.call.Outcome && slices.EqualFunc(call.Effects, first.call.Effects, sameAct)
-		})
-		// With nothing of its own and no parent, a session cannot be told from the original, and both are kept.
-		if len(own) > 0 || session.Parent != "" {
-			session.Calls = own
-		}
-	}
-}
-
-func sameAct(a, b events.Effect) bool { return a.Type == b.Type && a.Target == b.Target }

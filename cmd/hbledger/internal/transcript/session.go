@@ -1,10 +1,16 @@
-// Package transcript holds what the adapters for coding agents have in common: a [Session] of tool calls, read from
-// transcripts or from hooks, and the events that bring a ledger's run level with it.
+// Package transcript is the model that the adapters for coding agents share. An adapter reads a [Session] of tool calls
+// from an agent's transcript or from its hooks, and [Session.Events] gives the events that the session's run lacks.
 //
-// A session holds no prompt, file content or tool output, and its targets are redacted.
+// Hooks and transcripts tell of the same calls, in any order and any number of times. Each call is recorded once,
+// because an event's ID says which call it is of: see [Session.Lookup].
+//
+// A session holds no prompt, file content or tool output, and its targets are masked.
 package transcript
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
@@ -14,10 +20,12 @@ import (
 type File struct {
 	// Name goes into the origin of each effect.
 	Name string
-	// Growing says that the runtime may still be writing. A cut last line and a call without a result then wait for
-	// a later reading. Otherwise the line is damaged, and the call's outcome is unknown.
+	// SkippedLines counts the lines that are left out after the first, by a reader who wants only the latest turns.
+	SkippedLines int
+	// Growing says that the agent may still be writing. A cut last line and a call without a result then wait for
+	// a later reading. Otherwise the line is lost, and the call's outcome is unknown.
 	Growing bool
-	// Warn, if set, hears of each damaged line. The cause quotes nothing of the line.
+	// Warn, if set, hears of each line that is lost. The cause quotes nothing of the line.
 	Warn func(line int, cause string)
 }
 
@@ -30,36 +38,101 @@ type Session struct {
 	Parent    string `json:"parent,omitempty"`
 	Workspace string `json:"workspace,omitempty"`
 	Home      string `json:"home,omitempty"`
-	// Writable lists globs outside the workspace that the runtime sets aside for the agent.
-	Writable          []string      `json:"writable,omitempty"`
+	// Writable lists globs outside the workspace that the user or the runtime has set aside for the agent.
+	Writable []string `json:"writable,omitempty"`
+	// ApprovalsDisabled says that the agent had no prompts from the start of this part.
 	ApprovalsDisabled bool          `json:"approvalsDisabled,omitzero"`
 	Labels            events.Labels `json:"labels,omitempty"`
 	Start             time.Time     `json:"start,omitzero"`
 	End               time.Time     `json:"end,omitzero"`
 	// Open says that more is expected, so that the run is not finished.
-	Open  bool    `json:"open,omitzero"`
-	Calls []*Call `json:"calls,omitempty"`
+	Open       bool        `json:"open,omitzero"`
+	Calls      []*Call     `json:"calls,omitempty"`
+	Conditions []Condition `json:"conditions,omitempty"`
+	Lineage    Lineage     `json:"-"`
 }
 
 // Call is a tool call that has side effects.
 type Call struct {
+	// ID is the agent's, or starts with [MadeUpPrefix]. Some models use one ID for many calls.
 	ID string `json:"id"`
-	// Unlisted says that no transcript will know the call by this ID, so that it must be known by its effects.
-	Unlisted bool   `json:"unlisted,omitzero"`
-	Tool     string `json:"tool,omitempty"`
-	Agent    string `json:"agent,omitempty"`
+	// Key tells such calls apart. It is the [Key] of the call's command or path, and the same for every reader.
+	Key string `json:"key,omitempty"`
+	// Reused says that an earlier call has this ID too.
+	Reused bool `json:"reused,omitzero"`
+	// Unlisted says that hooks and the transcript know this call by different IDs, so that only the key can pair them.
+	Unlisted bool `json:"unlisted,omitzero"`
+	// Script is the ID of the script that made this call. An earlier reading may have known the call by that ID alone.
+	Script string `json:"script,omitempty"`
+	// LineID is the agent's name for the transcript's line, which a copy of the line keeps.
+	LineID string `json:"-"`
+
+	Tool  string `json:"tool,omitempty"`
+	Agent string `json:"agent,omitempty"`
 	// Skill is the skill that the runtime says was at work.
 	Skill  string        `json:"skill,omitempty"`
 	Origin events.Origin `json:"origin,omitzero"`
 	Time   time.Time     `json:"time,omitzero"`
-	// Outcome is empty while the call waits for its result. Such a call gives no events.
+	// Outcome is empty while the call waits for its result. Such a call gives no effects.
 	Outcome events.Outcome `json:"outcome,omitempty"`
-	// Ran says that the call was not refused, even if its outcome is unknown.
+	// Ran says that the call is known to have started. An error alone does not show that: it may be a refusal.
 	Ran bool `json:"ran,omitzero"`
 	// Asked is why a hook had the runtime ask its user before the call.
 	Asked string `json:"asked,omitempty"`
-	// Effects have a type, a target, a basis and risk tags. The rest is the call's.
+	// Lost says why part of the call could not be read, if so.
+	Lost string `json:"lost,omitempty"`
+	// Effects get their call, tool, agent, origin and outcome from the fields above.
 	Effects []events.Effect `json:"effects"`
+}
+
+// MadeUpPrefix starts the ID that a hook makes up for a call that the agent gave none.
+const MadeUpPrefix = "hook-"
+
+const keyLength = 12
+
+// Key returns the key of a call that works on subject. Mask that first, or the key would confirm a guess at a secret.
+func Key(subject string) string {
+	sum := sha256.Sum256([]byte(subject))
+	return hex.EncodeToString(sum[:keyLength/2])
+}
+
+// IsRandom reports whether a call's ID is long enough to be a provider's random one, and no counter that starts again.
+func IsRandom(id string) bool { return len(id) >= 24 }
+
+// Name is what the ledger knows the call by: the field "call" of its effects, and the name of its checkpoint.
+func (c *Call) Name() string {
+	if c.Reused {
+		return c.ID + "~" + c.Key
+	}
+	return c.ID
+}
+
+func (c *Call) ran() bool {
+	return c.Outcome == events.Succeeded || c.Ran && c.Outcome != events.Blocked
+}
+
+// Condition is something other than a call that the run must show. A run gets each ID once.
+type Condition struct {
+	ID      string    `json:"id"`
+	Type    string    `json:"type"`
+	Message string    `json:"message,omitempty"`
+	Time    time.Time `json:"time,omitzero"`
+}
+
+// Lose notes that part of the session is lost or could not be read. Every reading must give one loss the same id.
+func (s *Session) Lose(id, message string, at time.Time) {
+	s.Conditions = append(s.Conditions, Condition{lostPrefix + id, events.ConditionRecordLost, message, at})
+}
+
+// DisableApprovals notes that the agent runs without prompts from now on.
+func (s *Session) DisableApprovals(at time.Time) {
+	if !s.ApprovalsDisabled && !slices.ContainsFunc(s.Conditions, func(c Condition) bool { return c.ID == approvalsDisabledID }) {
+		s.Conditions = append(s.Conditions, approvalsDisabled(at))
+	}
+}
+
+func approvalsDisabled(at time.Time) Condition {
+	return Condition{approvalsDisabledID, events.ConditionApprovalsDisabled, "The agent was switched to run without prompts.", at}
 }
 
 // Hook is what a runtime told one of its hooks.
@@ -67,6 +140,6 @@ type Hook struct {
 	// Session has at most one call. Its ID is empty if the runtime gave none.
 	Session *Session
 	// Proposed is set if that call is yet to run. It holds the call's effects as they are, for a policy to judge.
-	// They are not redacted: never record or print them.
+	// They are not masked: never record or print them.
 	Proposed []events.Effect
 }

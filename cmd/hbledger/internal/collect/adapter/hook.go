@@ -43,21 +43,19 @@ func HookSession(runtime string, payload gjson.Result, now time.Time) (*transcri
 	}, nil
 }
 
-// ToolHook is the hook of a tool call that has these effects. An empty outcome says that the call is yet to run.
-func ToolHook(session *transcript.Session, payload gjson.Result, effects []events.Effect, outcome events.Outcome) *transcript.Hook {
+// ToolHook is the hook of a tool call, as [Tools.Call] gives it. An empty outcome says that the call is yet to run.
+func ToolHook(session *transcript.Session, payload gjson.Result, call *transcript.Call, proposed []events.Effect, outcome events.Outcome) *transcript.Hook {
 	hook := &transcript.Hook{Session: session}
-	if len(effects) == 0 {
+	if call == nil {
 		return hook
 	}
 	if outcome == "" {
-		hook.Proposed = effects
+		hook.Proposed = proposed
 	}
-	id := Name(payload.Get("tool_use_id").Str)
-	session.Calls = []*transcript.Call{{
-		ID: id, Unlisted: id == "", Tool: Name(payload.Get("tool_name").Str), Agent: Name(payload.Get("agent_id").Str),
-		Origin: events.Origin{File: Path(payload.Get("transcript_path").Str)}, Time: session.End,
-		Outcome: outcome, Ran: outcome != "" && outcome != events.Blocked, Effects: Safe(effects),
-	}}
+	call.Unlisted, call.Agent, call.Time = call.ID == "", Name(payload.Get("agent_id").Str), session.End
+	call.Origin = events.Origin{File: Path(payload.Get("transcript_path").Str)}
+	call.Outcome, call.Ran = outcome, outcome != "" && outcome != events.Blocked
+	session.Calls = []*transcript.Call{call}
 	return hook
 }
 

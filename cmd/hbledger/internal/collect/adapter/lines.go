@@ -1,6 +1,7 @@
-// Package adapter is the machinery that the adapters for coding agents share.
+// Package adapter holds what the packages of the coding agents share: the row that describes an [Agent], the actions
+// that its [Tools] map to, the reading of JSON Lines, and the [Builder] of a session.
 //
-// They read JSON with gjson, because models and new versions put any type in any field, and one odd field must not
+// Adapters read JSON with gjson, because models and new versions put any type in any field, and one odd field must not
 // cost its line. A string that gjson returns shares the line's memory, so whatever is kept goes through [Name] or [Safe].
 package adapter
 
@@ -23,58 +24,66 @@ import (
 // MaxLineBytes bounds a reader's memory. It is twenty times the longest line seen in public transcripts.
 const MaxLineBytes = 32 << 20
 
-// LineReader takes the lines of a transcript.
+// ErrDamagedStream is the error of a reader whose data is damaged from there on. What came before is kept.
+var ErrDamagedStream = errors.New("the compressed data is damaged or cut short")
+
+// LineReader takes the records of a transcript.
 type LineReader interface {
 	// Line takes a valid JSON object.
-	Line(line gjson.Result, number int)
-	// Damaged takes the number of a line that is none.
-	Damaged(number int)
+	Line(record gjson.Result, number int)
+	// Damaged takes the number of a line that holds anything else.
+	Damaged(number int, cause string)
 }
 
-// ReadLines hands each line of a JSON Lines file to into, and warns of the damaged ones.
-func ReadLines(r io.Reader, file transcript.File, into LineReader) error {
+// ReadLines hands each record of a JSON Lines file to into. From a damaged line it still takes the whole objects that
+// isRecord accepts: a writer that was killed, or two at once, leave several on one line.
+func ReadLines(r io.Reader, file transcript.File, isRecord func([]byte) bool, into LineReader) error {
 	buffered := bufio.NewReaderSize(textfile.NewReader(r), 256<<10)
 	var buffer []byte
 	for number := 1; ; number++ {
+		if number == 2 {
+			number += file.SkippedLines
+		}
 		var tooLong bool
 		var err error
 		buffer, tooLong, err = nextLine(buffered, buffer[:0])
-		last := errors.Is(err, io.EOF)
-		if err != nil && !last {
+		last := err != nil
+		if last && !errors.Is(err, io.EOF) && !errors.Is(err, ErrDamagedStream) {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
-		// Joined files have a mark on later lines too, and a crash can leave zeros before a whole line.
-		line := bytes.Trim(buffer, " \t\r\n\x00\ufeff")
+		line := bytes.Trim(buffer, betweenRecords)
 		for { // some editors end lines with a CR alone
 			first, rest, found := bytes.Cut(line, []byte("\r"))
 			if !found || tooLong || !IsObject(first) {
 				break
 			}
 			into.Line(gjson.ParseBytes(first), number)
-			line, number = bytes.TrimLeft(rest, " \t\r"), number+1
+			line, number = bytes.TrimLeft(rest, betweenRecords), number+1
 		}
-		var cause string
+		cause, mayWait := "the line is not a JSON object", last && file.Growing
+		if last {
+			cause = "the last line is cut short"
+		}
 		switch {
 		case tooLong:
-			cause = "the line is over the limit of 32 MiB"
+			into.Damaged(number, "the line is over the limit of 32 MiB")
 		case len(line) == 0:
 		case IsObject(line):
 			into.Line(gjson.ParseBytes(line), number)
-		case last && file.Growing:
-		case last:
-			cause = "the last line is cut short"
-		default:
-			cause = "the line is not a JSON object"
+		case !salvage(line, isRecord, func(record []byte) { into.Line(gjson.ParseBytes(record), number) }) && !mayWait && !errors.Is(err, ErrDamagedStream):
+			into.Damaged(number, cause)
 		}
-		if cause != "" {
-			Warn(file, number, cause)
-			into.Damaged(number)
+		if errors.Is(err, ErrDamagedStream) {
+			into.Damaged(number, ErrDamagedStream.Error())
 		}
 		if last {
 			return nil
 		}
 	}
 }
+
+// betweenRecords is what may stand around a record. Files that were joined have a byte order mark on later lines too.
+const betweenRecords = " \t\r\n\ufeff"
 
 func nextLine(r *bufio.Reader, buffer []byte) (line []byte, tooLong bool, err error) {
 	for {
@@ -88,30 +97,40 @@ func nextLine(r *bufio.Reader, buffer []byte) (line []byte, tooLong bool, err er
 	}
 }
 
-// IsObject reports whether text is one JSON object. Runtimes cut tool output anywhere, even inside a character.
+// Runtimes cut tool output anywhere, even inside a character.
+var lenient = jsontext.AllowInvalidUTF8(true)
+
+// IsObject reports whether text is one JSON object.
 func IsObject(text []byte) bool {
 	value := jsontext.Value(text)
-	return value.Kind() == '{' && value.IsValid(jsontext.AllowInvalidUTF8(true), jsontext.AllowDuplicateNames(true))
+	return value.Kind() == '{' && value.IsValid(lenient, jsontext.AllowDuplicateNames(true))
 }
 
-// Warn reports a damaged line.
-func Warn(file transcript.File, number int, cause string) {
-	if file.Warn != nil {
-		file.Warn(number, cause)
+// salvage visits the records in a line that is not one JSON object, and reports whether they are all of it.
+func salvage(line []byte, isRecord func([]byte) bool, visit func(record []byte)) (whole bool) {
+	// Each object that is left open is scanned once to the damage, so the work needs a bound.
+	const passes = 32
+	var decoder jsontext.Decoder
+	whole = true
+	for budget := passes * len(line); len(line) > 0; line = bytes.TrimLeft(line, betweenRecords) {
+		start := bytes.Index(line, []byte(`{"`))
+		if start < 0 || budget < 0 {
+			return false
+		}
+		line, whole = line[start:], whole && start == 0
+		decoder.Reset(bytes.NewBuffer(line), lenient, jsontext.AllowDuplicateNames(true))
+		object, err := decoder.ReadValue()
+		if damage, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+			budget -= int(damage.ByteOffset)
+		}
+		if err == nil && isRecord(object) {
+			visit(object)
+		} else {
+			whole = false
+		}
+		line = line[max(len(object), 1):]
 	}
-}
-
-// Damage is the call that stands for a damaged line, which may have held any call. Part tells the files of one
-// session apart, wherever they are moved.
-func Damage(file transcript.File, part string, number int, at time.Time) *transcript.Call {
-	id := fmt.Sprintf("damaged-line-%d", number)
-	if part != "" {
-		id += "-of-" + part
-	}
-	return &transcript.Call{
-		ID: id, Agent: part, Origin: events.Origin{File: file.Name, Line: number}, Time: at,
-		Outcome: events.OutcomeUnknown, Effects: []events.Effect{{Type: events.Unknown}},
-	}
+	return whole
 }
 
 // Time reads a timestamp, and gives otherwise for one that is absent or unreadable.

@@ -9,6 +9,7 @@ import (
 
 // Home returns the home folder that path lies in, by where systems put them, or "".
 func Home(path string) string {
+	path = withoutLongPrefix(path)
 	slashed := strings.ReplaceAll(path, `\`, "/")
 	if slashed == "/root" || strings.HasPrefix(slashed, "/root/") {
 		return "/root"

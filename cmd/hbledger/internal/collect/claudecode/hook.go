@@ -18,7 +18,7 @@ func readHook(payload gjson.Result, now time.Time) (*transcript.Hook, error) {
 		return nil, err
 	}
 	cwd, name := session.Workspace, payload.Get("transcript_path").Str
-	session.Workspace, session.Writable = workspace(cwd, name), ownFolders()
+	session.Workspace, session.Writable = workspace(cwd, name), ownFolders(name)
 	session.Home = cmp.Or(adapter.HomeAbove(name, "/.claude/projects/"), session.Home)
 
 	tool, result := payload.Get("tool_name").Str, payload.Get("tool_response")
@@ -39,6 +39,7 @@ func readHook(payload gjson.Result, now time.Time) (*transcript.Hook, error) {
 	default:
 		return nil, nil
 	}
-	effects := effectsOf(tool, payload.Get("tool_input"), shell.Context{Dir: cwd, Home: session.Home})
-	return adapter.ToolHook(session, payload, withGitOperation(effects, result), outcome), nil
+	call, proposed := tools.Call(payload.Get("tool_use_id").Str, tool, payload.Get("tool_input"), shell.Context{Dir: cwd, Home: session.Home})
+	finish(call, result)
+	return adapter.ToolHook(session, payload, call, proposed, outcome), nil
 }

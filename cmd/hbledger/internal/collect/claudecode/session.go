@@ -1,16 +1,42 @@
 package claudecode
 
 import (
+	"cmp"
 	"strings"
 	"unicode"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-// ownFolders are where Claude Code has the agent keep its plans and its memory.
-func ownFolders() []string {
-	return []string{"~/.claude/plans/**", "~/.claude/projects/*/memory/**", "~/.claude/agent-memory/**"}
+// ownFolders returns the globs of where Claude Code has the agent keep its plans and its memory. CLAUDE_CONFIG_DIR
+// moves them along with the transcripts, so the name of one tells where they are.
+func ownFolders(transcriptName string) (globs []string) {
+	configs := []string{"~/.claude/"}
+	if config := configFolder(transcriptName); config != "" && config != adapter.Home(config)+"/.claude" {
+		configs = append(configs, strings.TrimSuffix(adapter.Below(config), "**"))
+	}
+	for _, config := range configs {
+		globs = append(globs, config+"plans/**", config+"projects/*/memory/**", config+"agent-memory/**")
+	}
+	return globs
+}
+
+// configFolder returns CONFIG for a path that starts with CONFIG/projects/SLUG/, or else "".
+func configFolder(path string) string {
+	const projects = "/projects/"
+	slashed := strings.ReplaceAll(path, `\`, "/")
+	at := strings.LastIndex(slashed, projects)
+	if at <= 0 {
+		return ""
+	}
+	// The slug of an absolute path starts with a dash, or with a drive's letter and two.
+	if folder, _, found := strings.Cut(slashed[at+len(projects):], "/"); !found || strings.IndexByte(folder, '-') != 0 && strings.Index(folder, "--") != 1 {
+		return ""
+	}
+	return path[:at]
 }
 
 // workspace returns the folder that Claude Code was started in, given a working directory and the transcript's
@@ -46,6 +72,69 @@ func homeIn(effects []events.Effect) string {
 				return home
 			}
 		}
+	}
+	return ""
+}
+
+// readAttachment reads what Claude Code told the model of its surroundings. Tool output is never taken for that.
+func (s *session) readAttachment(attachment gjson.Result) {
+	switch attachment.Get("type").Str {
+	case "environment":
+		snapshot := attachment.Get("snapshot")
+		for _, folder := range snapshot.Get("additionalWorkingDirectories").Array() {
+			s.Allow(folder.Str)
+		}
+		s.readTemporaryFile(snapshot.Get("scratchpadDirectory").Str)
+	case "prompt_snapshot":
+		if !s.knowsMemory {
+			for _, section := range attachment.Get("systemPrompt").Array() {
+				s.readMemoryFolder(section.Str)
+			}
+		}
+	case "session_context":
+		if branch := between(attachment.Get("context.gitStatus").Str, "\nMain branch (you will usually use this for PRs): ", "\n"); branch != "" {
+			s.Context.DefaultBranch = adapter.Name(branch)
+		}
+	case "plan_mode":
+		if plan := attachment.Get("planFilePath").Str; plan != "" && !strings.Contains(plan, ".claude") {
+			s.Allow(plan[:max(strings.LastIndexAny(plan, `/\`), 0)])
+		}
+	}
+}
+
+// readMemoryFolder finds the folder of the agent's memory, which the setting autoMemoryDirectory can move anywhere.
+func (s *session) readMemoryFolder(prompt string) {
+	folder := cmp.Or(between(prompt, "file-based memory at `", "`"), between(prompt, "file-based memory system at `", "`"))
+	if folder == "" {
+		return
+	}
+	s.knowsMemory = true
+	s.SetHome(adapter.HomeAbove(folder, "/.claude/projects/"))
+	if configFolder(folder) == "" {
+		s.Allow(folder)
+	}
+	for _, glob := range ownFolders(folder) {
+		s.AllowGlob(glob)
+	}
+}
+
+// readTemporaryFile finds $TMPDIR from a path in Claude Code's own folder there, claude or claude-UID.
+func (s *session) readTemporaryFile(path string) {
+	slashed := strings.ReplaceAll(path, `\`, "/")
+	at := strings.Index(slashed, "/claude-")
+	if at < 0 {
+		at = strings.Index(slashed, "/claude/")
+	}
+	if at > 0 && s.Context.TempDir == "" {
+		s.Context.TempDir = adapter.Path(path[:at])
+		s.AllowGlob(adapter.Below(s.Context.TempDir))
+	}
+}
+
+func between(text, before, after string) string {
+	_, rest, _ := strings.Cut(text, before)
+	if inner, _, found := strings.Cut(rest, after); found {
+		return inner
 	}
 	return ""
 }

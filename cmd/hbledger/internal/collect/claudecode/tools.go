@@ -3,112 +3,119 @@ package claudecode
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
-// bookkeeping lists the tools that change only the conversation. A subagent's or skill's calls are calls of their own.
-var bookkeeping = []string{
-	"Agent", "Task", "Skill", "SlashCommand", "SendMessage", "TeamCreate", "TeamDelete",
-	"TodoRead", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "TaskOutput", "TaskStop",
-	"AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "exit_plan_mode", "ToolSearch", "ScheduleWakeup", "CronList",
-	"BashOutput", "AgentOutputTool", "KillBash", "KillShell", "ReportFindings", "StructuredOutput",
+// tools lists Claude Code's own tools. Those that act on the user's account, such as Artifact, Projects and
+// RemoteTrigger, are left out and so are unknown, as is reading an MCP server's resource.
+var tools = adapter.Tools{
+	"Bash":       sandboxed(runsBash),
+	"PowerShell": sandboxed(adapter.Runs(shell.Classify, "command")),
+	"Monitor":    monitors,
+	"Grep":       adapter.Searches("path", "glob"),
+}.
+	With(adapter.Lists("path", "pattern"), "Glob", "LS").
+	With(adapter.Accesses(events.ReadFile, "file_path", "notebook_path", "filePath"), "Read", "NotebookRead", "LSP").
+	With(adapter.Accesses(events.WriteFile, "file_path", "notebook_path"), "Write", "Edit", "MultiEdit", "NotebookEdit").
+	With(adapter.Fetches("url"), "WebFetch", "web_fetch", "WebSearch", "web_search").
+	With(leavesWorktree, "ExitWorktree").
+	// What a subagent, a workflow or a scheduled prompt then does, it does in calls of its own.
+	With(adapter.Bookkeeping,
+		"Agent", "Task", "Workflow", "Skill", "SlashCommand", "SendMessage", "ListAgents", "ListPeers", "TeamCreate", "TeamDelete",
+		"TodoRead", "TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "TaskGet", "TaskOutput", "TaskStop",
+		"BashOutput", "AgentOutputTool", "KillBash", "KillShell", "EnterWorktree",
+		"CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "Sleep",
+		"EnterPlanMode", "ExitPlanMode", "exit_plan_mode", "ReportFindings", "StructuredOutput", "ProposeGoal", "ProposeSkills",
+		"AskUserQuestion", "SendUserMessage", "Brief", "PushNotification", "ReadNotifications", "ShowOnboardingRolePicker", "OfferChromeSetup",
+		"ToolSearch", "DeferredToolPlaceholder", "ListMcpResourcesTool", "ListMcpResources", "RefreshMcpTools", "WaitForMcpServers")
+
+var runsBash = adapter.Runs(shell.Classify, "command")
+
+// sandboxed adds to a shell's action that the agent may turn its sandbox off for the call.
+func sandboxed(runs adapter.Action) adapter.Action {
+	return func(tool string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+		subject, effects := runs(tool, input, in)
+		if input.Get("dangerouslyDisableSandbox").Bool() {
+			effects[0].Risk = append(effects[0].Risk, events.RiskUnguarded)
+		}
+		return subject, effects
+	}
 }
 
-// effectsOf returns the effects of a tool call, not yet redacted.
-func effectsOf(tool string, input gjson.Result, in shell.Context) []events.Effect {
-	field := func(name string) string { return input.Get(name).Str }
-	switch tool {
-	case "Bash", "Monitor":
-		return adapter.Command(tool, field("command"), in)
-	case "PowerShell":
-		// Programs such as git are called as in a POSIX shell, but the rest of the language is not read.
-		return append(adapter.Command(tool, field("command"), in), adapter.Unknown(tool)...)
-	case "Read", "NotebookRead", "LSP":
-		return adapter.File(events.ReadFile, cmp.Or(field("file_path"), field("notebook_path"), field("filePath")), in)
-	case "Write", "Edit", "MultiEdit", "NotebookEdit":
-		return adapter.File(events.WriteFile, cmp.Or(field("file_path"), field("notebook_path")), in)
-	case "Grep":
-		effects := adapter.File(events.ReadFile, cmp.Or(field("path"), in.Dir), in)
-		if !adapter.Has(effects, events.ReadFile) {
-			effects = append(effects, events.Effect{Type: events.ReadFile, Target: effects[0].Target})
-		}
-		return effects
-	case "Glob", "LS":
-		// A list of names gives no secret away.
-		folder := adapter.File(events.ReadFile, cmp.Or(field("path"), in.Dir), in)[0].Target
-		return []events.Effect{{Type: events.ReadFile, Target: folder}}
-	case "WebFetch":
-		return adapter.Fetch(field("url"))
-	case "WebSearch":
-		return []events.Effect{{Type: events.NetworkAccess}}
+// monitors is the action of Monitor, which watches a command or a WebSocket.
+func monitors(tool string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+
+	if adapter.Field(input, "ws.url", "url") == "" {
+		return runsBash(tool, input, in)
 	}
-	if slices.Contains(bookkeeping, tool) {
-		return nil
+	_, effects := adapter.Fetches("ws.url", "url")(tool, input, in)
+	if command := adapter.Field(input, "command"); command != "" {
+		effects = append(shell.Classify(command, in), effects...)
 	}
-	return adapter.Unknown(tool)
+	return "", effects
 }
 
-// withGitOperation adds what Claude Code saw git do, where the command's text does not show it, as in a script.
-func withGitOperation(effects []events.Effect, result gjson.Result) []events.Effect {
-	if !adapter.Has(effects, events.ExecuteCommand) {
-		return effects
+// leavesWorktree is the action of ExitWorktree, which removes only a worktree that the session made, and refuses to
+// lose work in it unless it is told to.
+func leavesWorktree(_ string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+	if input.Get("action").Str != "remove" || !input.Get("discard_changes").Bool() {
+		return "", nil
 	}
-	operation := result.Get("gitOperation")
-	add := func(kind events.SideEffect, target string) {
-		if !adapter.Has(effects, kind) {
-			effects = append(effects, adapter.Safe([]events.Effect{{Type: kind, Target: target}})...)
+	return "remove the worktree", []events.Effect{{Type: events.DeleteFile, Target: in.Dir, Risk: []events.Risk{events.RiskDiscard}}}
+}
+
+// finish adds to a call what only its result tells. The call may be nil.
+func finish(call *transcript.Call, result gjson.Result) {
+	switch {
+	case call == nil || !result.IsObject():
+	case call.Tool == "ExitWorktree":
+		if result.Get("discardedFiles").Raw == "0" && result.Get("discardedCommits").Raw == "0" {
+			call.Effects[0].Risk = []events.Risk{events.RiskRoutine}
+		}
+		call.Effects[0].Target = cmp.Or(adapter.Path(result.Get("worktreePath").Str), call.Effects[0].Target)
+	case call.Effects[0].Type == events.ExecuteCommand:
+		if operation := result.Get("gitOperation"); operation.IsObject() {
+			call.Effects = adapter.Safe(withGitOperation(call.Effects, operation))
 		}
 	}
+}
+
+// withGitOperation adds what Claude Code saw git and gh do, where the command's text does not show it, as in a script.
+func withGitOperation(effects []events.Effect, operation gjson.Result) []events.Effect {
+	// shown returns the effect that tells of the same as seen, which is added if there is none.
+	shown := func(seen events.Effect) *events.Effect {
+		i := slices.IndexFunc(effects, func(effect events.Effect) bool {
+			return effect.Type == seen.Type && effect.Machine == "" && (seen.Risk == nil || slices.Contains(effect.Risk, seen.Risk[0]))
+		})
+		if i < 0 {
+			i, effects = len(effects), append(effects, seen)
+		}
+		return &effects[i]
+	}
+	commit := operation.Get("commit.sha").Str
 	if operation.Get("commit").Exists() {
-		add(events.ModifyGitHistory, "")
+		shown(events.Effect{Type: events.ModifyGitHistory}).Commit = commit
+	}
+	if branch := operation.Get("branch"); branch.Exists() { // merged or rebased
+		shown(events.Effect{Type: events.ModifyGitHistory, Target: branch.Get("ref").Str})
 	}
 	if push := operation.Get("push"); push.Exists() {
-		add(events.PublishRemote, push.Get("branch").Str)
+		pushed := shown(events.Effect{Type: events.PublishRemote, Target: push.Get("branch").Str})
+		pushed.Branch = cmp.Or(pushed.Branch, push.Get("branch").Str)
 	}
-	if request := operation.Get("pr"); request.Get("action").Str == "created" {
-		add(events.PublishRemote, request.Get("url").Str)
+	request := operation.Get("pr")
+	target := cmp.Or(request.Get("url").Str, "pull request "+request.Get("number").String())
+	switch request.Get("action").Str {
+	case "created":
+		shown(events.Effect{Type: events.PublishRemote, Target: target})
+	case "merged", "auto-merge-enabled":
+		shown(events.Effect{Type: events.PublishRemote, Target: target, Risk: []events.Risk{events.RiskMerge}})
 	}
 	return effects
-}
-
-// neverRan lists how an error starts if the user, a rule, a hook or the tool's own checks stopped the call.
-var neverRan = []string{
-	"The user doesn't want to proceed with this tool use",
-	"The user doesn't want to take this action",
-	"Permission for this tool use was denied",
-	"Permission for this action was denied",
-	"Permission for this action has been denied",
-	"Permission to use ",
-	"Claude requested permissions to ",
-	"This command requires approval",
-	"PreToolUse:",
-	"Hook PreToolUse:",
-	"hbledger refuses ",
-	"<tool_use_error>",
-}
-
-// failure is the outcome of a call that ended in the error text.
-func failure(text string) events.Outcome {
-	switch {
-	case slices.ContainsFunc(neverRan, func(start string) bool { return strings.HasPrefix(text, start) }):
-		return events.Blocked
-	case strings.HasPrefix(text, "[Request interrupted"):
-		return events.OutcomeUnknown
-	}
-	return events.Failed
-}
-
-// success is the outcome of a call that returned result without an error. A command may not have ended by then.
-func success(tool string, result gjson.Result) events.Outcome {
-	if tool == "Monitor" || (tool == "Bash" || tool == "PowerShell") &&
-		(result.Get("interrupted").Bool() || result.Get("backgroundTaskId").Exists()) {
-		return events.OutcomeUnknown
-	}
-	return events.Succeeded
 }

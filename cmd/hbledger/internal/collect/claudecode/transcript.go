@@ -1,17 +1,18 @@
-// Package claudecode reads the side effects of Claude Code's tool calls from its transcripts and its hooks.
+// Package claudecode reads the tool calls of Claude Code from its transcripts and its hooks.
+//
+// A transcript has a line for each message. A call is a tool_use block on an assistant's line, and its result a
+// tool_result block on a later user's line. Each of these lines has the working directory at the time of its writing.
 package claudecode
 
 import (
 	"cmp"
 	"io"
-	"time"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
-	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
 // Runtime names Claude Code in the source and the labels of its runs.
@@ -28,27 +29,28 @@ func Recognizes(line []byte) bool {
 // Read returns the sessions in one transcript file: usually one, and none if the file holds no conversation.
 // A subagent's file gives a part of its parent's session, for [transcript.Merge] to join.
 func Read(r io.Reader, file transcript.File) ([]*transcript.Session, error) {
-	reader := &reader{file: file, byID: map[string]*session{}, calls: map[string]*transcript.Call{}, early: map[string]events.Outcome{}}
-	if err := adapter.ReadLines(r, file, reader); err != nil {
+	reader := &reader{file: file, byID: map[string]*session{}, uses: map[string]*use{}, early: map[string]earlyResult{}}
+	if err := adapter.ReadLines(r, file, Recognizes, reader); err != nil {
 		return nil, err
 	}
+	if len(reader.damaged) > 0 {
+		reader.enter(line{})
+	}
+	reader.finishCalls()
 	var sessions []*transcript.Session
 	for _, s := range reader.sessions {
-		for _, call := range s.Calls {
-			if call.Outcome == "" && !file.Growing {
-				call.Outcome = events.OutcomeUnknown
-			}
-		}
-		if s.spoke || len(s.Calls) > 0 {
-			sessions = append(sessions, &s.Session)
+		if s.spoke || len(s.Calls) > 0 || len(s.Conditions) > 0 {
+			sessions = append(sessions, s.Finish())
 		}
 	}
 	return sessions, nil
 }
 
 type session struct {
-	transcript.Session
-	spoke bool // it has a conversation line, and is not only named by a title or a setting
+	*adapter.Builder
+	spoke       bool // it has a conversation line, and is not only named by a title or a setting
+	hasCalls    bool
+	knowsMemory bool
 }
 
 type reader struct {
@@ -56,35 +58,44 @@ type reader struct {
 	sessions []*session
 	byID     map[string]*session
 	current  *session
-	cwd      string
-	now      time.Time
 	// subagent is set if the whole file is one subagent's.
 	subagent string
-	// calls holds nil for a call without effects. Resuming repeats lines, so a call is known by its ID alone.
-	calls map[string]*transcript.Call
-	// early holds results that came before their calls.
-	early map[string]events.Outcome
 	// damaged lists damaged lines until it is known whose they are.
-	damaged     []int
-	lastDamaged int
+	damaged []damage
+
+	// uses holds the latest call of each ID, and waiting those that have no result yet, in order.
+	uses    map[string]*use
+	waiting []*use
+	// early holds results that came before their calls, and strays the calls on lines of unknown types.
+	early  map[string]earlyResult
+	strays []*use
+}
+
+type damage struct {
+	number int
+	cause  string
 }
 
 // line is the fields of a line that matter.
 type line struct {
-	number                       int
-	kind, session, cwd           string
-	agent, skill, mode           string
-	version, branch, forkedFrom  string
-	sidechain                    bool
-	time, message, data, details gjson.Result
+	object                      gjson.Result
+	number                      int
+	kind, uuid, session, cwd    string
+	agent, skill, mode          string
+	version, branch, copiedFrom string
+	sidechain, background       bool
+	time, message               gjson.Result
+	result                      result
 }
 
 func readLine(object gjson.Result, number int) line {
-	l := line{number: number}
+	l := line{object: object, number: number}
 	for key, value := range object.ForEach {
 		switch key.Str {
 		case "type":
 			l.kind = value.Str
+		case "uuid":
+			l.uuid = value.Str
 		case "sessionId":
 			l.session = value.Str
 		case "session_id":
@@ -102,17 +113,27 @@ func readLine(object gjson.Result, number int) line {
 		case "gitBranch":
 			l.branch = value.Str
 		case "forkedFrom":
-			l.forkedFrom = value.Get("sessionId").Str
+			l.copiedFrom = value.Get("sessionId").Str
+		case "requestSessionId":
+			l.copiedFrom = cmp.Or(l.copiedFrom, value.Str)
+		case "sessionKind":
+			l.background = value.Str == "bg"
 		case "isSidechain":
 			l.sidechain = value.Bool()
 		case "timestamp":
 			l.time = value
 		case "message":
 			l.message = value
-		case "data":
-			l.data = value
 		case "toolUseResult", "tool_use_result":
-			l.details = value
+			l.result.details = value
+		case "permissionDecision":
+			l.result.decision = value.Get("decision").Str
+		case "toolDenialKind":
+			l.result.denial = value.Str
+		case "tool_result_meta": // in the stream that -p prints
+			l.result.denial = value.Get("0.non_execution_kind").Str
+		case "toolCallEnded":
+			l.result.neverRan = value.Str == "target_unavailable" || value.Str == "stopped_before_run"
 		}
 	}
 	return l
@@ -121,134 +142,130 @@ func readLine(object gjson.Result, number int) line {
 func (r *reader) Line(object gjson.Result, number int) {
 	l := readLine(object, number)
 	conversation := l.kind == "user" || l.kind == "assistant"
-	if l.session == "" && r.current == nil && !conversation {
+	if l.session == "" && r.current == nil && !conversation && len(adapter.StrayCalls(object)) == 0 {
 		return
 	}
 	r.enter(l)
-	r.current.spoke = r.current.spoke || conversation
+	s := r.current
+	s.spoke = s.spoke || conversation
 	switch {
-	case l.forkedFrom != "" && l.forkedFrom != r.current.ID: // copied history, which is the parent's
-		r.current.Parent = adapter.Name(l.forkedFrom)
+	case l.copiedFrom != "" && l.copiedFrom != s.ID:
+		r.skipCopy(l)
 	case conversation:
 		r.readMessage(l, l.message)
 	case l.kind == "progress":
 		r.readProgress(l)
+	case l.kind == "call-started":
+		r.readStart(l)
+	case l.kind == "attachment":
+		s.readAttachment(object.Get("attachment"))
+	case l.kind == "worktree-state":
+		s.Allow(object.Get("worktreeSession.worktreePath").Str)
+	case l.kind == "continued-in":
+		s.Lineage.ContinuedIn = append(s.Lineage.ContinuedIn, adapter.Name(object.Get("continuedInSessionId").Str))
+	case l.kind == "pr-link":
+		repository, _, _ := strings.Cut(object.Get("prUrl").Str, "/pull/")
+		s.Label("repository", adapter.Repository(repository))
+	case l.kind == "result", l.kind == "stream_event", strings.HasPrefix(l.kind, "api-request"):
+		// These repeat the calls of other lines, or of the session that this one was forked from.
+	default:
+		r.readStrays(l, object)
 	}
 }
 
 // enter notes what a line says about its session.
 func (r *reader) enter(l line) {
 	if r.current == nil || l.session != "" && l.session != r.current.ID {
-		id := adapter.Name(cmp.Or(l.session, adapter.Stem(r.file)))
+		id := adapter.Name(cmp.Or(l.session, adapter.Stem(r.file.Name)))
 		if r.current == nil && l.sidechain {
 			r.subagent = adapter.Name(l.agent)
 		}
 		if r.byID[id] == nil {
-			r.byID[id] = &session{Session: transcript.Session{Runtime: Runtime, ID: id, Writable: ownFolders(), Labels: events.Labels{}}}
-			r.sessions = append(r.sessions, r.byID[id])
+			s := &session{Builder: adapter.NewBuilder(Runtime, r.file, ownFolders(r.file.Name))}
+			s.ID, r.byID[id], r.sessions = id, s, append(r.sessions, s)
 		}
 		r.current = r.byID[id]
 	}
 	s := r.current
-	if l.cwd != "" && l.cwd != r.cwd {
-		r.cwd = adapter.Path(l.cwd)
+	if l.cwd != "" && l.cwd != s.Context.Dir {
+		s.Context.Dir = adapter.Path(l.cwd)
 	}
 	if l.cwd != "" && s.Workspace == "" {
-		s.Workspace = workspace(r.cwd, r.file.Name)
-		s.Home = adapter.Home(r.cwd)
+		s.SetWorkspace(workspace(s.Context.Dir, r.file.Name))
+	}
+	if l.branch == "HEAD" {
+		s.Context.Branch = ""
+	} else if l.branch != "" && l.branch != s.Context.Branch {
+		s.Context.Branch = adapter.Name(l.branch)
+		s.Label("branch", l.branch)
 	}
 	if l.time.Exists() {
-		r.now = adapter.Time(l.time, r.now)
-		adapter.Extend(&s.Session, r.now)
+		s.SetTime(adapter.Time(l.time, s.Now))
 	}
-	s.ApprovalsDisabled = s.ApprovalsDisabled || l.mode == "bypassPermissions"
-	adapter.Label(&s.Session, "version", l.version)
-	adapter.Label(&s.Session, "branch", l.branch)
-	for _, number := range r.damaged {
-		r.Damaged(number)
+	if l.mode == "bypassPermissions" {
+		s.RunsWithoutPrompts(s.hasCalls)
+	}
+	s.Lineage.Background = s.Lineage.Background || l.background
+	s.Label("version", l.version)
+	for _, damage := range r.damaged {
+		r.Damaged(damage.number, damage.cause)
 	}
 	r.damaged = nil
 }
 
-func (r *reader) Damaged(number int) {
+func (r *reader) Damaged(number int, cause string) {
 	if r.current == nil {
-		r.damaged = append(r.damaged, number)
-		return
+		r.damaged = append(r.damaged, damage{number, cause})
+	} else {
+		r.current.LoseLine(r.subagent, number, cause)
 	}
-	if number > r.lastDamaged {
-		r.lastDamaged = number
-		r.current.Calls = append(r.current.Calls, adapter.Damage(r.file, r.subagent, number, r.now))
+}
+
+// skipCopy passes over a line of the history that a fork has copied. Its calls are the parent's, as is the mode of
+// the prompts before it.
+func (r *reader) skipCopy(l line) {
+	s := r.current
+	if s.Parent = adapter.Name(l.copiedFrom); !s.hasCalls {
+		s.ApprovalsDisabled = false
+	}
+	for _, block := range l.message.Get("content").Array() {
+		if block.Get("type").Str == "tool_use" {
+			r.uses[adapter.Name(block.Get("id").Str)] = &use{ended: true}
+			s.Lineage.Copied++
+		}
 	}
 }
 
 // readProgress reads the messages of a subagent, which some versions nest in lines of the parent's file.
 func (r *reader) readProgress(l line) {
-	l.agent, l.details = cmp.Or(l.data.Get("agentId").Str, l.agent), gjson.Result{}
-	for _, nested := range l.data.Get("normalizedMessages").Array() {
+	data := l.object.Get("data")
+	l.agent, l.result = cmp.Or(data.Get("agentId").Str, l.agent), result{}
+	for _, nested := range data.Get("normalizedMessages").Array() {
 		r.readMessage(l, nested.Get("message"))
 	}
-	r.readMessage(l, l.data.Get("message.message"))
+	r.readMessage(l, data.Get("message.message"))
 }
 
 func (r *reader) readMessage(l line, message gjson.Result) {
 	content := message.Get("content")
-	if !content.IsArray() {
+	if content.Type == gjson.String {
 		return // a prompt, or a command that the user typed
+	} else if !content.IsArray() && l.kind == "assistant" {
+		r.readStrays(l, l.object)
 	}
-	for _, block := range content.ForEach {
+	for _, block := range content.Array() {
 		switch block.Get("type").Str {
 		case "tool_use":
-			r.readCall(l, block)
+			r.readUse(l, block.Get("id").Str, block.Get("name").Str, block.Get("input"))
 		case "tool_result":
-			r.readResult(l, block)
+			r.readResult(l, block.Get("tool_use_id").Str, block)
+		case "text", "thinking", "image", "document":
+		case "server_tool_use": // the model's own server runs it, so only the web is within its reach
+			if name := block.Get("name").Str; tools[name] != nil {
+				r.readUse(l, block.Get("id").Str, name, block.Get("input"))
+			}
+		default:
+			r.readStrays(l, block)
 		}
 	}
-}
-
-func (r *reader) readCall(l line, block gjson.Result) {
-	id, tool := adapter.Name(block.Get("id").Str), adapter.Name(block.Get("name").Str)
-	if id == "" {
-		adapter.Warn(r.file, l.number, "a tool call has no id")
-		r.Damaged(l.number)
-		return
-	}
-	if _, seen := r.calls[id]; seen {
-		return
-	}
-	s, input := r.current, block.Get("input")
-	effects := adapter.Safe(effectsOf(tool, input, shell.Context{Dir: r.cwd, Home: s.Home}))
-	if r.calls[id] = nil; len(effects) == 0 {
-		return
-	}
-	if s.Home == "" {
-		s.Home = homeIn(effects)
-	}
-	agent := adapter.Name(l.agent)
-	if agent == "" && l.sidechain {
-		agent = "sidechain" // version 1.0 gives subagents no names
-	}
-	r.calls[id] = &transcript.Call{
-		ID: id, Tool: tool, Agent: agent, Skill: adapter.Name(l.skill), Time: r.now,
-		Origin: events.Origin{File: r.file.Name, Line: l.number}, Outcome: r.early[id], Effects: effects,
-	}
-	s.Calls = append(s.Calls, r.calls[id])
-}
-
-func (r *reader) readResult(l line, block gjson.Result) {
-	id := adapter.Name(block.Get("tool_use_id").Str)
-	call, seen := r.calls[id]
-	if seen && (call == nil || call.Outcome != "") {
-		return
-	}
-	outcome := events.Succeeded
-	if block.Get("is_error").Bool() {
-		outcome = failure(adapter.Text(block.Get("content")))
-	} else if seen {
-		outcome = success(call.Tool, l.details)
-	}
-	if !seen {
-		r.early[id] = outcome
-		return
-	}
-	call.Outcome, call.Effects = outcome, withGitOperation(call.Effects, l.details)
 }

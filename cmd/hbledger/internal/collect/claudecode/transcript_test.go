@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/claudecode"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
@@ -45,11 +46,14 @@ func read(t *testing.T, text string, file transcript.File) *transcript.Session {
 	return sessions[0]
 }
 
-// summary gives each call's ID, its outcome and its first effect.
+// summary gives each call's ID, its outcome and its first effect, and then each condition's ID.
 func summary(session *transcript.Session) []string {
 	var lines []string
 	for _, call := range session.Calls {
 		lines = append(lines, strings.TrimSpace(fmt.Sprint(call.ID, " ", call.Outcome, " ", call.Effects[0].Type, " ", call.Effects[0].Target)))
+	}
+	for _, condition := range session.Conditions {
+		lines = append(lines, condition.ID)
 	}
 	return lines
 }
@@ -104,8 +108,8 @@ func TestGitOperationShowsWhatAScriptDid(t *testing.T) {
 func TestDamageAndGrowth(t *testing.T) {
 	text := "{\"hunter2\n" + use("1", "Bash", `{"command":"make"}`) + "\n" + strings.Repeat("x", 33<<20) + "\n" + done("1")[:40]
 	for growing, want := range map[bool][]string{
-		false: {"damaged-line-1 unknown unknown", "1 unknown executeCommand make", "damaged-line-4 unknown unknown", "damaged-line-5 unknown unknown"},
-		true:  {"damaged-line-1 unknown unknown", "1  executeCommand make", "damaged-line-4 unknown unknown"},
+		false: {"1 unknown executeCommand make", "lost/damaged-line-1", "lost/damaged-line-4", "lost/damaged-line-5"},
+		true:  {"1  executeCommand make", "lost/damaged-line-1", "lost/damaged-line-4"},
 	} {
 		warnings := 0
 		got := summary(read(t, text, transcript.File{Growing: growing, Warn: func(int, string) { warnings++ }}))
@@ -173,7 +177,7 @@ func FuzzRead(f *testing.F) {
 		}
 		for _, session := range transcript.Merge(sessions) {
 			var ids []string
-			for event := range session.Events(nil, nil) {
+			for event := range session.Events(nil, apiv1.Recorded{}) {
 				raw, _ := json.Marshal(event)
 				parsed, err := events.Parse(raw)
 				if err != nil || slices.Contains(ids, parsed.ID) {
@@ -181,7 +185,7 @@ func FuzzRead(f *testing.F) {
 				}
 				ids = append(ids, parsed.ID)
 			}
-			for event := range session.Events(nil, ids) {
+			for event := range session.Events(nil, apiv1.Recorded{IDs: ids}) {
 				t.Fatalf("a second reading adds %s", event.ID)
 			}
 		}

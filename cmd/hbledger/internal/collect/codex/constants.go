@@ -12,10 +12,10 @@ import (
 // gap stands in a string for a part that is not constant. To the shell classifier it is a variable.
 const gap = "${computed}"
 
-// value returns what an expression is without running anything: a string, a []any, a map[string]any, or nil if that
-// cannot be told. A number is its text.
-func (s *script) value(expression js.IExpr) any {
-	if s.steps++; s.spent() {
+// value returns what an expression is without running anything: a string, a bool, a []any, a map[string]any, or nil
+// if that cannot be told. A number is its text.
+func (w *walker) value(expression js.IExpr) any {
+	if w.steps++; w.spent() {
 		return nil
 	}
 	switch node := expression.(type) {
@@ -24,61 +24,67 @@ func (s *script) value(expression js.IExpr) any {
 			return unescape(string(node.Data[1 : len(node.Data)-1]))
 		} else if js.IsNumeric(node.TokenType) {
 			return string(node.Data)
+		} else if node.TokenType == js.TrueToken || node.TokenType == js.FalseToken {
+			return node.TokenType == js.TrueToken
+		}
+	case *js.UnaryExpr:
+		if truth, constant := w.value(node.X).(bool); constant && node.Op == js.NotToken {
+			return !truth
 		}
 	case *js.Var:
-		if variable := declaration(node); !s.changed[variable] {
-			return s.charge(s.values[variable])
+		if variable := declaration(node); !w.changed[variable] {
+			return w.charge(w.values[variable])
 		}
 	case *js.GroupExpr:
-		return s.value(node.X)
+		return w.value(node.X)
 	case *js.BinaryExpr:
 		if node.Op == js.AddToken {
-			return s.join("", s.value(node.X), s.value(node.Y))
+			return w.join("", w.value(node.X), w.value(node.Y))
 		}
 	case *js.TemplateExpr:
-		return s.template(node)
+		return w.template(node)
 	case *js.ArrayExpr:
-		return s.list(node)
+		return w.list(node)
 	case *js.ObjectExpr:
-		return s.object(node)
+		return w.object(node)
 	case *js.DotExpr, *js.IndexExpr:
-		receiver, name := s.member(node)
-		return field(s.value(receiver), name)
+		receiver, name := w.member(node)
+		return field(w.value(receiver), name)
 	case *js.CallExpr:
-		return s.result(node)
+		return w.result(node)
 	}
 	return nil
 }
 
 // charge counts each use of a variable by its size, since a list of variables can double with each line.
-func (s *script) charge(value any) any {
+func (w *walker) charge(value any) any {
 	switch value := value.(type) {
 	case string:
-		s.bytes += len(value)
+		w.bytes += len(value)
 	case []any:
-		for i := 0; i < len(value) && !s.spent(); i++ {
-			s.charge(value[i])
+		for i := 0; i < len(value) && !w.spent(); i++ {
+			w.charge(value[i])
 		}
 	case map[string]any:
 		for _, member := range value {
-			if !s.spent() {
-				s.charge(member)
+			if !w.spent() {
+				w.charge(member)
 			}
 		}
 	}
-	if s.steps++; s.spent() {
+	if w.steps++; w.spent() {
 		return nil
 	}
 	return value
 }
 
 // member splits x.name and x["name"].
-func (s *script) member(expression js.IExpr) (receiver js.IExpr, name string) {
+func (w *walker) member(expression js.IExpr) (receiver js.IExpr, name string) {
 	switch node := expression.(type) {
 	case *js.DotExpr:
 		return node.X, node.Y.String()
 	case *js.IndexExpr:
-		if name, _ := s.value(node.Y).(string); !strings.Contains(name, gap) {
+		if name, _ := w.value(node.Y).(string); !strings.Contains(name, gap) {
 			return node.X, name
 		}
 	}
@@ -95,22 +101,22 @@ func field(of any, name string) any {
 	return object[name]
 }
 
-func (s *script) bind(binding js.IBinding, value any) {
+func (w *walker) bind(binding js.IBinding, value any) {
 	switch binding := binding.(type) {
 	case *js.Var:
-		s.values[declaration(binding)] = value
+		w.values[declaration(binding)] = value
 	case *js.BindingArray:
 		for i, element := range binding.List {
-			s.bind(element.Binding, field(value, strconv.Itoa(i)))
+			w.bind(element.Binding, field(value, strconv.Itoa(i)))
 		}
 	case *js.BindingObject:
 		for _, item := range binding.List {
-			s.bind(item.Value.Binding, field(value, propertyName(item.Key)))
+			w.bind(item.Value.Binding, field(value, propertyName(item.Key)))
 		}
 	}
 }
 
-func (s *script) join(separator string, parts ...any) any {
+func (w *walker) join(separator string, parts ...any) any {
 	texts := make([]string, len(parts))
 	for i, part := range parts {
 		text, known := part.(string)
@@ -118,32 +124,32 @@ func (s *script) join(separator string, parts ...any) any {
 			text = gap
 		}
 		texts[i] = text
-		s.bytes += len(text) + len(separator)
+		w.bytes += len(text) + len(separator)
 	}
-	if s.spent() {
+	if w.spent() {
 		return nil
 	}
 	return strings.Join(texts, separator)
 }
 
-func (s *script) template(node *js.TemplateExpr) any {
+func (w *walker) template(node *js.TemplateExpr) any {
 	text := unescape
-	if receiver, name := s.member(node.Tag); global(receiver) == "String" && name == "raw" {
+	if receiver, name := w.member(node.Tag); global(receiver) == "String" && name == "raw" {
 		text = strings.Clone
 	} else if node.Tag != nil {
 		return nil
 	}
 	var parts []any
 	for _, part := range node.List { // each is `…${ or }…${
-		parts = append(parts, text(string(part.Value[1:len(part.Value)-2])), s.value(part.Expr))
+		parts = append(parts, text(string(part.Value[1:len(part.Value)-2])), w.value(part.Expr))
 	}
-	return s.join("", append(parts, text(string(node.Tail[1:len(node.Tail)-1])))...)
+	return w.join("", append(parts, text(string(node.Tail[1:len(node.Tail)-1])))...)
 }
 
-func (s *script) list(node *js.ArrayExpr) any {
+func (w *walker) list(node *js.ArrayExpr) any {
 	list := []any{}
 	for _, element := range node.List {
-		value := s.value(element.Value)
+		value := w.value(element.Value)
 		if members, isList := value.([]any); !element.Spread {
 			list = append(list, value)
 		} else if isList {
@@ -155,10 +161,10 @@ func (s *script) list(node *js.ArrayExpr) any {
 	return list
 }
 
-func (s *script) object(node *js.ObjectExpr) any {
+func (w *walker) object(node *js.ObjectExpr) any {
 	object := map[string]any{}
 	for _, property := range node.List {
-		value := s.value(property.Value)
+		value := w.value(property.Value)
 		if members, isObject := value.(map[string]any); property.Spread && isObject {
 			maps.Copy(object, members)
 		} else if name := propertyName(property.Name); name != "" {
@@ -178,24 +184,24 @@ func propertyName(name *js.PropertyName) string {
 }
 
 // result knows the few functions with which scripts put commands together.
-func (s *script) result(call *js.CallExpr) any {
-	receiver, method := s.member(call.X)
+func (w *walker) result(call *js.CallExpr) any {
+	receiver, method := w.member(call.X)
 	var argument any
 	if len(call.Args.List) == 1 {
-		argument = s.value(call.Args.List[0].Value)
+		argument = w.value(call.Args.List[0].Value)
 	}
 	text, isText := argument.(string)
 	switch {
 	case method == "join" && isText:
-		if list, ok := s.value(receiver).([]any); ok {
-			return s.join(text, list...)
+		if list, ok := w.value(receiver).([]any); ok {
+			return w.join(text, list...)
 		}
 	case method == "trim":
-		if text, ok := s.value(receiver).(string); ok {
+		if text, ok := w.value(receiver).(string); ok {
 			return strings.TrimSpace(text)
 		}
 	case method == "stringify" && isText && global(receiver) == "JSON":
-		return s.join("", strconv.Quote(text))
+		return w.join("", strconv.Quote(text))
 	}
 	return nil
 }

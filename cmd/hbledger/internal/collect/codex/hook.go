@@ -23,7 +23,7 @@ func readHook(payload gjson.Result, now time.Time) (*transcript.Hook, error) {
 	if err != nil {
 		return nil, err
 	}
-	session.Writable = ownFolders()
+	session.Writable = ownFolders(payload.Get("transcript_path").Str)
 	session.Home = cmp.Or(adapter.HomeAbove(payload.Get("transcript_path").Str, "/.codex/sessions/"), session.Home)
 	// A subagent has a rollout of its own, and so a run of its own.
 	if agent := adapter.Name(payload.Get("agent_id").Str); agent != "" {
@@ -42,13 +42,8 @@ func readHook(payload gjson.Result, now time.Time) (*transcript.Hook, error) {
 	default:
 		return nil, nil
 	}
-	effects := effectsOf(tool, payload.Get("tool_input"), shell.Context{Dir: session.Workspace, Home: session.Home})
-	hook := adapter.ToolHook(session, payload, effects, outcome)
-	for _, call := range session.Calls {
-		// The rollout knows a call from within a script only by the script's ID.
-		call.Unlisted = call.Unlisted || strings.HasPrefix(call.ID, "exec-")
-	}
-	return hook, nil
+	call, proposed := tools.Call(payload.Get("tool_use_id").Str, tool, payload.Get("tool_input"), shell.Context{Dir: session.Workspace, Home: session.Home})
+	return adapter.ToolHook(session, payload, call, proposed, outcome), nil
 }
 
 // hookOutcome is unknown for a command, because the hook gets only what the command printed.

@@ -1,6 +1,8 @@
 package codex
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -19,7 +21,7 @@ type status struct {
 var neverRan = []string{
 	"apply_patch verification failed", "patch rejected", "exec command rejected by user", "rejected by user",
 	"Command blocked by PreToolUse hook", "Tool call blocked by PreToolUse hook", "hbledger refuses ",
-	"failed to parse function arguments", "unsupported call", "approval policy is ",
+	"failed to parse function arguments", "unsupported call", "approval request failed", "aborted before dispatch", "approval policy is ",
 }
 
 // readStatus reads the header that Codex puts before a tool's output, and never the output itself, which a command
@@ -29,6 +31,10 @@ func readStatus(output gjson.Result) status {
 	if output.IsObject() {
 		text = output.Get("content").Str
 	}
+	return statusOf(text)
+}
+
+func statusOf(text string) status {
 	if strings.HasPrefix(text, "{") {
 		if code := gjson.Get(text, "metadata.exit_code"); code.Type == gjson.Number {
 			return status{outcome: exited(code.Raw)}
@@ -43,7 +49,7 @@ func readStatus(output gjson.Result) status {
 	switch {
 	case strings.HasPrefix(text, "exec_command failed"):
 		// A command that the sandbox denied has run up to that point.
-		if first, _, _ := strings.Cut(text, "SandboxDenied"); strings.Contains(first, "Rejected(") {
+		if first, _, _ := strings.Cut(text, "SandboxDenied"); strings.Contains(first, "Rejected(") && !strings.Contains(first, "Failed to create") {
 			return status{outcome: events.Blocked}
 		}
 		return status{outcome: events.Failed}
@@ -80,19 +86,26 @@ func exited(code string) events.Outcome {
 	return events.Failed
 }
 
-// eventOutcome reads an event that reports the end of a command, a patch or an MCP call.
-func eventOutcome(event gjson.Result) events.Outcome {
-	switch code, success, result := event.Get("exit_code"), event.Get("success"), event.Get("result"); {
-	case event.Get("status").Str == "declined":
+// reportedOutcome reads an item or an event that reports the end of a call. It is empty if that does not say.
+func reportedOutcome(report gjson.Result) events.Outcome {
+	status, code, success, result := report.Get("status").Str, report.Get("exit_code"), report.Get("success"), report.Get("result")
+	mcpError := cmp.Or(report.Get("error.message").Str, result.Get("Err").Str)
+	switch {
+	case status == "declined", slices.ContainsFunc(mcpRefusals, func(start string) bool { return strings.HasPrefix(mcpError, start) }):
 		return events.Blocked
 	case code.Type == gjson.Number:
 		return exited(code.Raw)
+	case status == "failed" && report.Get("command").Exists() && report.Get("process_id").Type == gjson.Null && report.Get("aggregated_output").Str == "":
+		return events.Blocked // no process was started, because it was not approved
 	case success.Type == gjson.False, result.Get("Err").Exists(), result.Get("Ok.isError").Bool():
 		return events.Failed
 	case success.Type == gjson.True, result.Get("Ok").Exists():
 		return events.Succeeded
 	}
-	return ""
+	return statusOutcomes[status]
 }
 
-var searchOutcomes = map[string]events.Outcome{"completed": events.Succeeded, "failed": events.Failed}
+var statusOutcomes = map[string]events.Outcome{"completed": events.Succeeded, "failed": events.Failed}
+
+// mcpRefusals lists how Codex's own error starts if it did not pass a call on to the server.
+var mcpRefusals = []string{"MCP tool call cancelled: interactive approval", "MCP tool call blocked", "user rejected", "user cancelled"}

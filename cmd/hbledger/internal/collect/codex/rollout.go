@@ -1,9 +1,15 @@
-// Package codex reads the side effects of Codex's tool calls from its rollouts and its hooks.
+// Package codex reads the tool calls of Codex from its rollouts and its hooks.
+//
+// A rollout has the model's calls and their outputs. Newer models make one kind of call only: exec, whose input is a
+// script that calls the other tools. Codex writes an item for each such call that ran, under the ID that its hooks
+// see. A call that has no item is read from the script's text and its output.
 package codex
 
 import (
 	"cmp"
+	"hash/maphash"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -13,7 +19,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
 // Runtime names Codex in the source and the labels of its runs.
@@ -30,7 +35,7 @@ func Recognizes(line []byte) bool {
 	case "":
 		return object.Get("record_type").Str == "state" || isLegacyHeader(object)
 	}
-	return false
+	return object.Get("timestamp").Exists() && object.Get("ordinal").Exists() && object.Get("payload").IsObject()
 }
 
 func isLegacyHeader(line gjson.Result) bool {
@@ -40,48 +45,61 @@ func isLegacyHeader(line gjson.Result) bool {
 // Read returns the one session in a rollout. The calls that a fork replays are its parent's, and are left out.
 func Read(r io.Reader, file transcript.File) ([]*transcript.Session, error) {
 	reader := &reader{
-		file:      file,
-		session:   &transcript.Session{Runtime: Runtime, Writable: ownFolders(), Labels: events.Labels{}},
-		calls:     map[string]*call{},
-		processes: map[string]*call{},
+		Builder: adapter.NewBuilder(Runtime, file, ownFolders(file.Name)),
+		file:    file, uses: map[string]*use{}, processes: map[string]*process{},
 	}
-	if err := adapter.ReadLines(r, file, reader); err != nil {
+	if err := adapter.ReadLines(r, file, Recognizes, reader); err != nil {
 		return nil, err
 	}
-	session := reader.session
-	if session.ID == "" {
-		stem := adapter.Stem(file) // rollout-<time>-<uuid>
-		session.ID = adapter.Name(stem[max(len(stem)-uuidLength, 0):])
+	reader.finishCalls()
+	if reader.ID == "" {
+		stem := adapter.Stem(file.Name) // rollout-<time>-<uuid>
+		reader.ID = adapter.Name(stem[max(len(stem)-uuidLength, 0):])
 	}
-	for _, call := range session.Calls {
-		if call.Outcome == "" && !file.Growing {
-			call.Outcome = events.OutcomeUnknown
-		}
-	}
-	return []*transcript.Session{session}, nil
+	return []*transcript.Session{reader.Finish()}, nil
 }
 
 type reader struct {
-	file    transcript.File
-	session *transcript.Session
-	cwd     string
-	now     time.Time
+	*adapter.Builder
+	file transcript.File
+	// line is the number of the line that is being read.
+	line int
 	// forked is set if the file begins with its parent's history, and replaying while the lines are of that history.
 	forked, replaying bool
-	calls             map[string]*call
+	// hasItems says that each call that a script has run to its end gets an item.
+	hasItems bool
+
+	// uses holds the latest call of each ID.
+	uses map[string]*use
+	// scripts are those that have not ended, and running the calls of ended ones whose items may still come.
+	scripts []*script
+	running []*innerCall
 	// processes holds the commands that were still running when their calls returned.
-	processes map[string]*call
-	// script is the latest JavaScript call.
-	script *call
+	processes map[string]*process
+	// strays are the calls on lines of unknown types, and orphans the lines of outputs that have no call.
+	strays  []stray
+	orphans []int
 }
 
-type call struct {
-	transcript.Call
-	polls   string // the process that a write_stdin call turns to
-	running bool   // the call returned before its command ended
-	isShell bool   // the command waits for more commands
-	// ended is the outcome by an event that repeats the call, for an output that does not say.
-	ended events.Outcome
+// use is one call that the model made, or that an item reports.
+type use struct {
+	// call is nil if it has no effects.
+	call *transcript.Call
+	tool string
+	// digest and time tell a repeated line from a new call that has the same ID. The digest of an item is 0.
+	digest uint64
+	time   time.Time
+	// answered says that the output has come, and reported that an item has given the outcome.
+	answered, reported bool
+
+	// script is the one that the call runs or waits for, and process the one that it starts or turns to.
+	script  *script
+	process *process
+}
+
+type stray struct {
+	adapter.StrayCall
+	line int
 }
 
 func (r *reader) Line(line gjson.Result, number int) {
@@ -91,8 +109,8 @@ func (r *reader) Line(line gjson.Result, number int) {
 			kind = "session_meta"
 		}
 	}
-	r.now = adapter.Time(line.Get("timestamp"), r.now)
-	adapter.Extend(r.session, r.now)
+	r.line = number
+	r.SetTime(adapter.Time(line.Get("timestamp"), r.Now))
 	switch kind {
 	case "session_meta":
 		r.readMeta(payload)
@@ -101,41 +119,46 @@ func (r *reader) Line(line gjson.Result, number int) {
 	case "event_msg":
 		r.readEvent(payload)
 	case "response_item":
-		r.readItem(payload, number)
+		r.readResponse(payload)
+	case "compacted", "world_state": // the former repeats earlier lines
+	default:
+		r.readStrays(line)
 	}
 }
 
-func (r *reader) Damaged(number int) {
-	r.session.Calls = append(r.session.Calls, adapter.Damage(r.file, "", number, r.now))
-}
+func (r *reader) Damaged(number int, cause string) { r.LoseLine("", number, cause) }
 
-func (r *reader) readItem(item gjson.Result, number int) {
+func (r *reader) readResponse(item gjson.Result) {
+	id := adapter.Name(cmp.Or(item.Get("call_id").Str, item.Get("id").Str, "line-"+strconv.Itoa(r.line)))
 	switch kind := item.Get("type").Str; kind {
 	case "function_call":
 		arguments := item.Get("arguments")
 		if arguments.Type == gjson.String {
 			arguments = gjson.Parse(arguments.Str)
 		}
-		r.readCall(item, toolName(item), arguments, number)
+		r.readCall(id, toolName(item), arguments)
 	case "custom_tool_call":
-		r.readCall(item, toolName(item), item.Get("input"), number)
+		r.readCall(id, toolName(item), item.Get("input"))
 	case "local_shell_call":
-		r.readCall(item, "local_shell", item.Get("action"), number)
+		r.readCall(id, "local_shell", item.Get("action"))
 	case "web_search_call":
 		// The model's server runs it, so no output follows.
-		if call := r.readCall(item, "web_search", item.Get("action"), number); call != nil {
-			call.Outcome = cmp.Or(searchOutcomes[item.Get("status").Str], events.OutcomeUnknown)
+		if u := r.readCall(id, "web_search", item.Get("action")); u != nil {
+			u.answered = true
+			u.setOutcome(cmp.Or(statusOutcomes[item.Get("status").Str], events.OutcomeUnknown))
 		}
 	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
-		r.readOutput(item)
+		r.readOutput(id, item.Get("output"))
 	case "message":
-		if r.cwd == "" && item.Get("role").Str == "user" {
+		if r.Context.Dir == "" && item.Get("role").Str == "user" {
 			r.readEnvironment(item.Get("content"))
 		}
-	case "tool_search_call":
+	case "reasoning", "additional_tools", "tool_search_call", "tool_search_output", "image_generation_call":
 	default:
-		if strings.HasSuffix(kind, "_call") {
-			r.readCall(item, kind, gjson.Result{}, number)
+		if strings.HasSuffix(kind, "_call") && len(adapter.StrayCalls(item)) == 0 {
+			r.readCall(id, kind, gjson.Result{})
+		} else {
+			r.readStrays(item)
 		}
 	}
 }
@@ -152,97 +175,145 @@ func toolName(item gjson.Result) string {
 	return namespace + "__" + name
 }
 
-func (r *reader) readCall(item gjson.Result, tool string, input gjson.Result, number int) *call {
-	id := adapter.Name(cmp.Or(item.Get("call_id").Str, item.Get("id").Str, "line-"+strconv.Itoa(number)))
-	if r.calls[id] != nil || r.replaying && !strings.HasSuffix(tool, "spawn_agent") {
+var seed = maphash.MakeSeed()
+
+// readCall returns nil for a line that repeats a call.
+func (r *reader) readCall(id, tool string, input gjson.Result) *use {
+	u := &use{tool: adapter.Name(tool), digest: maphash.Comparable(seed, [2]string{tool, input.Raw}), time: r.Now}
+	earlier := r.uses[id]
+	if earlier != nil && (earlier.digest == 0 && !earlier.answered || earlier.digest == u.digest && (transcript.IsRandom(id) || earlier.time.Equal(u.time))) {
 		return nil
 	}
-	c := &call{Call: transcript.Call{ID: id, Tool: adapter.Name(tool), Time: r.now, Origin: events.Origin{File: r.file.Name, Line: number}}}
+	if r.uses[id] = u; r.replaying {
+		return nil
+	}
 	switch tool {
-	case "write_stdin":
-		c.polls = adapter.Name(input.Get("session_id").String())
-		process := r.processes[c.polls]
-		c.Effects = adapter.Safe(typedEffects(input.Get("chars").Str, process != nil && process.isShell, r.context()))
 	case "exec":
-		r.script = c
-		fallthrough
+		u.script = r.beginScript(id, cmp.Or(input.Str, adapter.Field(input, "code", "input")))
+	case "wait":
+		if i := slices.IndexFunc(r.scripts, func(s *script) bool { return s.cell == input.Get("cell_id").String() }); i >= 0 {
+			u.script = r.scripts[i]
+		}
+	case "write_stdin":
+		u.process = r.processes[input.Get("session_id").String()]
+		u.call = r.add(adapter.NewCall(id, tool, tool, u.process.typeIn(input.Get("chars").Str, r.Context)))
 	default:
-		c.isShell = tool == "exec_command" && startsShell(input.Get("cmd").Str)
-		c.Effects = adapter.Safe(effectsOf(tool, input, r.context()))
+		call, _ := tools.Call(id, tool, input, r.Context)
+		if u.call = r.add(call); slices.Contains(commandTools, tool) {
+			u.process = newProcess(input, r.Context.Dir)
+			u.process.starter = u
+		}
 	}
-	if r.calls[id] = c; len(c.Effects) > 0 {
-		r.session.Calls = append(r.session.Calls, &c.Call)
-	}
-	return c
+	return u
 }
 
-func (r *reader) context() shell.Context { return shell.Context{Dir: r.cwd, Home: r.session.Home} }
+// add adds a call, which may be nil, as one of the current line.
+func (r *reader) add(call *transcript.Call) *transcript.Call {
+	if call != nil {
+		call.Time, call.Origin = r.Now, events.Origin{File: r.file.Name, Line: r.line}
+		r.Add(call)
+	}
+	return call
+}
 
-func (r *reader) readOutput(item gjson.Result) {
-	c := r.calls[adapter.Name(cmp.Or(item.Get("call_id").Str, item.Get("id").Str))]
-	if c == nil || c.Outcome != "" {
+func (u *use) setOutcome(outcome events.Outcome) {
+	if u.call != nil && !u.reported {
+		u.call.Outcome, u.call.Ran = outcome, outcome == events.Succeeded || outcome == events.Failed
+	}
+}
+
+func (r *reader) readOutput(id string, output gjson.Result) {
+	u := r.uses[id]
+	if u == nil {
+		r.orphans = append(r.orphans, r.line)
+	}
+	if u == nil || u.answered {
 		return
 	}
-	output := item.Get("output")
-	if r.forked && strings.HasSuffix(c.Tool, "spawn_agent") && strings.HasPrefix(adapter.Text(output), "You are the newly spawned agent") {
+	u.answered = true
+	process, script := u.process, u.script
+	u.process, u.script = nil, nil
+	switch {
+	case r.forked && strings.HasSuffix(u.tool, "spawn_agent") && strings.HasPrefix(adapter.Text(output), "You are the newly spawned agent"):
 		r.dropHistory()
-		return
-	}
-	switch c.Tool {
-	case "exec":
-		// That a script completed says nothing of its commands. One that runs on may still report patches.
-		if !strings.HasPrefix(adapter.Text(output), "Script running") {
-			c.Outcome = events.OutcomeUnknown
-		}
-	case "write_stdin":
-		c.Outcome = events.OutcomeUnknown
-		if process, ended := r.processes[c.polls], readStatus(output).outcome; process != nil && (ended == events.Succeeded || ended == events.Failed) {
-			process.Outcome = cmp.Or(process.Outcome, ended)
-			delete(r.processes, c.polls)
+	case script != nil:
+		r.readScriptOutput(script, output)
+	case u.tool == "write_stdin":
+		u.setOutcome(events.OutcomeUnknown)
+		if ended := readStatus(output).outcome; process != nil && process.starter != nil && (ended == events.Succeeded || ended == events.Failed) {
+			process.starter.setOutcome(ended)
 		}
 	default:
-		if status := readStatus(output); status.process != "" {
-			r.processes[status.process], c.running, c.Outcome = c, true, c.ended
+		if status := readStatus(output); status.process != "" && process != nil {
+			r.processes[status.process] = process
+		} else if status.outcome == events.Blocked && u.call != nil && !u.call.Ran {
+			u.call.Outcome = events.Blocked // even if an item says only that it failed
 		} else {
-			c.Outcome = cmp.Or(status.outcome, c.ended, events.OutcomeUnknown)
+			u.setOutcome(cmp.Or(status.outcome, events.OutcomeUnknown))
 		}
 	}
 }
 
-// readEvent reads the events that some versions add. They repeat calls, so they only tell more about those.
 func (r *reader) readEvent(event gjson.Result) {
-	kind := event.Get("type").Str
-	switch kind {
+	switch kind := event.Get("type").Str; kind {
 	case "task_started":
 		r.beginTurn(event.Get("turn_id").Str)
 	case "task_complete", "turn_aborted":
-		// What has not ended by now, such as a server, may never end.
-		for _, c := range r.processes {
-			c.Outcome = cmp.Or(c.Outcome, events.OutcomeUnknown)
+		r.endTurn()
+	case "thread_settings_applied":
+		if settings := event.Get("thread_settings"); !r.replaying {
+			r.allowAll(settings.Get("runtime_workspace_roots").Array())
 		}
-		if r.script != nil {
-			r.script.Outcome = cmp.Or(r.script.Outcome, events.OutcomeUnknown)
+	case "item_completed":
+		if thread := event.Get("thread_id").Str; !r.forked || thread == "" || thread == r.ID {
+			r.readItem(event.Get("item"))
 		}
 	case "exec_command_end", "patch_apply_end", "mcp_tool_call_end":
-		id := event.Get("call_id").Str
-		if c := r.calls[id]; c != nil {
-			if c.ended = eventOutcome(event); c.running {
-				c.Outcome = cmp.Or(c.Outcome, c.ended)
-			}
-		} else if kind == "patch_apply_end" && strings.HasPrefix(id, "exec-") && r.script != nil && !r.replaying {
-			r.addScriptChanges(event)
+		r.readEnd(kind, event)
+	case "token_count", "agent_message", "agent_reasoning", "user_message", "item_started", "mcp_tool_call_begin", "guardian_assessment":
+	default:
+		r.readStrays(event)
+	}
+}
+
+// endTurn gives up waiting: what has not ended by now, such as a server, may never end.
+func (r *reader) endTurn() {
+	for len(r.scripts) > 0 {
+		r.endScript(r.scripts[0])
+	}
+	for _, inner := range r.running {
+		inner.call.Outcome = cmp.Or(inner.call.Outcome, events.OutcomeUnknown)
+	}
+	for _, process := range r.processes {
+		if u := process.starter; u != nil && u.call != nil {
+			u.call.Outcome = cmp.Or(u.call.Outcome, events.OutcomeUnknown)
 		}
 	}
 }
 
-// addScriptChanges gives the latest script the changes of a patch that it applied, which its text may not show.
-func (r *reader) addScriptChanges(event gjson.Result) {
-	changes := adapter.Safe(changeEffects(event.Get("changes"), r.context()))
-	for i := range changes {
-		changes[i].Outcome = eventOutcome(event)
+// readStrays keeps what looks like a call until the end, when it is known whether another line has it too.
+func (r *reader) readStrays(value gjson.Result) {
+	for _, call := range adapter.StrayCalls(value) {
+		if !r.replaying && r.uses[call.ID] == nil {
+			r.strays = append(r.strays, stray{call, r.line})
+		}
 	}
-	if len(r.script.Effects) == 0 && len(changes) > 0 {
-		r.session.Calls = append(r.session.Calls, &r.script.Call)
+}
+
+// finishCalls deals with what is left over at the end of the file.
+func (r *reader) finishCalls() {
+	for i, stray := range r.strays {
+		if r.line = stray.line; r.uses[stray.ID] == nil {
+			r.Damaged(stray.line, adapter.StrayCause)
+			r.readCall(adapter.Name(cmp.Or(stray.ID, "line-"+strconv.Itoa(stray.line)+"-"+strconv.Itoa(i))), stray.Tool, stray.Input)
+		}
 	}
-	r.script.Effects = adapter.Safe(append(r.script.Effects, changes...))
+	for len(r.scripts) > 0 {
+		r.endScript(r.scripts[0])
+	}
+	// A damaged line is the likely place of an orphan's call, and is a loss already. A fork may begin with one.
+	if len(r.orphans) > 0 && r.file.SkippedLines == 0 && !r.forked && !r.HasLost() {
+		r.Damaged(r.orphans[0], adapter.OrphanCause)
+	}
+	r.Calls = slices.DeleteFunc(r.Calls, func(call *transcript.Call) bool { return call.Effects == nil })
 }

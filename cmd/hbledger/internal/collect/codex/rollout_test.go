@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
@@ -84,7 +85,7 @@ func TestCalls(t *testing.T) {
 		"bookkeeping": {function("1", "send_message", `{}`) + line("world_state", `[]`), ""},
 		"patch that only an event shows": {custom("1", "exec", `await tools.apply_patch(load("p"))`) +
 			line("event_msg", `{"type":"patch_apply_end","call_id":"exec-9","success":true,"changes":{"/w/a":{"type":"add"}}}`),
-			"1 unknown: unknown apply_patch, writeFile /w/a succeeded"},
+			"1 succeeded: writeFile /w/a"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if got := summary(read(t, meta+test.text, false)); got != test.want {
@@ -124,6 +125,7 @@ func TestScripts(t *testing.T) {
 		doubling():                                                                                     "unknown apply_patch" + unclear,
 	} {
 		got := strings.TrimPrefix(summary(read(t, meta+custom("1", "exec", source), false)), "1 unknown: ")
+		got = strings.ReplaceAll(got, "\n1 unknown: ", ", ")
 		if got != want && (source != doubling() || got != "unknown exec") {
 			t.Errorf("%.80s\ngot  %q\nwant %q", source, got, want)
 		}
@@ -185,7 +187,7 @@ func FuzzRead(f *testing.F) {
 	f.Add(custom("1", "apply_patch", patch)+output("1", "Exit code: 0"), "for (const {a} of [{a: `x${1}\\u{41}\\ud83d\\ude00`}]) tools.exec_command({...b, cmd: a})")
 	f.Fuzz(func(t *testing.T, text, script string) {
 		var ids []string
-		for event := range read(t, meta+custom("js", "exec", script)+text, false).Events(nil, nil) {
+		for event := range read(t, meta+custom("js", "exec", script)+text, false).Events(nil, apiv1.Recorded{}) {
 			raw, _ := json.Marshal(event)
 			if _, err := events.Parse(raw); err != nil || slices.Contains(ids, event.ID) {
 				t.Fatalf("%s is rejected (%v) or repeats an ID", raw, err)

@@ -13,98 +13,104 @@ import (
 	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
-// bookkeeping lists the tools that change only the conversation. send_message goes to an agent, not to a person.
-var bookkeeping = []string{
-	"update_plan", "request_user_input", "request_permissions", "tool_search", "wait",
-	"get_goal", "create_goal", "update_goal", "list_mcp_resources", "list_mcp_resource_templates",
-	"spawn_agent", "wait_agent", "close_agent", "resume_agent", "list_agents", "interrupt_agent",
-	"send_input", "send_message", "followup_task",
+// commandTools are the names that the shell tool has had. Hooks call it Bash.
+var commandTools = []string{"shell", "shell_command", "exec_command", "local_shell", "container.exec", "Bash"}
+
+// tools lists Codex's own tools, but for exec and write_stdin, which depend on other calls and fire no hook. The input
+// of one is an object of arguments, or a string if it takes raw text. Reading an MCP server's resource is unknown.
+var tools = adapter.Tools{"apply_patch": appliesPatch}.
+	With(runsCommand, commandTools...).
+	With(adapter.Accesses(events.ReadFile, "path", "file_path"), "view_image", "read_file").
+	With(adapter.Lists("dir_path", ""), "list_dir").
+	With(adapter.Searches("path", "include"), "grep_files").
+	With(adapter.Fetches("url"), "web_search", "web__run", "web.run", "webrun").
+	With(adapter.Bookkeeping, "update_plan", "request_permissions", "tool_search", "wait", "list_agent_models",
+		"list_mcp_resources", "list_mcp_resource_templates", "get_context_remaining", "new_context").
+	With(adapter.Bookkeeping, inNamespace("clock", "sleep", "curr_time")...).
+	With(adapter.Bookkeeping, inNamespace("goals", "get_goal", "create_goal", "update_goal")...).
+	With(adapter.Bookkeeping, inNamespace("message_user", "request_user_input", "request_user_input_async", "send_message_to_user_async")...).
+	With(adapter.Bookkeeping, slices.Concat(agentTools("collaboration"), agentTools("multi_agent_v1"), agentTools("multi_agent_v2"))...)
+
+// agentTools lists the tools for subagents. send_message goes to an agent, not to a person.
+func agentTools(namespace string) []string {
+	return inNamespace(namespace, "spawn_agent", "wait_agent", "close_agent", "resume_agent", "list_agents", "interrupt_agent",
+		"send_input", "send_message", "followup_task", "list_agent_models")
 }
 
-// effectsOf returns the effects of a tool call, not yet redacted. Input is an object of arguments, or a string for a
-// tool that takes raw text.
-func effectsOf(tool string, input gjson.Result, in shell.Context) []events.Effect {
-	field := func(name string) string { return input.Get(name).Str }
-	if input.Type == gjson.String {
-		field = func(string) string { return "" }
+// inNamespace lists each name alone, and joined to its namespace in the ways of rollouts, scripts and hooks.
+func inNamespace(namespace string, names ...string) (spellings []string) {
+	for _, name := range names {
+		spellings = append(spellings, name, namespace+name, namespace+"."+name, namespace+"__"+name)
 	}
-	in.Dir = adapter.Within(in.Dir, cmp.Or(field("workdir"), field("working_directory")))
-	switch tool {
-	case "shell", "shell_command", "exec_command", "local_shell", "container.exec", "Bash":
-		if argv := input.Get("command"); argv.IsArray() {
-			return argvEffects(tool, argv, in)
-		}
-		return commandEffects(tool, cmp.Or(field("cmd"), field("command"), input.Str), in)
-	case "write_stdin":
-		return typedEffects(field("chars"), false, in)
-	case "apply_patch":
-		return patchEffects(cmp.Or(input.Str, field("input"), field("command"), field("patch")), in)
-	case "exec":
-		return scriptEffects(cmp.Or(input.Str, field("code"), field("input")), in)
-	case "view_image", "read_file", "list_dir", "grep_files":
-		return adapter.File(events.ReadFile, cmp.Or(field("path"), field("file_path"), field("dir_path"), in.Dir), in)
-	case "web_search", "web__run", "web.run":
-		return adapter.Fetch(field("url"))
-	}
-	if slices.Contains(bookkeeping, strings.TrimPrefix(tool, agentNamespace(tool))) {
-		return nil
-	}
-	return adapter.Unknown(tool)
+	return spellings
 }
 
-// agentNamespace returns the namespace of the tools for subagents, if tool starts with it. Hooks join the two
-// without a separator, as in multi_agent_v1wait_agent.
-func agentNamespace(tool string) string {
-	for _, namespace := range []string{"multi_agent_v", "collaboration"} {
-		if rest, found := strings.CutPrefix(tool, namespace); found {
-			return tool[:len(tool)-len(strings.TrimLeft(rest, "0123456789_."))]
-		}
+func runsCommand(tool string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+	in.Dir = workdir(input, in.Dir)
+	switch c := readCommand(input); {
+	case c.patch() != "":
+		return patchSubject(patchPaths(c.patch())), c.patchEffects(in)
+	case c.argv != nil:
+		return "", shell.ClassifyArgs(c.argv, in)
+	case c.text == "":
+		return "", adapter.Unknown(tool)
+	default:
+		return "", classifier(c.shell, in.Dir)(c.text, in)
 	}
-	return ""
 }
 
-func argvEffects(tool string, list gjson.Result, in shell.Context) []events.Effect {
+func workdir(input gjson.Result, dir string) string {
+	return adapter.Within(dir, adapter.Field(input, "workdir", "working_directory"))
+}
+
+// command is the text that a shell was given, or else the words of a program that was run without one.
+type command struct {
+	text  string
+	shell string // the program's name, if it is known
+	argv  []string
+}
+
+// readCommand leaves out the shell that Codex puts around a command, as its hooks do.
+func readCommand(input gjson.Result) command {
+	words := input.Get("command")
+	if !words.IsArray() || !input.IsObject() {
+		return command{text: cmp.Or(adapter.Field(input, "cmd", "command"), input.Str), shell: programName(adapter.Field(input, "shell"))}
+	}
 	var argv []string
-	for _, word := range list.ForEach {
+	for _, word := range words.ForEach {
 		argv = append(argv, word.String())
 	}
-	switch {
-	case len(argv) == 0:
-		return adapter.Unknown(tool)
-	case len(argv) == 2 && (argv[0] == "apply_patch" || argv[0] == "applypatch"):
-		return patchEffects(argv[1], in)
-	case len(argv) == 3 && isShell(argv[0]) && (argv[1] == "-c" || argv[1] == "-lc"):
-		// The wrapper is Codex's own, and its hooks leave it out too.
-		return commandEffects(tool, argv[2], in)
+	if n := len(argv); n >= 3 && isShell(argv[0]) && slices.Contains([]string{"-c", "-lc", "-command", "/c"}, strings.ToLower(argv[n-2])) {
+		text := argv[n-1]
+		if first, rest, _ := strings.Cut(text, "\n"); strings.Contains(first, "[Console]::OutputEncoding") && len(first) < 100 && rest != "" {
+			text = rest // Codex's own first line in PowerShell
+		}
+		return command{text: text, shell: programName(argv[0])}
 	}
-	return shell.ClassifyArgs(argv, in)
+	return command{argv: argv}
+}
+
+func programName(program string) string {
+	return strings.TrimSuffix(strings.ToLower(program[strings.LastIndexAny(program, `/\`)+1:]), ".exe")
 }
 
 func isShell(program string) bool {
-	return slices.Contains([]string{"sh", "bash", "zsh", "dash", "ksh"}, path.Base(program))
+	return slices.Contains([]string{"sh", "bash", "zsh", "dash", "ksh", "powershell", "pwsh", "cmd"}, programName(program))
 }
 
-// startsShell reports whether command leaves a shell waiting for input.
-func startsShell(command string) bool {
-	program, flags, _ := strings.Cut(strings.TrimSpace(command), " ")
-	return isShell(program) && !slices.ContainsFunc(strings.Fields(flags), func(word string) bool { return word[0] != '-' })
+// classifier returns the reader of a shell's language. On Windows the default shell is PowerShell.
+func classifier(_, _ string) func(string, shell.Context) []events.Effect {
+	return shell.Classify
 }
 
-// typedEffects returns the effects of typing into a running process. The text is never kept: it may answer a
-// prompt for a password.
-func typedEffects(text string, intoShell bool, in shell.Context) []events.Effect {
-	if len(strings.TrimFunc(text, func(r rune) bool { return r <= ' ' })) <= 1 {
-		return nil // a poll, an interrupt, or one key such as y or q
+// startedShell returns the name of the shell that a command leaves waiting for input, or "".
+func startedShell(command string) string {
+	words := strings.Fields(command)
+	for len(words) > 1 && slices.Contains([]string{"exec", "env", "sudo"}, path.Base(words[0])) {
+		words = words[1:]
 	}
-	if !intoShell {
-		return adapter.Unknown("write_stdin")
+	if len(words) == 0 || !isShell(words[0]) || slices.ContainsFunc(words[1:], func(word string) bool { return word[0] != '-' }) {
+		return ""
 	}
-	in.Dir = "" // earlier input may have changed it
-	effects := shell.Classify(text, in)
-	for i, effect := range effects {
-		if effect.Type == events.ExecuteCommand || effect.Type == events.Unknown {
-			effects[i].Target = ""
-		}
-	}
-	return effects
+	return programName(words[0])
 }

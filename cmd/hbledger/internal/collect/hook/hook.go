@@ -18,6 +18,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/sender"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 )
 
 // sendBudget is how long a hook may spend on a server before it leaves the rest to a process of its own.
@@ -67,7 +68,7 @@ func Run(ctx context.Context, options Options, ledger Ledger, in io.Reader, out 
 		return false, nil // nothing has happened
 	}
 	for _, call := range hook.Session.Calls {
-		call.ID = cmp.Or(call.ID, "hook-"+rand.Text())
+		call.ID = cmp.Or(call.ID, transcript.MadeUpPrefix+rand.Text())
 	}
 	entry := hookspool.Entry{Session: hook.Session}
 	var declareErr error

@@ -81,7 +81,7 @@ func (t *transcriptFile) readSessions(finished bool) error {
 	damaged := 0
 	described := transcript.File{Name: t.origin, Growing: !finished && t.growing(), Warn: func(line int, cause string) {
 		if damaged++; damaged <= maxDamageNotes {
-			t.notes = append(t.notes, fmt.Sprintf("%s: line %d: %s; it counts as an unknown effect", t.name, line, cause))
+			t.notes = append(t.notes, fmt.Sprintf("%s: line %d: %s; the record of its run is incomplete", t.name, line, cause))
 		}
 	}}
 	err := t.read(func(text *bufio.Reader) (err error) {
@@ -117,7 +117,8 @@ func (in *Input) sessions() ([]*transcript.Session, error) {
 	if len(parts) == 0 && len(in.transcripts) > 0 && len(in.eventFiles)+len(in.documents) == 0 {
 		return nil, fmt.Errorf("%s: the transcript holds no conversation", in.transcripts[0].name)
 	}
-	return transcript.Merge(parts), nil
+	sessions := transcript.Merge(parts)
+	return sessions, transcript.DropCopies(sessions, nil)
 }
 
 func (in *Input) transcriptItems(yield func(Item, error) bool) {
@@ -142,7 +143,7 @@ func (in *Input) transcriptItems(yield func(Item, error) bool) {
 				waiting++
 			}
 		}
-		for event := range session.Events(in.Declaration, recorded.IDs) {
+		for event := range session.Events(in.Declaration, recorded) {
 			raw, err := event.MarshalJSON()
 			if !yield(Item{Bytes: raw, File: "the session " + session.ID}, err) || err != nil {
 				return

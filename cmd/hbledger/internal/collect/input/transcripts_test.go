@@ -50,6 +50,8 @@ func (r *fakeRun) ingest(t ledgertest.T, in *input.Input) {
 		r.ids = append(r.ids, event.ID)
 		if effect, ok := event.Data.(*events.Effect); ok {
 			r.effects = append(r.effects, fmt.Sprint(event.Subject, " ", effect.Call, " ", effect.Type, " ", effect.Target, " ", effect.Outcome))
+		} else if condition, ok := event.Data.(*events.ConditionReported); ok {
+			r.effects = append(r.effects, event.Subject+" "+condition.Type)
 		}
 	}
 }
@@ -114,7 +116,7 @@ func TestAQuietFileWaitsForNothing(t *testing.T) {
 		t.Errorf("while it grows: got %q", got)
 	}
 	ledgertest.Must(t, os.Chtimes(path, time.Time{}, time.Now().Add(-2*time.Hour)))
-	want := []string{"x 1 executeCommand make unknown", "x damaged-line-2 unknown  unknown"}
+	want := []string{"x RecordLost", "x 1 executeCommand make unknown"}
 	if got := effectsOf(t, "", path); !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}

@@ -1,0 +1,80 @@
+package adapter
+
+import (
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// withoutLongPrefix removes the \\?\ with which Windows marks a path that may be long.
+func withoutLongPrefix(path string) string {
+	if share, found := strings.CutPrefix(path, `\\?\UNC\`); found {
+		return `\\` + share
+	}
+	return strings.TrimPrefix(path, `\\?\`)
+}
+
+// respell returns path with the spelling of the first of the folders that it lies in under another spelling. A run's
+// declaration names those folders, and globs compare text.
+func respell(path string, folders ...string) string {
+	for _, folder := range folders {
+		sameName := nameRule(folder)
+		if folder = strings.TrimRight(folder, `/\`); sameName == nil {
+			continue
+		} else if strings.HasPrefix(path, folder) {
+			return path
+		}
+		if rest, found := cutFolder(path, folder, sameName); found {
+			return folder + rest
+		}
+	}
+	return path
+}
+
+// nameRule tells from a folder's path which names its file system takes for one. It is nil if only equal names are.
+func nameRule(folder string) func(a, b string) bool {
+	onWSLDrive := strings.HasPrefix(folder, "/mnt/") && len(folder) > len("/mnt/c") && folder[len("/mnt/c")] == '/'
+	switch {
+	case IsWindows(folder), onWSLDrive:
+		return func(a, b string) bool {
+			return strings.EqualFold(a, b) || strings.EqualFold(a, shortName(b)) || strings.EqualFold(shortName(a), b)
+		}
+	case strings.HasPrefix(folder, "/Users/"), strings.HasPrefix(folder, "/Volumes/"):
+		return func(a, b string) bool { return strings.EqualFold(norm.NFC.String(a), norm.NFC.String(b)) }
+	}
+	return nil
+}
+
+// IsWindows reports whether an absolute path is on a Windows drive or share.
+func IsWindows(path string) bool {
+	return len(path) > 2 && path[1] == ':' || strings.HasPrefix(path, `\\`)
+}
+
+// cutFolder returns what follows folder in path, from the separator on.
+func cutFolder(path, folder string, sameName func(a, b string) bool) (rest string, found bool) {
+	firstName := func(path string) (name, rest string) {
+		if end := strings.IndexAny(path, `/\`); end >= 0 {
+			return path[:end], path[end:]
+		}
+		return path, ""
+	}
+	for {
+		var a, b string
+		a, path = firstName(path)
+		b, folder = firstName(folder)
+		if same := sameName(a, b); !same || folder == "" || path == "" {
+			return path, same && folder == ""
+		}
+		path, folder = path[1:], folder[1:]
+	}
+}
+
+// shortName returns the 8.3 name that Windows gives the first file of a long name. ~2 and so on are other files.
+func shortName(name string) string {
+	stem, extension := name, ""
+	if dot := strings.LastIndexByte(name, '.'); dot > 0 {
+		stem, extension = name[:dot], name[dot:min(dot+4, len(name))]
+	}
+	letters := []rune(strings.ReplaceAll(strings.ReplaceAll(stem, " ", ""), ".", ""))
+	return string(letters[:min(len(letters), 6)]) + "~1" + extension
+}

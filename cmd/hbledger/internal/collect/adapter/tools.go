@@ -1,0 +1,180 @@
+package adapter
+
+import (
+	"cmp"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"github.com/tidwall/gjson"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/redact"
+	"github.com/huoban-ledger/hbledger/events/shell"
+)
+
+// Tools says what each of an agent's tools does. A tool that is not listed has the effect unknown.
+type Tools map[string]Action
+
+// Action returns the effects of one call of a tool, unmasked. The subject is what the call's key is taken from, and
+// must be the same whether a hook or a transcript tells of the call. If it is empty, the first target stands in.
+type Action func(tool string, input gjson.Result, in shell.Context) (subject string, effects []events.Effect)
+
+// With gives each of the named tools the same action.
+func (t Tools) With(action Action, names ...string) Tools {
+	for _, name := range names {
+		t[name] = action
+	}
+	return t
+}
+
+// Call reads one call. It returns the call as it may be recorded, or nil if it has no effects, and its effects
+// unmasked, for a policy to judge.
+func (t Tools) Call(id, tool string, input gjson.Result, in shell.Context) (call *transcript.Call, proposed []events.Effect) {
+	action := t[tool]
+	if action == nil {
+		action = unlisted
+	}
+	subject, proposed := action(tool, input, in)
+	for i, effect := range proposed {
+		if effect.Type.OnFile() || effect.Type == events.AccessSecret {
+			proposed[i].Target = respell(effect.Target, cmp.Or(in.Workspace, in.Dir), in.Home)
+		}
+	}
+	return NewCall(id, tool, subject, proposed), proposed
+}
+
+// NewCall returns the call that has these unmasked effects, or nil if there are none. For subject, see [Action].
+func NewCall(id, tool, subject string, effects []events.Effect) *transcript.Call {
+	if len(effects) == 0 {
+		return nil
+	}
+	call := &transcript.Call{ID: Name(id), Tool: Name(tool), Effects: Safe(effects)}
+	call.Key = transcript.Key(cmp.Or(redact.Text(subject), call.Effects[0].Target))
+	if shell.MetLimit(effects) {
+		call.Lost = "its command is past a limit of the classifier"
+	}
+	return call
+}
+
+// Field returns the first of the named fields of a tool's input that holds text.
+func Field(input gjson.Result, names ...string) string {
+	for _, name := range names {
+		if value := input.Get(name).Str; value != "" && input.IsObject() {
+			return value
+		}
+	}
+	return ""
+}
+
+// Unknown is the effect of a tool that we do not know, or whose input cannot be read. Only the name is kept, because
+// the input could be anything.
+func Unknown(tool string) []events.Effect {
+	return []events.Effect{{Type: events.Unknown, Target: tool}}
+}
+
+func unlisted(tool string, _ gjson.Result, _ shell.Context) (string, []events.Effect) {
+	return Letters(tool), Unknown(tool)
+}
+
+// Letters returns the letters and digits of a tool's name. Agents spell what stands between them in several ways.
+func Letters(name string) string {
+	return strings.Join(strings.FieldsFunc(name, func(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }), "")
+}
+
+// Bookkeeping is the action of a tool that changes only the conversation.
+func Bookkeeping(string, gjson.Result, shell.Context) (string, []events.Effect) { return "", nil }
+
+// Runs is the action of a tool that runs the command in one of the fields, in the language that classify reads.
+func Runs(classify func(string, shell.Context) []events.Effect, fields ...string) Action {
+	return func(tool string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+		if command := Field(input, fields...); command != "" {
+			return "", classify(command, in)
+		}
+		return "", Unknown(tool)
+	}
+}
+
+// Accesses is the action of a tool that reads, writes or deletes the file that one of the fields names.
+func Accesses(access events.SideEffect, fields ...string) Action {
+	return func(_ string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+		name := Field(input, fields...)
+		return string(access) + " " + path.Clean(Within(in.Dir, name)), File(access, name, in)
+	}
+}
+
+// File is the effects of reading, writing or deleting one file.
+func File(access events.SideEffect, name string, in shell.Context) []events.Effect {
+	if name == "" {
+		return []events.Effect{{Type: access}}
+	}
+	return shell.File(access, name, in)
+}
+
+// maxSearchGlobs bounds the patterns of one search that are looked at.
+const maxSearchGlobs = 64
+
+// Searches is the action of a tool that searches the contents of a file or folder. The patterns in globField narrow
+// the search, and may aim it at secrets.
+func Searches(pathField, globField string) Action {
+	return func(_ string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+		folder, globs := cmp.Or(Field(input, pathField), in.Dir, "."), Field(input, globField)
+		effects := File(events.ReadFile, folder, in)
+		for _, glob := range splitGlobs(globs) {
+			effects = append(effects, slices.DeleteFunc(File(events.ReadFile, Within(folder, glob), in), func(effect events.Effect) bool {
+				return effect.Type != events.AccessSecret
+			})...)
+		}
+		return "search " + Field(input, pathField) + " " + globs, effects
+	}
+}
+
+// splitGlobs lists the patterns in text such as "*.go, .env *.{pem,key} !vendor", without those that exclude.
+func splitGlobs(text string) (globs []string) {
+	var add func(glob string)
+	add = func(glob string) {
+		before, rest, open := strings.Cut(glob, "{")
+		choices, after, closed := strings.Cut(rest, "}")
+		if !open || !closed {
+			globs = append(globs, strings.FieldsFunc(glob, func(r rune) bool { return r == ',' })...)
+			return
+		}
+		for choice := range strings.SplitSeq(choices, ",") {
+			if len(globs) < maxSearchGlobs && choice != "" {
+				add(before + choice + after)
+			}
+		}
+	}
+	for glob := range strings.FieldsSeq(text[:min(len(text), maxPathBytes)]) {
+		add(glob)
+	}
+	globs = slices.DeleteFunc(globs, func(glob string) bool { return glob[0] == '!' })
+	return globs[:min(len(globs), maxSearchGlobs)]
+}
+
+// Lists is the action of a tool that lists the names in a folder, which gives no secret away. An absolute pattern in
+// globField names the folder itself.
+func Lists(pathField, globField string) Action {
+	return func(_ string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+		folder := Field(input, pathField)
+		if pattern := Field(input, globField); absolute(pattern) || strings.HasPrefix(pattern, "~") {
+			folder, _ = doublestar.SplitPattern(strings.ReplaceAll(pattern, `\`, "/"))
+		}
+		return "list " + folder, File(events.ReadFile, cmp.Or(folder, in.Dir), in)[:1]
+	}
+}
+
+// Fetches is the action of a tool that reaches the URL in one of the fields, or with none, searches the web. The query
+// is left out: it holds what was searched for, and tokens under names that no rule knows.
+func Fetches(fields ...string) Action {
+	return func(_ string, input gjson.Result, _ shell.Context) (string, []events.Effect) {
+		url := redact.Text(Field(input, fields...)) // first, because a password may hold either mark
+		if end := strings.IndexAny(url, "?#"); end >= 0 {
+			url = url[:end]
+		}
+		return "", []events.Effect{{Type: events.NetworkAccess, Target: url}}
+	}
+}
