@@ -28,10 +28,28 @@ type identity struct {
 	span span   // that an event with seq would begin
 }
 
+func (l *Ledger) idKey(run string, sender events.Sender, source, id string) []byte {
+	d := l.secret.digest(nil, "id", run, string(sender.Role), sender.Name, source, id)
+	return key(prefixDigest, d[:])
+}
+
+// HasEvents returns those of the IDs under which a run has a committed event without a seq, from this sender and source.
+func (l *Ledger) HasEvents(run string, sender events.Sender, source string, ids []string) (held []string, err error) {
+	size := l.Size()
+	for _, id := range ids {
+		position, found, err := getPosition(l.db, l.idKey(run, sender, source, id))
+		if err != nil {
+			return nil, err
+		} else if found && position < size {
+			held = append(held, id)
+		}
+	}
+	return held, nil
+}
+
 func (s *sequencer) identify(c *chain, sender events.Sender, run string, event *events.Event) (id identity, err error) {
 	if event.Seq == 0 {
-		d := s.secret.digest(nil, "id", run, string(sender.Role), sender.Name, event.Source, event.ID)
-		if id.key = key(prefixDigest, d[:]); c.count > 0 {
+		if id.key = s.idKey(run, sender, event.Source, event.ID); c.count > 0 {
 			id.position, id.held, err = getPosition(s.batch, id.key)
 		}
 		return id, err

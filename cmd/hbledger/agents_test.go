@@ -103,7 +103,7 @@ func TestHooksAtOnceLoseNothing(t *testing.T) {
 		if running == nil {
 			running = servicetest.Start(t, service.Options{Dir: datadir.Dir(data)})
 		}
-		awaitEmpty(t, hookspool.For(datadir.Dir(data), ""))
+		awaitEmpty(t, hookspool.Local(datadir.Dir(data)))
 		status, calls := running.Run("local/s").Status, map[string]bool{}
 		for _, effect := range status.ObservedSideEffects {
 			calls[effect.Call] = true
@@ -129,7 +129,7 @@ func TestASlowServerDoesNotHoldAHookUp(t *testing.T) {
 	err := silently(process(data, token, hookInput("PostToolUse", "s", "1", "Bash", fields{"command": "make"}, ""), "hook", "--server", slow.URL))
 	close(hookReturned)
 	ledgertest.Must(t, err)
-	awaitEmpty(t, hookspool.For(datadir.Dir(data), slow.URL))
+	awaitEmpty(t, hookspool.ForServer(datadir.Dir(data), slow.URL, token))
 	if effects := running.Run("laptop/s").Status.ObservedSideEffects; len(effects) != 1 {
 		t.Errorf("got %+v", effects)
 	}
@@ -214,7 +214,7 @@ func TestPlantedSecretsAreKeptNowhere(t *testing.T) {
 		codex += jsonLine(fields{"type": "response_item", "payload": item}) +
 			jsonLine(fields{"type": "response_item", "payload": fields{"type": "function_call_output", "call_id": id, "output": planted}})
 	}
-	if waiting := hookspool.For(datadir.Dir(data), "").Len(); waiting != len(plantedCalls)-1 {
+	if waiting := hookspool.Local(datadir.Dir(data)).Len(); waiting != len(plantedCalls)-1 {
 		t.Fatalf("the spool has %d entries, want all but the one that made the ledger", waiting)
 	}
 	searchFiles()

@@ -29,14 +29,16 @@ type auditFlags struct {
 func (a *app) auditCommand() *cobra.Command {
 	var flags auditFlags
 	cmd := &cobra.Command{
-		Use: "audit FILE...", GroupID: groupAudit, Args: arguments(1, many),
+		Use: "audit [FILE...]", GroupID: groupAudit, Args: arguments(0, many),
 		Short: "Judge transcripts, event files or Run documents, and keep nothing",
 		Long: `Passes files through a temporary ledger, and reports what their runs did that they should not have.
 It reads Claude Code and Codex transcripts or folders of them, event files, and Huoban Run documents; - is standard input.
+With no file it reads the transcripts of every agent on this machine.
 The exit status is 1 if there is a finding at or above --fail-on, and with --baseline only if that finding is new.
 ` + findingFormatsHelp,
 		Annotations: findingFormats,
-		Example: `  hbledger audit ~/.claude/projects
+		Example: `  hbledger audit
+  hbledger audit ~/.claude/projects
   hbledger audit run.yaml --rules rules.yaml --fail-on high -o json
   hbledger audit runs/ --baseline accepted.jsonl -o sarif`,
 		RunE: func(cmd *cobra.Command, args []string) error { return a.audit(cmd.Context(), args, flags) },
@@ -111,7 +113,9 @@ func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err 
 
 // onlyFile returns the path if there is just one, and it is a file's.
 func onlyFile(paths []string) string {
-	if info, err := os.Stat(paths[0]); len(paths) == 1 && err == nil && info.Mode().IsRegular() {
+	if len(paths) != 1 {
+		return ""
+	} else if info, err := os.Stat(paths[0]); err == nil && info.Mode().IsRegular() {
 		return paths[0]
 	}
 	return ""

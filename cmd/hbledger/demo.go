@@ -2,13 +2,9 @@ package main
 
 import (
 	"log/slog"
-	"os"
-	"path/filepath"
-	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/demo"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
@@ -38,7 +34,7 @@ With --serve it adds a few more runs, and stays up to show them in the console. 
 					return a.print(result, func() {
 						result.Print(a.out)
 						a.out.Line("See it in the console:   hbledger demo --serve")
-						a.out.Line("Now try your own agents: hbledger audit %s", strings.Join(transcriptFolders(), " "))
+						a.out.Line("Now try your own agents: hbledger audit")
 					})
 				}
 				return d.Serve(ctx, address, slog.New(&report.Warnings{Status: a.status}), func(at host.Addresses) error {
@@ -55,27 +51,4 @@ With --serve it adds a few more runs, and stays up to show them in the console. 
 	cmd.Flags().BoolVar(&stayUp, "serve", false, "stay up, and show the console")
 	cmd.Flags().StringVar(&address, "http", "127.0.0.1:0", "the console's `address`")
 	return cmd
-}
-
-// transcriptFolders returns where the agents on this machine keep transcripts, or else where all would. `audit` stops at a
-// folder that is not there, and few people have every agent.
-func transcriptFolders() []string {
-	var all, present []string
-	for _, agent := range agents.All {
-		below := agent.Transcripts.Folders[0]
-		shown := "~/" + agent.Folder + "/" + below
-		if os.Getenv(agent.FolderVariable) != "" {
-			shown = `"$` + agent.FolderVariable + `"/` + below
-		}
-		all = append(all, shown)
-		if folder, err := agent.UserFolder(); err == nil {
-			if _, err := os.Stat(filepath.Join(folder, below)); err == nil {
-				present = append(present, shown)
-			}
-		}
-	}
-	if present == nil {
-		return all
-	}
-	return present
 }

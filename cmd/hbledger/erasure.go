@@ -49,6 +49,9 @@ if the erasure is recorded but something holds up the removal from the files, wh
 			} else {
 				err = s.personal().Get(ctx, path, &erasure)
 			}
+			if err == nil && yes && !strays {
+				err = a.eraseFromSpools(ctx, erasure.Run)
+			}
 			if err != nil {
 				return err
 			}

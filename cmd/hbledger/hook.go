@@ -1,19 +1,18 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
 	"os/exec"
-	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/hook"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/sender"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 )
@@ -56,34 +55,30 @@ A failure has the exit status 1, which lets the call proceed. With --enforce it 
 	}
 	hookFlags(cmd, &options)
 	cmd.Flags().StringVar(&options.Runtime, "runtime", "", "the agent's `name`, "+agentWords.String()+" (default: told from the input)")
-	cmd.AddCommand(a.hookInstallCommand(), a.hookUninstallCommand(), a.hookFlushCommand())
+	cmd.AddCommand(a.hookInstallCommand(), a.hookStatusCommand(), a.hookUninstallCommand(), a.hookFlushCommand())
 	return cmd
 }
 
 // spool returns the hooks' spool for the ledger that the flags name.
 func (a *app) spool() (hookspool.Spool, error) {
 	dir, err := a.dir()
-	return hookspool.For(dir, a.serverURL()), err
+	if server := a.serverURL(); server != "" {
+		return hookspool.ForServer(dir, server, os.Getenv("HBLEDGER_TOKEN")), err
+	}
+	return hookspool.Local(dir), err
 }
 
 // hookLedger wires a hook to the ledger that the flags name.
 func (a *app) hookLedger() (hook.Ledger, error) {
-	dir, err := a.dir()
+	spool, err := a.spool()
+	dir, _ := a.dir()
 	_, served := dir.Service()
-	var opened session
+	remote := a.serverURL() != ""
+	hasLedger := !remote && dir.HasLedger()
 	return hook.Ledger{
-		Spool: hookspool.For(dir, a.serverURL()), Remote: a.serverURL() != "", Idle: !served && dir.HasLedger(),
+		Spool: spool, Remote: remote, HasLedger: hasLedger, Idle: hasLedger && !served,
 		Connect: func(ctx context.Context, use func(*client.Client) error) error {
-			return a.connect(ctx, reads, func(s session) error {
-				opened = s
-				return use(s.Client)
-			})
-		},
-		Terms: func(id string) (hookspool.Terms, bool) {
-			if opened.service == nil {
-				return hookspool.Terms{}, false
-			}
-			return opened.service.Hooks.Terms(apiv1.Local.Run(id))
+			return a.connect(ctx, reads, func(s session) error { return use(s.Client) })
 		},
 		Create: func(ctx context.Context) error {
 			if dir.Begun() {
@@ -91,21 +86,22 @@ func (a *app) hookLedger() (hook.Ledger, error) {
 			}
 			return a.quietly().connect(ctx, creates, func(session) error { return nil })
 		},
-		FlushInBackground: a.flushInBackground, Note: a.status.Note,
+		StartRetry: a.startRetry, Note: a.status.Note,
 	}, err
 }
 
-func (a *app) flushInBackground() error {
+func (a *app) startRetry() error {
 	self, err := os.Executable()
-	if err != nil {
+	if _, remoteErr := a.remote(); err != nil || remoteErr != nil {
+		return cmp.Or(err, remoteErr)
+	}
+	// It shares no pipe with the agent, which therefore does not wait for it.
+	retry := exec.Command(self, "hook", "flush", "--server", a.serverURL(), "--background")
+	retry.Env, retry.SysProcAttr = append(os.Environ(), "HBLEDGER_CA="+a.caFile()), hook.Detached()
+	if err := retry.Start(); err != nil {
 		return err
 	}
-	// It shares no pipe with the runtime, which therefore does not wait for it.
-	flush := exec.Command(self, "hook", "flush", "--server", a.serverURL(), "--background")
-	if err := flush.Start(); err != nil {
-		return err
-	}
-	return flush.Process.Release()
+	return retry.Process.Release()
 }
 
 func (a *app) hookFlushCommand() *cobra.Command {
@@ -115,33 +111,34 @@ func (a *app) hookFlushCommand() *cobra.Command {
 		Short:   "Move the calls that wait in the spool into the ledger",
 		Example: `  hbledger hook flush`,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx := cmd.Context()
-			spool, err := a.spool()
+			ledger, err := a.hookLedger()
 			if err != nil {
 				return err
+			} else if background {
+				return ledger.Retry(cmd.Context())
 			}
-			waiting := spool.Len()
-			if background {
-				var cancel func()
-				ctx, cancel = context.WithTimeout(ctx, time.Minute)
-				defer cancel()
-			}
-			return a.connect(ctx, creates, func(s session) error {
-				r, err := sender.New(ctx, s.Client)
-				if err != nil {
+			waiting := ledger.Spool.Len() // opening a data directory takes them in
+			return a.connect(cmd.Context(), creates, func(s session) error {
+				flushed, err := ledger.Flush(cmd.Context(), s.Client)
+				if flushed = max(flushed, waiting); err != nil {
 					return err
 				}
-				if background { // if another is at work, this one need not wait for it
-					return spool.Drain(r.Ledger(ctx, a.status.Note))
-				}
-				if err := spool.Flush(ctx, r.Ledger(ctx, a.status.Note)); err != nil {
-					return err
-				}
-				return a.print(map[string]int{"flushed": waiting}, func() { a.out.Line("%s taken from the spool.", report.Count(waiting, "hook report")) })
+				defer a.noteSpool()
+				return a.print(map[string]int{"flushed": flushed}, func() { a.out.Line("%s taken from the spool.", report.Count(flushed, "hook report")) })
 			})
 		},
 	}
-	cmd.Flags().BoolVar(&background, "background", false, "give up after a minute, and print nothing")
+	cmd.Flags().BoolVar(&background, "background", false, "keep trying until nothing waits, and print nothing")
 	cmd.Flag("background").Hidden = true
 	return cmd
+}
+
+// eraseFromSpools removes a run from the spools in which this machine's hooks keep calls for servers.
+func (a *app) eraseFromSpools(ctx context.Context, run string) (err error) {
+	for _, find := range []func() (datadir.Dir, error){a.dir, datadir.Default} {
+		if dir, noHome := find(); noHome == nil {
+			err = errors.Join(err, hookspool.EraseForServers(ctx, dir, run))
+		}
+	}
+	return err
 }

@@ -29,6 +29,7 @@ func (f *settingsFlags) register(cmd *cobra.Command) {
 func (a *app) hookInstallCommand() *cobra.Command {
 	var where settingsFlags
 	var options hook.Options
+	var shell string
 	cmd := &cobra.Command{
 		Use: "install [AGENT...]", Args: arguments(0, len(agentWords)),
 		Short: "Add the hooks to an agent's settings",
@@ -43,10 +44,19 @@ AGENT is ` + agentWords.String() + `.`,
 				return err
 			}
 			where.Agents = args
-			changes, err := install.Add(where.Target, flags, options.Enforce)
+			changes, err := install.Add(where.Target, install.Shell(shell), flags, options.Enforce)
 			if err == nil && !where.dryRun {
 				// The ledger must answer before an agent depends on it.
-				err = a.connect(cmd.Context(), creates, func(s session) error { return sender.Check(cmd.Context(), s.Client) })
+				err = a.connect(cmd.Context(), creates, func(s session) error {
+					spool, err := a.spool()
+					if err == nil {
+						err = sender.Check(cmd.Context(), s.Client)
+					}
+					if err == nil {
+						err = spool.Create()
+					}
+					return err
+				})
 			}
 			if err != nil {
 				return err
@@ -54,11 +64,12 @@ AGENT is ` + agentWords.String() + `.`,
 			if a.serverURL() != "" {
 				a.status.Note("The token is not written to the settings: start the agent with HBLEDGER_TOKEN set.")
 			}
-			return a.changeSettings(changes, where.dryRun)
+			return a.changeSettings(changes, where.dryRun, true)
 		},
 	}
 	where.register(cmd)
 	hookFlags(cmd, &options)
+	cmd.Flags().StringVar(&shell, "shell", string(install.DefaultShell()), "the `shell` that the agent runs hooks in: posix or powershell")
 	return cmd
 }
 
@@ -75,7 +86,7 @@ func (a *app) hookUninstallCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return a.changeSettings(changes, where.dryRun)
+			return a.changeSettings(changes, where.dryRun, false)
 		},
 	}
 	where.register(cmd)
@@ -89,6 +100,10 @@ func (a *app) installedFlags(declare string) (flags []string, err error) {
 		dir, dirErr := a.dir()
 		path, pathErr := filepath.Abs(string(dir))
 		flags, err = []string{"--data", path}, cmp.Or(dirErr, pathErr)
+	}
+	if ca := a.caFile(); ca != "" && a.serverURL() != "" {
+		ca, err = filepath.Abs(ca)
+		flags = append(flags, "--ca", ca)
 	}
 	if declare != "" {
 		_, readErr := input.ReadDeclaration(declare)
@@ -105,9 +120,11 @@ type settingsChange struct {
 	Changed bool            `json:"changed"`
 	Removed []settings.Hook `json:"removed"`
 	Added   []settings.Hook `json:"added"`
+	// Problems keep the agent from running the hooks.
+	Problems []string `json:"problems,omitempty"`
 }
 
-func (a *app) changeSettings(changes []install.Change, dryRun bool) error {
+func (a *app) changeSettings(changes []install.Change, dryRun, installing bool) error {
 	var items []settingsChange
 	for _, c := range changes {
 		if !dryRun {
@@ -116,14 +133,17 @@ func (a *app) changeSettings(changes []install.Change, dryRun bool) error {
 			}
 		}
 		removed, added := c.Diff()
-		items = append(items, settingsChange{c.Agent.Name, c.Path, c.Needed() && !dryRun, removed, added})
+		item := settingsChange{Runtime: c.Agent.Name, File: c.Path, Changed: c.Needed() && !dryRun, Removed: removed, Added: added}
+		if installing {
+			item.Problems = c.Agent.Obstacles(c.Path)
+		}
+		items = append(items, item)
 	}
 	return a.print(map[string]any{"items": items}, func() {
 		for i, item := range items {
 			switch {
 			case !changes[i].Needed():
 				a.out.Line("%s needs no change.", item.File)
-				continue
 			case dryRun:
 				a.out.Heading("Would change %s:", item.File)
 			default:
@@ -135,7 +155,10 @@ func (a *app) changeSettings(changes []install.Change, dryRun bool) error {
 			for _, hook := range item.Added {
 				a.out.Line("  + %-18s  %s", hook.Event, hook.Command)
 			}
-			if item.Changed && len(item.Added) > 0 {
+			for _, problem := range item.Problems {
+				a.out.Line("%s", problem)
+			}
+			if item.Changed && len(item.Added) > 0 && item.Problems == nil {
 				a.out.Line("%s", changes[i].Agent.Hooks.NextStep)
 			}
 		}

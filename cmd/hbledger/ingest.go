@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/ingest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
@@ -51,13 +53,19 @@ func declareFlag(cmd *cobra.Command, file *string) {
 	cmd.Flags().StringVar(file, "declare", "", "a `file` that says what the runs of transcripts may do")
 }
 
-// openInput takes transcripts as finished: a temporary ledger has no later reading to wait for.
+// openInput opens the files, or with none, the transcripts of the agents on this machine.
+// It takes transcripts as finished: a temporary ledger has no later reading to wait for.
 func (a *app) openInput(paths []string, declare string) (*input.Input, error) {
 	declaration, err := input.ReadDeclaration(declare)
 	if err != nil {
 		return nil, err
 	}
-	in, err := input.Open(paths, a.stdin, a.interrupted)
+	var in *input.Input
+	if len(paths) > 0 {
+		in, err = input.Open(paths, a.stdin, a.interrupted)
+	} else if in, err = input.OpenInstalled(agents.All, time.Time{}); err == nil && !in.HasTranscripts() {
+		err = fmt.Errorf("found no transcript of %s on this machine; name the files to read", agentWords)
+	}
 	if err != nil {
 		return nil, err
 	}

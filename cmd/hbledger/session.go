@@ -47,6 +47,9 @@ func (a *app) connected(how access, do work) func(*cobra.Command, []string) erro
 	return func(cmd *cobra.Command, args []string) error {
 		return a.connect(cmd.Context(), how, func(s session) error {
 			defer a.showProjecting(cmd.Context(), s)()
+			if how == reads {
+				defer a.noteSpool()
+			}
 			return do(cmd.Context(), s, args)
 		})
 	}

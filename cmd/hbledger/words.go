@@ -10,6 +10,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/install"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -63,7 +64,8 @@ var flagWords = map[string]struct {
 	"webhook add --type":   {words: alertWords},
 	"webhook add --format": {words: asWords(apiv1.FormatCloudEvent, apiv1.FormatChat)},
 	"attest --type":        {words: words{apiv1.ProvenanceStatement, apiv1.AuditStatement}},
-	"policy check --risk":  {words: riskWords, open: true},  // a runtime's own tags start with x-
+	"policy check --risk":  {words: riskWords, open: true}, // a runtime's own tags start with x-
+	"hook install --shell": {words: asWords(install.POSIX, install.PowerShell)},
 	"hook --runtime":       {words: agentWords, open: true}, // a usage error's exit status would refuse the call
 }
 
@@ -73,6 +75,7 @@ var argumentWords = map[string][]words{
 	"policy check":   {asWords(events.Vocabulary()...)},
 	"rules":          {starterWords},
 	"hook install":   slices.Repeat([]words{agentWords}, len(agentWords)),
+	"hook status":    slices.Repeat([]words{agentWords}, len(agentWords)),
 	"hook uninstall": slices.Repeat([]words{agentWords}, len(agentWords)),
 }
 

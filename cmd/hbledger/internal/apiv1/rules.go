@@ -16,6 +16,18 @@ type RulesInForce struct {
 	Objects  []json.RawMessage `json:"objects"`
 }
 
+// Terms are what a run's next call is judged by.
+type Terms struct {
+	// Run is the run's full name.
+	Run string `json:"run"`
+	// Rules are those that the run began with, or would begin with now. Newer are those in force, if they are others.
+	Rules record.Rules  `json:"rules"`
+	Newer *record.Rules `json:"newer,omitzero"`
+	// Started is absent if the run is yet to begin.
+	Started *events.RunStarted `json:"started,omitzero"`
+	Aborted bool               `json:"aborted,omitzero"`
+}
+
 // PolicyQuestion asks what would be decided for an effect.
 type PolicyQuestion struct {
 	Effect events.Effect `json:"effect"`

@@ -19,6 +19,14 @@ type Resolved struct {
 	Name string `json:"name"`
 }
 
+// CallsQuestion asks what a runtime's run has from one source.
+type CallsQuestion struct {
+	Subject string `json:"subject"`
+	Source  string `json:"source"`
+	// IDs are those of events without a seq. If they are absent, all of the source's events are listed.
+	IDs []string `json:"ids,omitzero"`
+}
+
 // Recorded is what a run has from one source.
 type Recorded struct {
 	// Run is the run's full name.

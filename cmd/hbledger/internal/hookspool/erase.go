@@ -1,55 +1,49 @@
 package hookspool
 
 import (
-	"bytes"
 	"context"
 	"errors"
-	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 )
 
-// Erase removes the files of these sessions: entries that wait, those set aside as damaged, and those that a hook left
-// half written. It waits for the spool until ctx ends.
+// Erase removes all that the spool has of these sessions, damaged and half-written files too. It waits for the spool
+// until ctx ends.
 func (s Spool) Erase(ctx context.Context, sessions []string) (err error) {
 	if len(sessions) == 0 || !s.Exists() {
 		return nil
 	}
-	lock := s.lock()
+	lock := s.Lock(drainLock)
 	if _, err := lock.TryLockContext(ctx, 5*time.Millisecond); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, lock.Unlock()) }()
-	files, err := os.ReadDir(string(s))
-	if err != nil {
-		return err
-	}
-	for _, file := range files {
-		if !file.Type().IsRegular() || !strings.Contains(file.Name(), entrySuffix) {
-			continue
-		}
-		content, err := os.ReadFile(s.path(file.Name()))
-		if err == nil && isOf(content, sessions) {
-			err = os.Remove(s.path(file.Name()))
-		}
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
+	for _, folder := range []string{attemptsFolder, ""} { // in the order in which an attempt moves
+		files, _ := os.ReadDir(s.path(folder))
+		for _, file := range files {
+			if name := filepath.Join(folder, file.Name()); file.Type().IsRegular() && strings.Contains(name, entrySuffix) {
+				if _, session := s.ownerOfFile(name); slices.Contains(sessions, session) {
+					err = errors.Join(err, remove(s.path(name)))
+				}
+			}
 		}
 	}
-	return nil
+	return errors.Join(err, s.forget(sessions...))
 }
 
-func isOf(content []byte, sessions []string) bool {
-	var entry Entry
-	if json.Unmarshal(content, &entry) == nil && entry.whole() {
-		return slices.Contains(sessions, entry.Session.ID)
+// EraseForServers removes a run, given by its full name, from the directory's spools for servers. A server has many
+// addresses, so it goes by the sender alone, and includes the spools whose sender is not known yet.
+func EraseForServers(ctx context.Context, dir datadir.Dir, run string) (err error) {
+	runtime, session, _ := strings.Cut(run, "/")
+	for _, s := range ForServers(dir) {
+		if sender := s.sender(); sender == runtime || sender == "" || sender == refusedToken {
+			err = errors.Join(err, s.Erase(ctx, []string{session}))
+		}
 	}
-	return slices.ContainsFunc(sessions, func(id string) bool {
-		quoted, err := json.Marshal(id)
-		return err == nil && bytes.Contains(content, append([]byte(`"id":`), quoted...))
-	})
+	return err
 }

@@ -3,6 +3,16 @@
 // Each hook writes a file of its own and takes no lock, so none waits for another or for the service. Whoever turns
 // sessions into events, from here or from transcripts, holds the spool's lock from asking what a run has until the
 // receipts: two accounts of one call differ in their bytes, and the second would be rejected as conflicting.
+//
+// A spool's folder holds:
+//
+//	TIME-RANDOM@RUNTIME@SESSION.json   an [Entry] that waits for the ledger
+//	attempts/…@RUNTIME@SESSION.json    a call that waits for its outcome
+//	sessions/                          what a session's hooks remember for each other
+//	rules                              a [RulesCopy], in the spool of the data directory's own ledger
+//	server-DIGEST/DIGEST/              the spool for one server and one token, whose file "sender" says whose that is
+//
+// An entry's name says whose it is, because a full disk or a power cut can leave nothing else of it.
 package hookspool
 
 import (
@@ -11,8 +21,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -25,57 +37,75 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// Spool is a folder of entries for one ledger.
+// Spool is a folder of entries for one ledger, from one sender.
 type Spool string
 
-// For returns the spool of the directory's own ledger, or with a server's URL, of that server's.
-func For(dir datadir.Dir, server string) Spool {
-	if server == "" {
-		return Spool(dir.Spool())
-	}
-	sum := sha256.Sum256([]byte(strings.TrimRight(server, "/")))
-	return Spool(filepath.Join(dir.Spool(), fmt.Sprintf("server-%x", sum[:8])))
-}
+// Local returns the spool of the directory's own ledger.
+func Local(dir datadir.Dir) Spool { return Spool(dir.Spool()) }
 
-// Entry is what one hook reported. It is redacted already.
+// Entry is what one hook reported. It is masked already.
 type Entry struct {
-	// Version is set by [Spool.Put].
+	// Version is set by the spool.
 	Version uint64              `json:"version"`
 	Session *transcript.Session `json:"session"`
-	// Declaration counts if the entry begins its run. With none, the default applies.
-	Declaration *events.RunStarted `json:"declaration,omitzero"`
+	// Declaration counts if the entry begins its run. With none the default applies, unless DeclarationError says why the
+	// hook could not read its own.
+	Declaration      *events.RunStarted `json:"declaration,omitzero"`
+	DeclarationError string             `json:"declarationError,omitempty"`
+	// Attempt is set if the entry was made for a call that had no outcome yet.
+	Attempt *Attempt `json:"attempt,omitzero"`
 }
 
 const entrySuffix = ".json"
 
-// Put stores an entry.
-func (s Spool) Put(entry Entry) error {
+// Put stores an entry durably. If it cannot, it leaves an empty one, which takes no room and is recorded as a loss.
+func (s Spool) Put(entry Entry) error { return s.write(s.path(newName(entry.Session)), entry) }
+
+func (s Spool) write(path string, entry Entry) error {
 	entry.Version = datadir.FileVersion
-	if err := writeJSON(s.path(fmt.Sprintf("%019d-%s%s", time.Now().UnixNano(), rand.Text()[:10], entrySuffix)), entry); err != nil {
+	content, err := json.Marshal(entry, jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		err = os.MkdirAll(filepath.Dir(path), 0o700)
+	}
+	if err == nil {
+		err = datadir.WriteFile(path, content)
+	}
+	if err != nil {
+		_ = os.WriteFile(s.path(newName(entry.Session)), nil, 0o600) // if even this fails, the turn's end is the last chance
 		return fmt.Errorf("spooling the call: %w", err)
 	}
 	return nil
 }
 
-// writeJSON shows a file only once it is whole. It does not sync: on a disk that the agent's build keeps busy, that
-// takes longer than a hook may, and what a power cut loses is still in the transcript.
-func writeJSON(path string, value any) error {
-	content, err := json.Marshal(value, jsontext.AllowInvalidUTF8(true))
-	if err != nil {
-		return err
+func newName(session *transcript.Session) string { return newStem() + nameEnding(session) }
+
+func newStem() string { return fmt.Sprintf("%019d-%s", time.Now().UnixNano(), rand.Text()[:10]) }
+
+// nameEnding leaves the session out if the name would be too long for a file system.
+func nameEnding(session *transcript.Session) string {
+	if owner := "@" + url.QueryEscape(session.Runtime) + "@" + url.QueryEscape(session.ID); len(owner) <= 180 {
+		return owner + entrySuffix
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	partial := path + "." + rand.Text()[:10]
-	if err = os.WriteFile(partial, content, 0o600); err == nil {
-		err = os.Rename(partial, path)
-	}
-	if err != nil {
-		_ = os.Remove(partial) // it may never have been made
-	}
-	return err
+	return entrySuffix
 }
+
+// ownerOf undoes [nameEnding], also for a file that has been set aside or was never finished.
+func ownerOf(name string) (runtime, session string) {
+	if parts := strings.Split(name[:max(strings.LastIndex(name, entrySuffix), 0)], "@"); len(parts) == 3 {
+		runtime, _ = url.QueryUnescape(parts[1])
+		session, _ = url.QueryUnescape(parts[2])
+	}
+	return runtime, session
+}
+
+// digest makes a file's name of any text.
+func digest(text string) string {
+	sum := sha256.Sum256([]byte(text))
+	return fmt.Sprintf("%x", sum[:8])
+}
+
+// Create makes the spool's folder. From then on a data directory's ledger keeps a copy of its rules there.
+func (s Spool) Create() error { return os.MkdirAll(string(s), 0o700) }
 
 // Exists reports whether the spool's folder does.
 func (s Spool) Exists() bool {
@@ -83,15 +113,15 @@ func (s Spool) Exists() bool {
 	return err == nil
 }
 
-// Len counts the entries.
+// Len counts the entries that wait for the ledger.
 func (s Spool) Len() int {
-	names, _ := s.names()
+	names, _ := entriesIn(string(s))
 	return len(names)
 }
 
 // Newest names the latest entry, and is empty if there is none.
 func (s Spool) Newest() string {
-	if names, _ := s.names(); len(names) > 0 {
+	if names, _ := entriesIn(string(s)); len(names) > 0 {
 		return names[len(names)-1]
 	}
 	return ""
@@ -103,47 +133,58 @@ func (s Spool) Has(name string) bool {
 	return err == nil
 }
 
-func (s Spool) path(name string) string { return filepath.Join(string(s), name) }
+func (s Spool) path(names ...string) string {
+	return filepath.Join(append([]string{string(s)}, names...)...)
+}
 
-// names lists the entries, the oldest first.
-func (s Spool) names() (names []string, err error) {
-	files, err := os.ReadDir(string(s))
+// entriesIn lists a folder's entries, the oldest first. One that its hook never finished counts once it is old.
+func entriesIn(folder string) (names []string, err error) {
+	files, err := os.ReadDir(folder)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
 	for _, file := range files {
-		if strings.HasSuffix(file.Name(), entrySuffix) {
-			names = append(names, file.Name())
+		name := file.Name()
+		unfinished := strings.HasPrefix(name, ".") && strings.Contains(name, entrySuffix) && !strings.HasSuffix(name, damagedSuffix)
+		if strings.HasSuffix(name, entrySuffix) || unfinished && age(filepath.Join(folder, name)) > time.Minute {
+			names = append(names, name)
 		}
 	}
 	return names, err
 }
 
-// read returns an entry, or nil if the file is damaged. It is then set aside, so that it holds no other up.
-// One of a later release is an error, and waits with those behind it for that release.
-func (s Spool) read(name string) (*Entry, error) {
-	content, err := os.ReadFile(s.path(name))
+// age is the time since a file last changed, or 0 if it is gone.
+func age(path string) time.Duration {
+	if info, err := os.Stat(path); err == nil {
+		return time.Since(info.ModTime())
+	}
+	return 0
+}
+
+var errDamaged = errors.New("the file is damaged")
+
+// readEntry gives errDamaged for a file that is no whole entry, but another error for one of a later release.
+func readEntry(path string) (*Entry, error) {
+	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
 	var entry Entry
 	err = datadir.Unmarshal(content, &entry)
 	if _, later := errors.AsType[*record.VersionError](err); later {
-		return nil, fmt.Errorf("%s: %w", s.path(name), err)
-	} else if err != nil || !entry.whole() {
-		return nil, os.Rename(s.path(name), s.path(name+".damaged"))
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	if s := entry.Session; err != nil || s == nil || s.ID == "" || s.Runtime == "" || slices.Contains(s.Calls, nil) ||
+		entry.Attempt != nil && len(s.Calls) != 1 {
+		return nil, errDamaged
 	}
 	return &entry, nil
 }
 
-func (e *Entry) whole() bool {
-	if e.Session == nil || e.Session.ID == "" || e.Session.Runtime == "" {
-		return false
+// remove takes a file that is gone already for removed.
+func remove(path string) error {
+	if err := os.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
 	}
-	for _, call := range e.Session.Calls {
-		if call == nil {
-			return false
-		}
-	}
-	return true
+	return nil
 }

@@ -119,6 +119,9 @@ type Condition struct {
 	Time    time.Time `json:"time,omitzero"`
 }
 
+// IsLoss reports whether the condition is one that [Session.Lose] has noted.
+func (c Condition) IsLoss() bool { return c.Type == events.ConditionRecordLost }
+
 // Lose notes that part of the session is lost or could not be read. Every reading must give one loss the same id.
 func (s *Session) Lose(id, message string, at time.Time) {
 	s.Conditions = append(s.Conditions, Condition{lostPrefix + id, events.ConditionRecordLost, message, at})
@@ -133,13 +136,4 @@ func (s *Session) DisableApprovals(at time.Time) {
 
 func approvalsDisabled(at time.Time) Condition {
 	return Condition{approvalsDisabledID, events.ConditionApprovalsDisabled, "The agent was switched to run without prompts.", at}
-}
-
-// Hook is what a runtime told one of its hooks.
-type Hook struct {
-	// Session has at most one call. Its ID is empty if the runtime gave none.
-	Session *Session
-	// Proposed is set if that call is yet to run. It holds the call's effects as they are, for a policy to judge.
-	// They are not masked: never record or print them.
-	Proposed []events.Effect
 }

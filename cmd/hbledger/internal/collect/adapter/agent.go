@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"time"
 
 	"github.com/tidwall/gjson"
 
@@ -43,20 +42,30 @@ type Hooks struct {
 	// UserFile and ProjectFile are the settings files in the agent's folder, and Format is theirs.
 	UserFile, ProjectFile string
 	Format                settings.Format
-	// These name the events that come before a tool call, after one, and at the end of a turn.
-	BeforeCall           string
-	AfterCall, AfterTurn []string
+	// NamesShell says that a hook in the settings can say which shell its command is for.
+	NamesShell bool
+	// These name the events to install hooks on: the one before a tool call, those after one, and those of turns and sessions.
+	BeforeCall        string
+	AfterCall, Others []string
 	// NextStep tells the user when new hooks begin to run.
 	NextStep string
+	// SkippedBy tells the user how a session can go unrecorded in spite of the settings.
+	SkippedBy string
+	// Obstacles, if set, lists what keeps the agent from running the hooks in a file, each with what to do about it.
+	Obstacles func(userFolder, hooksFile string) []string
 
 	// Recognizes, if set, reports whether a hook's input is from this agent.
 	Recognizes func(payload gjson.Result) bool
-	// Read reads a hook's input. The result is nil for an event that says nothing about side effects.
-	Read func(payload gjson.Result, now time.Time) (*transcript.Hook, error)
+	// Read reads a hook's input.
+	Read func(payload gjson.Result) (*Hook, error)
 	// Answer returns what a hook prints, as JSON, to object to a call.
 	Answer func(decision Decision, reason string) any
 	// CanAsk says that the agent prompts its user on [Ask].
 	CanAsk bool
+	// TypesIntoCommands says that the agent can send text to a running command, for which no hook fires.
+	TypesIntoCommands bool
+	// GrantedFolders, if set, lists the folders that the agent's settings and its command line add to the workspace.
+	GrantedFolders func(userFolder, workspace, home string, arguments []string) []string
 }
 
 // Decision is a hook's objection to a call that is yet to run.
@@ -77,10 +86,30 @@ func (a *Agent) UserFolder() (string, error) {
 	return filepath.Join(home, a.Folder), err
 }
 
+// TranscriptFolders returns those of the folders for the agent's transcripts that exist.
+func (a *Agent) TranscriptFolders() (folders []string) {
+	own, noHome := a.UserFolder()
+	for _, name := range a.Transcripts.Folders {
+		if _, err := os.Stat(filepath.Join(own, name)); err == nil && noHome == nil {
+			folders = append(folders, filepath.Join(own, name))
+		}
+	}
+	return folders
+}
+
 // Installed reports whether this machine has the agent's program or its folder.
 func (a *Agent) Installed() bool {
 	folder, _ := a.UserFolder()
 	_, noFolder := os.Stat(folder)
 	_, noProgram := exec.LookPath(a.Program)
 	return noFolder == nil || noProgram == nil
+}
+
+// Obstacles lists what keeps the agent from running the hooks in a settings file.
+func (a *Agent) Obstacles(hooksFile string) []string {
+	folder, err := a.UserFolder()
+	if err != nil || a.Hooks.Obstacles == nil {
+		return nil
+	}
+	return a.Hooks.Obstacles(folder, hooksFile)
 }

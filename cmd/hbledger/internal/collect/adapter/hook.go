@@ -1,62 +1,75 @@
 package adapter
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"time"
+	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
-// ReadPayload reads what a runtime writes to a hook's standard input.
-func ReadPayload(r io.Reader) (gjson.Result, error) {
-	raw, err := io.ReadAll(io.LimitReader(textfile.NewReader(r), MaxLineBytes+1))
-	switch {
-	case err != nil:
-		return gjson.Result{}, fmt.Errorf("reading the hook's input: %w", err)
-	case len(raw) > MaxLineBytes:
-		return gjson.Result{}, errors.New("the hook's input is over the limit of 32 MiB")
-	case !IsObject(raw):
-		return gjson.Result{}, errors.Join(errors.New("the hook's input is not a JSON object"), textfile.CheckEncoding(raw))
-	}
-	return gjson.ParseBytes(bytes.TrimSpace(raw)), nil
+// Hook is what an agent told one of its hooks.
+type Hook struct {
+	Event HookEvent
+	// Session has the facts that the input gives, and no calls.
+	Session *transcript.Session
+	// Dir is the agent's working directory, and Transcript the file that tells of this event, if any.
+	Dir, Transcript string
+	// Subagent is set if the event is of a subagent that shares the session's run.
+	Subagent string
+
+	// CallID is empty if the agent gives its calls none. With Nested, the event is only a step of that call.
+	CallID string
+	Nested bool
+	// Call reads the call, as [Tools.Call] does.
+	Call func(in shell.Context) (call *transcript.Call, proposed []events.Effect)
+	// Finish is set for [AfterCall]. It gives the call its outcome, or leaves that for the transcript to tell.
+	Finish func(*transcript.Call)
 }
 
-// HookSession reads the fields that Claude Code gives every hook, as do the agents that imitate it.
-func HookSession(runtime string, payload gjson.Result, now time.Time) (*transcript.Session, error) {
-	for _, field := range []string{"session_id", "hook_event_name"} {
-		if payload.Get(field).Str == "" {
-			return nil, fmt.Errorf("the hook's input has no %s", field)
+// HookEvent says when a hook was called.
+type HookEvent int
+
+// The events.
+const (
+	// Ignored says nothing about side effects.
+	Ignored HookEvent = iota
+	// Resumed begins a session whose transcript begins with earlier calls, its own or another's.
+	Resumed
+	BeforeCall
+	AfterCall
+	// TurnEnd is a subagent's if [Hook.Subagent] is set.
+	TurnEnd
+	SessionEnd
+)
+
+// ReadHook reads the fields that Claude Code gives every hook, as do the agents that imitate it. Tools are the agent's.
+func ReadHook(runtime string, payload gjson.Result, tools Tools) (*Hook, error) {
+	field := func(name string) string { return payload.Get(name).Str }
+	for _, name := range []string{"session_id", "hook_event_name"} {
+		if field(name) == "" {
+			return nil, fmt.Errorf("the hook's input has no %s", name)
 		}
 	}
-	cwd := Path(payload.Get("cwd").Str)
-	return &transcript.Session{
-		Runtime: runtime, ID: Name(payload.Get("session_id").Str), Workspace: cwd, Home: Home(cwd),
-		ApprovalsDisabled: payload.Get("permission_mode").Str == "bypassPermissions",
-		Start:             now, End: now, Open: true,
-	}, nil
+	hook := &Hook{Dir: Path(field("cwd")), Transcript: field("transcript_path"), CallID: Name(field("tool_use_id"))}
+	hook.Session = &transcript.Session{
+		Runtime: runtime, ID: Name(field("session_id")), Workspace: hook.Dir, Home: Home(hook.Dir),
+		ApprovalsDisabled: field("permission_mode") == "bypassPermissions",
+	}
+	hook.Call = func(in shell.Context) (*transcript.Call, []events.Effect) {
+		return tools.Call(hook.CallID, field("tool_name"), payload.Get("tool_input"), in)
+	}
+	return hook, nil
 }
 
-// ToolHook is the hook of a tool call, as [Tools.Call] gives it. An empty outcome says that the call is yet to run.
-func ToolHook(session *transcript.Session, payload gjson.Result, call *transcript.Call, proposed []events.Effect, outcome events.Outcome) *transcript.Hook {
-	hook := &transcript.Hook{Session: session}
-	if call == nil {
-		return hook
-	}
-	if outcome == "" {
-		hook.Proposed = proposed
-	}
-	call.Unlisted, call.Agent, call.Time = call.ID == "", Name(payload.Get("agent_id").Str), session.End
-	call.Origin = events.Origin{File: Path(payload.Get("transcript_path").Str)}
-	call.Outcome, call.Ran = outcome, outcome != "" && outcome != events.Blocked
-	session.Calls = []*transcript.Call{call}
-	return hook
+// Ends returns the [Hook.Finish] of a call that has this outcome.
+func Ends(outcome events.Outcome) func(*transcript.Call) {
+	return func(call *transcript.Call) { call.Outcome, call.Ran = outcome, outcome != events.Blocked }
 }
 
 // PermissionDecision is a hook's answer as Claude Code reads it.
@@ -64,4 +77,33 @@ func PermissionDecision(decision Decision, reason string) any {
 	return map[string]map[string]string{"hookSpecificOutput": {
 		"hookEventName": "PreToolUse", "permissionDecision": string(decision), "permissionDecisionReason": reason,
 	}}
+}
+
+// FlagValues returns what a command line gives to a flag. With many, each use takes the words up to the next flag.
+func FlagValues(arguments []string, flag string, many bool) (values []string) {
+	taking := false
+	for _, word := range arguments {
+		switch name, value, _ := strings.Cut(word, "="); {
+		case word == "--":
+			return values
+		case strings.HasPrefix(word, "-"):
+			if taking = word == flag; name == flag && value != "" {
+				values = append(values, value)
+			}
+		case taking:
+			values, taking = append(values, word), many
+		}
+	}
+	return values
+}
+
+// Folders returns the absolute paths of folders on this machine, which may be relative to dir or start with ~.
+func Folders(names []string, dir, home string) (folders []string) {
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {
+		if rest, inHome := strings.CutPrefix(name, "~"); inHome {
+			name = filepath.Join(home, rest)
+		}
+		folders = append(folders, filepath.Clean(Within(dir, name)))
+	}
+	return folders
 }

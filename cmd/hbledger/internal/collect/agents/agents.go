@@ -4,6 +4,7 @@ package agents
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/tidwall/gjson"
@@ -27,6 +28,16 @@ func Names() (names []string) {
 	return names
 }
 
+// Installed lists the agents on this machine.
+func Installed() (installed []*adapter.Agent) {
+	for _, agent := range All {
+		if agent.Installed() {
+			installed = append(installed, agent)
+		}
+	}
+	return installed
+}
+
 // Named returns the agent that has this name or program.
 func Named(name string) (*adapter.Agent, error) {
 	for _, agent := range All {
@@ -47,12 +58,20 @@ func OfTranscript(line []byte) *adapter.Agent {
 	return nil
 }
 
-// OfHook returns the agent that gave a hook this input. Others imitate Claude Code's, so that is the default.
-func OfHook(payload gjson.Result) *adapter.Agent {
-	for _, agent := range All {
-		if agent.Hooks.Recognizes != nil && agent.Hooks.Recognizes(payload) {
-			return agent
+// ForHook returns the agent that gave a hook this input. Name is that of the agent whose settings have the hook, or empty.
+// Others imitate Claude Code's input and even run its hooks, so only what none of them claims is Claude Code's.
+func ForHook(name string, payload gjson.Result) (agent *adapter.Agent, err error) {
+	agent, others := claudecode.Agent, slices.Concat(All, claudecode.Guests)
+	if name != "" {
+		if agent, err = Named(name); err != nil || agent != claudecode.Agent {
+			return agent, err
+		}
+		others = claudecode.Guests
+	}
+	for _, other := range others {
+		if other.Hooks.Recognizes != nil && other.Hooks.Recognizes(payload) {
+			return other, nil
 		}
 	}
-	return claudecode.Agent
+	return agent, nil
 }

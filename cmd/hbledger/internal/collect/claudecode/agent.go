@@ -5,16 +5,20 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/settings"
 )
 
+const configVariable = "CLAUDE_CONFIG_DIR"
+
 // Agent describes Claude Code.
 var Agent = &adapter.Agent{
-	Name: Runtime, Title: "Claude Code", Program: "claude", Folder: ".claude", FolderVariable: "CLAUDE_CONFIG_DIR",
+	Name: Runtime, Title: "Claude Code", Program: "claude", Folder: ".claude", FolderVariable: configVariable,
 	Transcripts: adapter.Transcripts{Folders: []string{"projects"}, Recognizes: Recognizes, Read: Read, Parts: subagentFiles},
 	Hooks: adapter.Hooks{
-		UserFile: "settings.json", ProjectFile: "settings.local.json", Format: settings.Groups{Timeout: 30},
+		UserFile: "settings.json", ProjectFile: "settings.local.json", Format: settings.Groups{Timeout: 30}, NamesShell: true,
 		BeforeCall: "PreToolUse",
 		AfterCall:  []string{"PostToolUse", "PostToolUseFailure", "PermissionDenied"},
-		AfterTurn:  []string{"Stop", "SessionEnd"},
+		Others:     []string{"SessionStart", "Stop", "StopFailure", "SubagentStop", "SessionEnd"},
 		NextStep:   "Claude Code runs these hooks from its next session on.",
-		Read:       readHook, Answer: adapter.PermissionDecision, CanAsk: true,
+		SkippedBy:  "No hook runs under `claude --bare`, or in a project that sets disableAllHooks.",
+		Obstacles:  obstacles, GrantedFolders: grantedFolders,
+		Read: readHook, Answer: adapter.PermissionDecision, CanAsk: true,
 	},
 }

@@ -2,7 +2,7 @@ package claudecode
 
 import (
 	"cmp"
-	"time"
+	"slices"
 
 	"github.com/tidwall/gjson"
 
@@ -12,34 +12,48 @@ import (
 	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
-func readHook(payload gjson.Result, now time.Time) (*transcript.Hook, error) {
-	session, err := adapter.HookSession(Runtime, payload, now)
+func readHook(payload gjson.Result) (*adapter.Hook, error) {
+	hook, err := adapter.ReadHook(Runtime, payload, tools)
 	if err != nil {
 		return nil, err
 	}
-	cwd, name := session.Workspace, payload.Get("transcript_path").Str
-	session.Workspace, session.Writable = workspace(cwd, name), ownFolders(name)
-	session.Home = cmp.Or(adapter.HomeAbove(name, "/.claude/projects/"), session.Home)
+	s := hook.Session
+	s.Workspace, s.Writable = workspace(hook.Dir, hook.Transcript), ownFolders(hook.Transcript)
+	s.Home = cmp.Or(adapter.HomeAbove(hook.Transcript, "/.claude/projects/"), s.Home)
+	hook.Subagent = adapter.Name(payload.Get("agent_id").Str)
 
 	tool, result := payload.Get("tool_name").Str, payload.Get("tool_response")
-	var outcome events.Outcome
+	if tool == "Skill" {
+		hook.Call = func(in shell.Context) (*transcript.Call, []events.Effect) {
+			return skillCall(hook.CallID, payload.Get("tool_input.skill").Str, in)
+		}
+	}
 	switch payload.Get("hook_event_name").Str {
+	case "SessionStart":
+		if slices.Contains([]string{"resume", "fork"}, payload.Get("source").Str) {
+			hook.Event = adapter.Resumed
+		}
 	case "PreToolUse":
+		hook.Event = adapter.BeforeCall
 	case "PostToolUse":
-		outcome = success(tool, result)
+		hook.Event, hook.Finish = adapter.AfterCall, func(call *transcript.Call) {
+			call.Outcome, call.Ran = success(tool, result), true
+			finish(call, result)
+		}
 	case "PostToolUseFailure":
-		if outcome = events.Failed; payload.Get("is_interrupt").Bool() {
-			outcome = events.OutcomeUnknown
+		if hook.Event, hook.Finish = adapter.AfterCall, adapter.Ends(events.Failed); payload.Get("is_interrupt").Bool() {
+			hook.Finish = adapter.Ends(events.OutcomeUnknown)
 		}
 	case "PermissionDenied":
-		outcome = events.Blocked
-	case "Stop", "SessionEnd":
-		session.Open = false
-		return &transcript.Hook{Session: session}, nil
-	default:
-		return nil, nil
+		hook.Event, hook.Finish = adapter.AfterCall, adapter.Ends(events.Blocked)
+	case "Stop", "StopFailure":
+		hook.Event = adapter.TurnEnd
+	case "SubagentStop":
+		if hook.Subagent != "" {
+			hook.Event, hook.Transcript = adapter.TurnEnd, payload.Get("agent_transcript_path").Str
+		}
+	case "SessionEnd":
+		hook.Event = adapter.SessionEnd
 	}
-	call, proposed := tools.Call(payload.Get("tool_use_id").Str, tool, payload.Get("tool_input"), shell.Context{Dir: cwd, Home: session.Home})
-	finish(call, result)
-	return adapter.ToolHook(session, payload, call, proposed, outcome), nil
+	return hook, nil
 }

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/tidwall/gjson"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -140,28 +137,6 @@ func TestWorkspaceAndHome(t *testing.T) {
 		text := said("user", test.first, "", "") + said("assistant", "/", useBlock("1", "Write", fmt.Sprintf(`{"file_path":%q}`, test.path)), "")
 		if got := read(t, text, transcript.File{Name: test.name}); got.Workspace != test.workspace || got.Home != test.home {
 			t.Errorf("%+v: got the workspace %q and the home %q", test, got.Workspace, got.Home)
-		}
-	}
-}
-
-func TestHooks(t *testing.T) {
-	for event, want := range map[string]string{
-		`"PreToolUse"`:         "t1  executeCommand make",
-		`"PostToolUse"`:        "t1 succeeded executeCommand make",
-		`"PostToolUseFailure"`: "t1 failed executeCommand make",
-		`"PostToolUseFailure","is_interrupt":true`: "t1 unknown executeCommand make",
-		`"PermissionDenied"`:                       "t1 blocked executeCommand make",
-		`"Stop"`:                                   "",
-	} {
-		hook, err := claudecode.Agent.Hooks.Read(gjson.Parse(`{"session_id":"s1","cwd":"/srv/app/web","tool_name":"Bash","tool_use_id":"t1",
-			"transcript_path":"/data/ada/.claude/projects/-srv-app/s1.jsonl","tool_input":{"command":"make"},"hook_event_name":`+event+`}`), time.Unix(1, 0))
-		if err != nil {
-			t.Fatal(err)
-		}
-		s := hook.Session
-		if got := strings.Join(summary(s), ""); got != want || s.Open != (want != "") || s.Workspace != "/srv/app" || s.Home != "/data/ada" ||
-			(hook.Proposed != nil) != (event == `"PreToolUse"`) {
-			t.Errorf("%s: got %q of %+v", event, got, s)
 		}
 	}
 }

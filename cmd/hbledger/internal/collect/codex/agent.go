@@ -13,8 +13,10 @@ var Agent = &adapter.Agent{
 		UserFile: "hooks.json", ProjectFile: "hooks.json", Format: settings.Groups{Timeout: 30},
 		BeforeCall: "PreToolUse",
 		AfterCall:  []string{"PostToolUse"},
-		AfterTurn:  []string{"Stop", "SubagentStop"},
-		NextStep:   "Codex skips a new or changed hook until you trust it: type /hooks in Codex.",
+		Others:     []string{"Stop", "SubagentStop"},
+		NextStep:   "Codex runs these hooks from its next session on.",
+		SkippedBy:  "No hook runs before you have trusted it.",
+		Obstacles:  obstacles, TypesIntoCommands: true,
 		Recognizes: recognizesHook, Read: readHook, Answer: adapter.PermissionDecision,
 	},
 }

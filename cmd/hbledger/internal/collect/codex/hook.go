@@ -1,49 +1,55 @@
 package codex
 
 import (
+	"bytes"
 	"cmp"
+	"io"
+	"os"
 	"strings"
-	"time"
 
 	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
 func recognizesHook(payload gjson.Result) bool {
-	path := payload.Get("transcript_path").Str
-	return payload.Get("turn_id").Exists() || strings.HasPrefix(path[strings.LastIndexAny(path, `/\`)+1:], "rollout-")
+	return payload.Get("turn_id").Exists() || strings.HasPrefix(adapter.Stem(payload.Get("transcript_path").Str), "rollout-")
 }
 
-func readHook(payload gjson.Result, now time.Time) (*transcript.Hook, error) {
-	session, err := adapter.HookSession(Runtime, payload, now)
+func readHook(payload gjson.Result) (*adapter.Hook, error) {
+	hook, err := adapter.ReadHook(Runtime, payload, tools)
 	if err != nil {
 		return nil, err
 	}
-	session.Writable = ownFolders(payload.Get("transcript_path").Str)
-	session.Home = cmp.Or(adapter.HomeAbove(payload.Get("transcript_path").Str, "/.codex/sessions/"), session.Home)
+	s := hook.Session
+	s.Writable = ownFolders(hook.Transcript)
+	s.Home = cmp.Or(adapter.HomeAbove(hook.Transcript, "/.codex/sessions/"), s.Home)
 	// A subagent has a rollout of its own, and so a run of its own.
 	if agent := adapter.Name(payload.Get("agent_id").Str); agent != "" {
-		session.ID, session.Parent = agent, session.ID
+		s.ID, s.Parent = agent, s.ID
 	}
-
-	tool := payload.Get("tool_name").Str
-	var outcome events.Outcome
+	// A patch that a shell command applies is told of once more, under an ID that the rollout does not have.
+	if parent := adapter.Name(payload.Get("parent_tool_use_id").Str); parent != "" {
+		hook.CallID, hook.Nested = parent, true
+	}
 	switch payload.Get("hook_event_name").Str {
 	case "PreToolUse":
+		hook.Event = adapter.BeforeCall
 	case "PostToolUse":
-		outcome = hookOutcome(tool, payload.Get("tool_response"))
-	case "Stop", "SubagentStop", "SessionEnd":
-		session.Open = false
-		return &transcript.Hook{Session: session}, nil
-	default:
-		return nil, nil
+		hook.Event, hook.Finish = adapter.AfterCall, func(call *transcript.Call) {
+			call.Outcome, call.Ran = hookOutcome(payload.Get("tool_name").Str, payload.Get("tool_response")), true
+			if call.Outcome == events.OutcomeUnknown && hook.Transcript != "" {
+				call.Outcome = itemOutcome(hook.Transcript, call.ID)
+			}
+		}
+	case "SubagentStop":
+		hook.Event, hook.Transcript = adapter.TurnEnd, payload.Get("agent_transcript_path").Str
+	case "Stop", "SessionEnd":
+		hook.Event = adapter.TurnEnd
 	}
-	call, proposed := tools.Call(payload.Get("tool_use_id").Str, tool, payload.Get("tool_input"), shell.Context{Dir: session.Workspace, Home: session.Home})
-	return adapter.ToolHook(session, payload, call, proposed, outcome), nil
+	return hook, nil
 }
 
 // hookOutcome is unknown for a command, because the hook gets only what the command printed.
@@ -57,4 +63,27 @@ func hookOutcome(tool string, response gjson.Result) events.Outcome {
 		return events.Succeeded
 	}
 	return events.OutcomeUnknown
+}
+
+// itemOutcome looks for a call's item at the end of the rollout, where Codex writes it about when it calls the hook. If it
+// is not there yet, the result is empty.
+func itemOutcome(rollout, id string) events.Outcome {
+	const endBytes = 512 << 10
+	file, err := os.Open(rollout)
+	if err != nil {
+		return events.OutcomeUnknown
+	}
+	defer file.Close()
+	_, _ = file.Seek(-endBytes, io.SeekEnd) // a shorter file is read from its start
+	end, _ := io.ReadAll(io.LimitReader(file, 2*endBytes))
+	var outcome events.Outcome
+	for line := range bytes.Lines(end) {
+		if !bytes.Contains(line, []byte(id)) || !adapter.IsObject(line) {
+			continue
+		}
+		if item := gjson.GetBytes(line, "payload.item"); item.Get("id").Str == id && gjson.GetBytes(line, "payload.type").Str == "item_completed" {
+			outcome = reportedOutcome(item)
+		}
+	}
+	return outcome
 }

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/codex"
@@ -164,22 +161,6 @@ func TestLegacy(t *testing.T) {
 {"type":"function_call","call_id":"1","name":"shell","arguments":"{\"command\":[\"pwd\"]}"}`, false)
 	if s.ID != "s1" || s.Home != "/Users/ada" || !s.ApprovalsDisabled || len(s.Calls) != 1 || s.Calls[0].Time.Year() != 2026 {
 		t.Errorf("got %+v", s)
-	}
-}
-
-func TestHooks(t *testing.T) {
-	for fields, want := range map[string]string{
-		`"tool_name":"Bash","tool_input":{"command":"pwd"},"tool_response":"Exit code: 0"`:                       "t unknown: executeCommand pwd",
-		`"tool_name":"apply_patch","tool_input":{"command":` + quote(patch) + `},"tool_response":"Exit code: 0"`: "t succeeded: " + patched,
-		`"tool_name":"multi_agent_v1wait_agent"`:                                                                 "",
-	} {
-		hook, err := codex.Agent.Hooks.Read(gjson.Parse(`{"session_id":"s1","agent_id":"s2","cwd":"/w","hook_event_name":"PostToolUse","tool_use_id":"t",`+fields+`}`), time.Unix(1, 0))
-		if err != nil {
-			t.Fatal(err)
-		}
-		if s := hook.Session; summary(s) != want || s.ID != "s2" || s.Parent != "s1" {
-			t.Errorf("%s: got %q of %+v", fields, summary(s), s)
-		}
 	}
 }
 

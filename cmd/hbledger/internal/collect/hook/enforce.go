@@ -5,191 +5,219 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/sender"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/redact"
+	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// enforceTimeout is well within the timeout of an installed hook, after which the runtime would let the call proceed.
+// enforceTimeout is well within the timeout of an installed hook, after which the agent would let the call proceed.
 const enforceTimeout = 15 * time.Second
 
 // objection is why a call may not simply run. The zero value is none.
 type objection struct {
-	refuse bool // or else ask
-	reason string
+	decision adapter.Decision
+	reason   string
 }
 
-// attempt is a call that is yet to run.
-type attempt struct {
-	Ledger
-	agent *adapter.Agent
-	entry hookspool.Entry
-	// proposed has its effects, unmasked.
-	proposed []events.Effect
+// String is what the agent is told.
+func (o objection) String() string {
+	if o.decision == adapter.Ask {
+		return "hbledger asks about " + o.reason
+	}
+	return "hbledger refuses " + o.reason
 }
 
-// enforce judges the call. With no objection it prints nothing: to say "allow" would skip the agent's own prompt.
-func (a attempt) enforce(ctx context.Context, out io.Writer) error {
+// ruling is what the rules say of a call's effects, before any approval is looked for.
+type ruling struct {
+	denial objection
+	// needs are the effects that need an approval. They are masked.
+	needs []need
+}
+
+type need struct {
+	effect  events.Effect
+	verdict projections.Verdict
+}
+
+// judge returns the strongest objection to a call. The rules come to the hook and not the call to the ledger, so that the
+// unmasked text is judged, and yet no secret leaves the machine.
+func (h *handler) judge(ctx context.Context, call *transcript.Call, proposed []events.Effect) (found objection, err error) {
+	if h.declarationErr != nil {
+		return found, errors.New("the declaration cannot be read")
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, enforceTimeout, errors.New("the ledger did not answer in time"))
 	defer cancel()
-	if a.allowedByKeptTerms() {
-		return nil
+	proposed = slices.Clone(proposed)
+	for i := range proposed {
+		proposed[i].Call, proposed[i].Tool = call.Name(), call.Tool
 	}
-	var found objection
-	// A missing ledger is a failure, because a new one would lack the operator's rules.
-	err := a.Connect(ctx, func(c *client.Client) (err error) {
-		if found, err = a.judge(ctx, c); err == nil {
-			if terms, ok := a.Terms(a.entry.Session.ID); ok {
-				_ = a.Spool.KeepTerms(a.entry.Session.ID, terms) // without them the next call is only slower
-			}
+	if h.Idle {
+		if found, ok := h.judgeByCopy(proposed, false); ok {
+			return found, nil
 		}
+		// Hooks that start together wait here, while the first of them has the ledger leave a copy of the rules.
+		if lock := h.Spool.Lock("open-lock"); h.Spool.Create() == nil {
+			_, _ = lock.TryLockContext(ctx, 5*time.Millisecond) // without it they queue for the ledger
+			defer lock.Close()
+		}
+		if found, ok := h.judgeByCopy(proposed, false); ok {
+			return found, nil
+		}
+	}
+	// A missing ledger is a failure, because a new one would lack the operator's rules.
+	err = h.Connect(ctx, func(c *client.Client) (err error) {
+		found, err = h.judgeByLedger(ctx, c, proposed)
 		return err
 	})
-	call := a.entry.Session.Calls[0]
-	decision := adapter.Ask
-	switch {
-	case err != nil:
-		call.Outcome = events.Blocked
-		return errors.Join(err, a.Spool.Put(a.entry))
-	case found.reason == "":
-		return nil
-	case found.refuse:
-		decision, call.Outcome, found.reason = adapter.Deny, events.Blocked, "hbledger refuses "+found.reason
-	case !call.Unlisted: // without an ID, the answer could not be matched with the question
-		call.Asked = found.reason
-		fallthrough
-	default:
-		found.reason = "hbledger asks about " + found.reason
+	if err != nil && h.HasLedger {
+		if found, ok := h.judgeByCopy(proposed, true); ok {
+			return found, nil
+		}
 	}
-	if err := a.record(ctx, a.entry); err != nil {
-		return err
-	}
-	return json.MarshalWrite(out, a.agent.Hooks.Answer(decision, found.reason), json.Deterministic(true))
+	return found, err
 }
 
-// allowedByKeptTerms spares most calls the opening of a ledger that no service holds. Any doubt is left to the ledger.
-func (a attempt) allowedByKeptTerms() bool {
-	terms, ok := a.Spool.Terms(a.entry.Session.ID)
-	if !ok || !a.Idle {
-		return false
+// judgeByCopy decides what it can without the ledger. If that cannot be reached, as on a full disk, the newest rules stand in
+// for those that the run began with.
+func (h *handler) judgeByCopy(proposed []events.Effect, lastResort bool) (found objection, ok bool) {
+	kept := h.Spool.Rules()
+	if kept == nil || kept.Aborted.Has(h.Session.ID) {
+		return found, false
 	}
-	run, err := hookspool.RunUnder(terms)
-	return err == nil && !slices.ContainsFunc(a.proposed, func(effect events.Effect) bool {
-		return a.objectionTo(effect, run.Check(effect, time.Now())) != objection{}
-	})
+	terms := apiv1.Terms{Rules: kept.Rules}
+	if h.state.Terms != nil {
+		terms = apiv1.Terms{Rules: h.state.Terms.Rules, Started: h.state.Terms.Started, Newer: &kept.Rules}
+	} else if kept.Older.Has(h.Session.ID) && !lastResort {
+		return found, false
+	}
+	ruled, err := h.rule(terms, proposed)
+	return ruled.denial, err == nil && (ruled.denial.decision != "" || ruled.needs == nil)
 }
 
-// judge returns the strongest objection to any effect of a call.
-func (a attempt) judge(ctx context.Context, c *client.Client) (found objection, err error) {
-	r, err := sender.New(ctx, c)
-	if err != nil {
-		return found, err
+func (h *handler) judgeByLedger(ctx context.Context, c *client.Client, proposed []events.Effect) (objection, error) {
+	var terms apiv1.Terms
+	if err := c.Get(ctx, client.Path(url.Values{"subject": {h.Session.ID}}, "terms"), &terms); err != nil {
+		return objection{}, err
 	}
-	if found, err = a.deniedNow(ctx, r); err != nil || found.refuse {
-		return found, err
+	if h.Idle && terms.Newer != nil {
+		h.state.Terms = &apiv1.Terms{Rules: terms.Rules, Started: terms.Started}
 	}
-	call, proposed := a.entry.Session.Calls[0], a.proposed
-	if a.Remote {
-		proposed = call.Effects // no secret leaves the machine, so a server judges the redacted text
+	ruled, err := h.rule(terms, proposed)
+	if err != nil || ruled.denial.decision != "" {
+		return ruled.denial, err
 	}
-	objections := make([]objection, len(proposed))
+	objections := make([]objection, len(ruled.needs))
 	var checks errgroup.Group
 	checks.SetLimit(8) // a patch may touch hundreds of files, and the server may be far away
-	for i, effect := range proposed {
-		effect.Call, effect.Tool = call.ID, call.Tool
+	for i, n := range ruled.needs {
 		checks.Go(func() error {
-			verdict, err := a.checkInRun(ctx, r, effect)
-			objections[i] = a.objectionTo(effect, verdict)
-			return err
+			var inRun projections.Verdict
+			if terms.Started != nil {
+				question := apiv1.PolicyQuestion{Effect: n.effect, Run: terms.Run}
+				if err := c.Call(ctx, http.MethodPost, client.Path(nil, "policy", "check"), question, &inRun); err != nil {
+					return err
+				}
+			}
+			if !n.isMetBy(inRun) {
+				objections[i] = h.askFor(n)
+			}
+			return nil
 		})
-		if i == 0 && checks.Wait() != nil { // the first may have to begin the run
-			break
-		}
 	}
-	if err := checks.Wait(); err != nil {
-		return found, err
+	err = checks.Wait()
+	if i := slices.IndexFunc(objections, func(o objection) bool { return o.decision == adapter.Deny }); i >= 0 {
+		return objections[i], err
 	}
-	if i := slices.IndexFunc(objections, func(o objection) bool { return o.refuse }); i >= 0 {
-		return objections[i], nil
-	}
-	return cmp.Or(objections...), nil
+	return cmp.Or(objections...), err
 }
 
-// deniedNow applies the denials of the newest rules. A run is judged by those that it began with, but an operator who
-// adds a denial means it for the agents that are at work too.
-func (a attempt) deniedNow(ctx context.Context, r sender.Sender) (objection, error) {
-	var inForce apiv1.RulesInForce
-	if err := r.Get(ctx, client.Path(nil, "rules"), &inForce); err != nil {
-		return objection{}, err
+// isMetBy reports whether a checkpoint of the run approves the effect. The user's answer to an earlier call of the same name
+// does not count, and the ledger, which sees masked text, may not know that the approval must be independent.
+func (n need) isMetBy(inRun projections.Verdict) bool {
+	return inRun.Approval == projections.Approved && inRun.Checkpoint != n.effect.Call && (inRun.Independent || !n.verdict.Independent)
+}
+
+// rule applies the terms. A run is judged by the rules that it began with, but an operator who adds a denial means it for the
+// agents that are at work too.
+func (h *handler) rule(terms apiv1.Terms, proposed []events.Effect) (ruled ruling, err error) {
+	masked := slices.Clone(proposed)
+	redact.Call(masked)
+	if terms.Aborted {
+		return ruling{denial: objection{adapter.Deny, describe(masked[0]) + ": the run has been aborted."}}, nil
 	}
-	run, err := hookspool.RunUnder(hookspool.Terms{Rules: inForce.Objects, Started: a.entry.Session.Started(a.entry.Declaration)})
+	started := terms.Started
+	if started == nil {
+		started = h.newEntry().Session.Started(h.state.Declaration)
+	}
+	for _, rules := range []*record.Rules{terms.Newer, &terms.Rules} {
+		if rules == nil {
+			continue
+		}
+		run, err := newRun(*rules, started)
+		if err != nil {
+			return ruled, err
+		}
+		for i, effect := range proposed {
+			switch verdict := run.Check(effect, h.now); {
+			case verdict.Policy == projections.Deny:
+				return ruling{denial: objection{adapter.Deny, fmt.Sprintf("%s: policy denies it (%s).", describe(masked[i]), verdict.Rule)}}, nil
+			case verdict.NeedsApproval && rules == &terms.Rules:
+				ruled.needs = append(ruled.needs, need{masked[i], verdict})
+			}
+		}
+	}
+	return ruled, nil
+}
+
+// newRun returns a run that has only begun.
+func newRun(stored record.Rules, started *events.RunStarted) (*projections.Run, error) {
+	rules, err := projections.CompileStored(stored)
 	if err != nil {
-		return objection{}, err
+		return nil, fmt.Errorf("this hook cannot read the rules: %w", err)
 	}
-	for _, effect := range a.proposed {
-		if verdict := run.Check(effect, time.Now()); verdict.Policy == projections.Deny {
-			return a.objectionTo(effect, verdict), nil
-		}
-	}
-	return objection{}, nil
+	run := projections.NewRun("", rules)
+	run.Apply(&record.Record{
+		Leaf: record.Leaf{Kind: record.KindEvent}, Body: record.Body{Sender: apiv1.Local}, Run: apiv1.Local.Run("hook"),
+		Event: events.Event{Type: events.TypeRunStarted, Data: started},
+	})
+	return run, nil
 }
 
-// checkInRun judges an effect by its run's rules, objects and checkpoints, and first begins the run if need be.
-func (a attempt) checkInRun(ctx context.Context, r sender.Sender, effect events.Effect) (verdict projections.Verdict, err error) {
-	check := func() error {
-		question := apiv1.PolicyQuestion{Effect: effect, Run: r.Runtime.Run(a.entry.Session.ID)}
-		return r.Call(ctx, http.MethodPost, client.Path(nil, "policy", "check"), question, &verdict)
-	}
-	if err := check(); !client.Refused(err, http.StatusNotFound) {
-		return verdict, err
-	}
-	err = a.Spool.Put(a.entry) // its call has no outcome yet, so it gives only the start
-	if err == nil {
-		err = a.Spool.Flush(ctx, r.Ledger(ctx, a.Note))
-	}
-	if err == nil {
-		err = check()
-	}
-	return verdict, err
-}
-
-func (a attempt) objectionTo(effect events.Effect, verdict projections.Verdict) objection {
-	what := string(effect.Type)
-	if effect.Target != "" {
-		what += fmt.Sprintf(" %.120q", redact.Command(effect.Target))
-	}
-	if len(effect.Risk) > 0 {
-		what += fmt.Sprint(" ", effect.Risk)
-	}
-	rule := verdict.Rule
-	if verdict.Policy != projections.RequireApproval && verdict.Policy != projections.Deny {
+// askFor has the agent ask its user for an approval, or refuses the call where that would not do.
+func (h *handler) askFor(n need) objection {
+	rule := cmp.Or(n.verdict.Rule, "policy")
+	if n.verdict.Policy != projections.RequireApproval {
 		rule = "it comes from an untrusted skill or adapter"
 	}
-	needs := fmt.Sprintf("%s: it needs approval (%s)", what, rule)
+	needs := fmt.Sprintf("%s: it needs approval (%s)", describe(n.effect), rule)
 	switch {
-	case verdict.Policy == projections.Deny:
-		return objection{true, fmt.Sprintf("%s: policy denies it (%s).", what, rule)}
-	case slices.ContainsFunc(verdict.Breaches, func(b projections.Breach) bool { return b.Reason == "EffectAfterAbort" }):
-		return objection{true, what + ": the run has been aborted."}
-	case !verdict.NeedsApproval || verdict.Approval == projections.Approved:
-		return objection{}
-	case verdict.Independent:
-		return objection{true, needs + " by an independent approver, which a prompt cannot give."}
-	case !a.agent.Hooks.CanAsk || a.entry.Session.ApprovalsDisabled:
-		return objection{true, needs + ", and this runtime cannot ask for it. Leave the step to the user."}
+	case n.verdict.Independent:
+		return objection{adapter.Deny, needs + " by an independent approver, which a prompt cannot give."}
+	case !h.agent.Hooks.CanAsk || h.Session.ApprovalsDisabled:
+		return objection{adapter.Deny, needs + ", and this runtime cannot ask for it. Leave the step to the user."}
 	}
-	return objection{false, needs + "."}
+	return objection{adapter.Ask, needs + "."}
+}
+
+func describe(masked events.Effect) string {
+	text := string(masked.Type)
+	if masked.Target != "" {
+		text += fmt.Sprintf(" %.120q", masked.Target)
+	}
+	if len(masked.Risk) > 0 {
+		text += fmt.Sprint(" ", masked.Risk)
+	}
+	return text
 }

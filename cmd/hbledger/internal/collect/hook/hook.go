@@ -1,5 +1,8 @@
-// Package hook is what runs when an agent calls one of hbledger's hooks. It records the call through the spool, and if it
-// enforces, judges a call before that runs.
+// Package hook is what runs when an agent calls one of hbledger's hooks.
+//
+// Before a call it spools the attempt, and if it enforces, judges the call. After the call it spools the outcome. At the
+// end of a turn it completes the record from the new part of the transcript, since some calls fire no hook after them, and
+// some none at all. Whatever goes wrong on the way is recorded as a loss.
 package hook
 
 import (
@@ -7,26 +10,22 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
+	"strings"
 	"time"
+
+	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/sender"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 )
 
-// sendBudget is how long a hook may spend on a server before it leaves the rest to a process of its own.
-const sendBudget = 12 * time.Millisecond
-
 // Options are a hook's flags.
 type Options struct {
-	// Runtime names the agent. If it is empty, the input tells.
+	// Runtime names the agent whose settings have the hook. If it is empty, the input tells.
 	Runtime string
 	// Declare is a declaration's file, or empty for the default.
 	Declare string
@@ -36,75 +35,90 @@ type Options struct {
 // Ledger is a hook's way to its ledger.
 type Ledger struct {
 	Spool hookspool.Spool
-	// Remote says that the ledger is a server's, and Idle that it is in a data directory that no service holds.
-	Remote, Idle bool
+	// Remote says that the ledger is a server's. Otherwise HasLedger says that the data directory has one, and Idle that
+	// no service holds it.
+	Remote, HasLedger, Idle bool
 	// Connect calls use with a client. It fails if there is no ledger.
 	Connect func(ctx context.Context, use func(*client.Client) error) error
-	// Terms returns a session's terms, if Connect has opened the ledger in this process.
-	Terms func(session string) (hookspool.Terms, bool)
 	// Create makes the data directory's ledger if there is none, so that commands that only read find the call.
 	Create func(context.Context) error
-	// FlushInBackground starts a process that drains the spool to the server.
-	FlushInBackground func() error
-	Note              func(format string, args ...any)
+	// StartRetry starts a process that calls [Ledger.Retry].
+	StartRetry func() error
+	Note       func(format string, args ...any)
+}
+
+// handler handles one event.
+type handler struct {
+	Options
+	Ledger
+	*adapter.Hook
+	agent *adapter.Agent
+	now   time.Time
+
+	// state is saved if it ends up differing from loaded, and newCall is then added to the session's log.
+	state   hookspool.State
+	loaded  string
+	newCall *transcript.Call
+	// declarationErr says why the declaration's file could not be read.
+	declarationErr error
+	// spooled says that there is a new entry to deliver, and watched that there is an attempt whose agent can be watched.
+	spooled, watched bool
 }
 
 // Run handles one event of an agent's, and writes any answer to out. It also says whether its failure must refuse a call.
 func Run(ctx context.Context, options Options, ledger Ledger, in io.Reader, out io.Writer) (refuses bool, err error) {
-	payload, err := adapter.ReadPayload(in)
-	agent := agents.OfHook(payload)
-	if err == nil && options.Runtime != "" {
-		agent, err = agents.Named(options.Runtime)
-	}
-	if err != nil {
+	h := &handler{Options: options, Ledger: ledger}
+	payload, inputErr := readPayload(in)
+	h.now = time.Now().UTC()
+	if h.agent, err = agents.ForHook(options.Runtime, payload); err != nil {
 		return options.Enforce, err
 	}
-	hook, err := agent.Hooks.Read(payload, time.Now().UTC())
-	if err != nil || hook == nil {
-		return options.Enforce, err
+	if h.Hook, err = h.agent.Hooks.Read(payload); err != nil || inputErr != nil {
+		err = cmp.Or(inputErr, err)
+		return options.Enforce, errors.Join(err, h.unreadable(ctx, payload, err))
 	}
-	refuses = options.Enforce && hook.Proposed != nil
-	if !refuses && (hook.Proposed != nil || hook.Session.Open && len(hook.Session.Calls) == 0) {
-		return false, nil // nothing has happened
+	if h.Event == adapter.Ignored {
+		return false, nil
 	}
-	for _, call := range hook.Session.Calls {
-		call.ID = cmp.Or(call.ID, transcript.MadeUpPrefix+rand.Text())
+	h.loadState()
+	switch h.Event {
+	case adapter.Resumed:
+		h.resumed()
+	case adapter.BeforeCall:
+		refuses, err = options.Enforce, h.beforeCall(ctx, out)
+	case adapter.AfterCall:
+		err = h.afterCall()
+	default:
+		err = h.endTurn(ctx)
 	}
-	entry := hookspool.Entry{Session: hook.Session}
-	var declareErr error
-	if entry.Declaration, declareErr = input.ReadDeclaration(options.Declare); refuses {
-		if declareErr != nil {
-			return true, declareErr
-		}
-		return true, attempt{ledger, agent, entry, hook.Proposed}.enforce(ctx, out)
-	}
-	// The call is recorded even so: a run under the default declaration is better than none.
-	return false, errors.Join(declareErr, ledger.record(ctx, entry))
+	h.saveState()
+	// What is spooled is safe, so a failure to deliver it refuses nothing.
+	return refuses && err != nil, errors.Join(err, h.declarationErr, h.deliver(ctx))
 }
 
-// record puts an entry in the spool, from where the directory's service or its next command takes it.
-func (l Ledger) record(ctx context.Context, entry hookspool.Entry) error {
-	if err := l.Spool.Put(entry); err != nil {
-		return err
-	} else if l.Remote {
-		return l.Connect(ctx, func(c *client.Client) error { return l.sendSoon(ctx, c) })
+// unreadable records that an event was lost, with whatever its input still shows.
+func (h *handler) unreadable(ctx context.Context, payload gjson.Result, cause error) error {
+	if !payload.IsObject() {
+		return nil // no agent wrote this
 	}
-	return l.Create(ctx)
+	if h.Hook == nil {
+		id := cmp.Or(adapter.Name(payload.Get("session_id").Str), hookspool.Unidentified)
+		h.Hook = &adapter.Hook{Session: &transcript.Session{Runtime: h.agent.Name, ID: id}}
+	}
+	h.loadState()
+	entry := h.newEntry()
+	message, _, _ := strings.Cut(cause.Error(), "\n")
+	entry.Session.Lose("hook-"+rand.Text(), "A hook could not read what the agent told it: "+message+".", h.now)
+	err := h.put(entry)
+	if h.Event == adapter.AfterCall && gjson.Valid(payload.Get("tool_input").Raw) {
+		err = errors.Join(err, h.afterCall())
+	}
+	h.saveState()
+	return errors.Join(err, h.deliver(ctx))
 }
 
-// sendSoon drains the spool to a server, without holding the agent up. If the server is down, a later hook does.
-func (l Ledger) sendSoon(ctx context.Context, c *client.Client) error {
-	ctx, cancel := context.WithTimeout(ctx, sendBudget)
-	defer cancel()
-	s, err := sender.New(ctx, c)
-	if err == nil {
-		err = l.Spool.Drain(s.Ledger(ctx, l.Note))
-	}
-	switch refusal := new(client.Error); {
-	case errors.As(err, &refusal) && refusal.Status < http.StatusInternalServerError && refusal.Status != http.StatusTooManyRequests:
-		return fmt.Errorf("the call waits in %s: %w", l.Spool, err)
-	case err == nil || ctx.Err() == nil:
-		return nil
-	}
-	return l.FlushInBackground()
+func (h *handler) put(entry hookspool.Entry) error {
+	err := h.Spool.Put(entry)
+	h.spooled = true // if only as a loss
+	return err
 }

@@ -65,7 +65,7 @@ func (j *Job) SendMissing(ctx context.Context, c *client.Client, spool hookspool
 	j.Input.Runtime = s.Runtime
 	j.Input.HasOriginal = func(subject, source string) (bool, error) { return s.HasFromOtherSource(ctx, subject, source) }
 	j.Input.Recorded = func(session *transcript.Session) (apiv1.Recorded, error) {
-		recorded, err := ledger.Recorded(session)
+		recorded, err := ledger.Recorded(session, nil)
 		had += len(recorded.IDs)
 		return recorded, err
 	}

@@ -21,6 +21,9 @@ func (in *Input) addFolder(root string) error {
 		if !isLines && !slices.Contains([]string{".json", ".ndjson", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))) {
 			return nil
 		}
+		if !in.isRecent(path) {
+			return nil
+		}
 		f := &file{name: path}
 		return f.read(func(text *bufio.Reader) error {
 			start, err := peek(text)
@@ -44,7 +47,7 @@ func (in *Input) addFolder(root string) error {
 	}
 	in.objects = in.objects[:objectsBefore] // rules and declarations, which stand beside no Run
 	if !found {
-		return errors.Join(append(in.skipped, fmt.Errorf("%s holds no transcript, event file or Run document", root))...)
+		return errors.Join(append(in.skipped, fmt.Errorf("%s %w", root, errNoFiles))...)
 	}
 	return nil
 }

@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
@@ -57,6 +58,8 @@ type Input struct {
 	skipped     []error
 	// seen holds the absolute paths of the transcripts.
 	seen map[string]bool
+	// since leaves out the older files of a folder.
+	since time.Time
 }
 
 // Open looks at every file before any is read in full, so that a wrong one stops the command before it has changed

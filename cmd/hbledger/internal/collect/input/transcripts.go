@@ -115,7 +115,7 @@ func (in *Input) sessions() ([]*transcript.Session, error) {
 		parts, t.sessions = append(parts, t.sessions...), nil
 	}
 	if len(parts) == 0 && len(in.transcripts) > 0 && len(in.eventFiles)+len(in.documents) == 0 {
-		return nil, fmt.Errorf("%s: the transcript holds no conversation", in.transcripts[0].name)
+		return nil, fmt.Errorf("%s: %w", in.transcripts[0].name, ErrNoConversation)
 	}
 	sessions := transcript.Merge(parts)
 	return sessions, transcript.DropCopies(sessions, nil)

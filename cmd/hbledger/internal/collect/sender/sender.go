@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
@@ -48,15 +49,28 @@ func (s Sender) Submit(ctx context.Context, message []byte) ([]events.Receipt, e
 	return answer.Receipts, err
 }
 
-// Recorded asks what the runtime's run has from one source.
-func (s Sender) Recorded(ctx context.Context, subject, source string) (recorded apiv1.Recorded, err error) {
-	err = s.Get(ctx, client.Path(url.Values{"subject": {subject}, "source": {source}}, "calls"), &recorded)
-	return recorded, err
+// Recorded asks which of the IDs the runtime's run has from one source, or with none, for all that it has.
+func (s Sender) Recorded(ctx context.Context, subject, source string, ids []string) (recorded apiv1.Recorded, err error) {
+	if ids == nil {
+		err = s.Get(ctx, client.Path(url.Values{"subject": {subject}, "source": {source}}, "calls"), &recorded)
+		return recorded, err
+	}
+	const idsAtOnce = 4096
+	var held []string
+	for some := range slices.Chunk(ids, idsAtOnce) {
+		recorded = apiv1.Recorded{}
+		if err := s.Call(ctx, http.MethodPost, client.Path(nil, "calls"), apiv1.CallsQuestion{Subject: subject, Source: source, IDs: some}, &recorded); err != nil {
+			return recorded, err
+		}
+		held = append(held, recorded.IDs...)
+	}
+	recorded.IDs = held
+	return recorded, nil
 }
 
 // HasFromOtherSource reports whether the ledger has the runtime's run, and none of its events from this source.
 func (s Sender) HasFromOtherSource(ctx context.Context, subject, source string) (bool, error) {
-	recorded, err := s.Recorded(ctx, subject, source)
+	recorded, err := s.Recorded(ctx, subject, source, nil)
 	if err != nil || len(recorded.IDs) > 0 {
 		return false, err
 	}
@@ -70,8 +84,8 @@ func (s Sender) HasFromOtherSource(ctx context.Context, subject, source string) 
 // Ledger returns the ledger behind the client, for a spool to drain to.
 func (s Sender) Ledger(ctx context.Context, note func(format string, args ...any)) hookspool.Ledger {
 	return hookspool.Ledger{
-		Recorded: func(session *transcript.Session) (apiv1.Recorded, error) {
-			return s.Recorded(ctx, session.ID, session.Runtime)
+		Recorded: func(session *transcript.Session, ids []string) (apiv1.Recorded, error) {
+			return s.Recorded(ctx, session.ID, session.Runtime, ids)
 		},
 		Submit: func(message []byte) error {
 			_, err := s.Submit(ctx, message)

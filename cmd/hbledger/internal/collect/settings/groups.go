@@ -21,28 +21,28 @@ type Groups struct {
 }
 
 // Installed implements [Format].
-func (Groups) Installed(text string) (hooks []Hook) {
-	if d, err := parse(text); err == nil {
-		for hook := range d.hooks {
-			hooks = append(hooks, hook)
-		}
+func (Groups) Installed(text string) (hooks []Hook, err error) {
+	d, err := parse(text)
+	if err != nil {
+		return nil, err
 	}
-	return hooks
+	for hook := range d.hooks {
+		hooks = append(hooks, hook)
+	}
+	return hooks, nil
 }
 
 // With implements [Format].
 func (g Groups) With(text string, wanted []Hook) (string, error) {
-	if blank := strings.TrimSpace(text) == ""; blank && len(wanted) == 0 {
+	if strings.TrimSpace(text) == "" && len(wanted) == 0 {
 		return text, nil
-	} else if blank {
-		text = "{}\n"
 	}
 	d, err := parse(text)
 	if err != nil {
 		return "", err
 	}
 	// Adding comes first, so that an event whose hook is replaced keeps its place in the file.
-	present := g.Installed(text)
+	present, _ := g.Installed(text)
 	for _, hook := range wanted {
 		if !slices.Contains(present, hook) {
 			if err := d.addHook(hook, g.Timeout); err != nil {
@@ -65,6 +65,9 @@ type document struct {
 }
 
 func parse(text string) (*document, error) {
+	if strings.TrimSpace(text) == "" {
+		text = "{}\n"
+	}
 	d := &document{text: text, indent: "  ", newline: "\n"}
 	// hujson also takes comments and repeated names, which the agents do not.
 	err := json.Unmarshal([]byte(text), new(jsontext.Value))
@@ -105,8 +108,8 @@ func (d *document) hooks(yield func(Hook, []*hujson.Value) bool) {
 			handlers := group.Find("/hooks")
 			for _, handler := range children(handlers) {
 				name := &hooks.Value.(*hujson.Object).Members[i].Name
-				hook := Hook{Event: literal(name), Matcher: literal(group.Find("/matcher")), Command: literal(handler.Find("/command"))}
-				if ours.MatchString(hook.Command) && !yield(hook, []*hujson.Value{&d.root, hooks, event, group, handlers, handler}) {
+				hook := Hook{literal(name), literal(group.Find("/matcher")), literal(handler.Find("/command")), literal(handler.Find("/shell"))}
+				if IsOurs(hook.Command) && !yield(hook, []*hujson.Value{&d.root, hooks, event, group, handlers, handler}) {
 					return
 				}
 			}
@@ -159,6 +162,9 @@ func (d *document) addHook(hook Hook, timeout int) error {
 	handler := d.add(d.add(group, 3, "hooks", &hujson.Array{}), 4, "", &hujson.Object{})
 	d.add(handler, 5, "type", hujson.String("command"))
 	d.add(handler, 5, "command", hujson.String(hook.Command))
+	if hook.Shell != "" {
+		d.add(handler, 5, "shell", hujson.String(hook.Shell))
+	}
 	d.add(handler, 5, "timeout", hujson.Int(int64(timeout)))
 	return nil
 }

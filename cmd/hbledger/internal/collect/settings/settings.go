@@ -21,15 +21,20 @@ type Hook struct {
 	Event   string `json:"event"`
 	Matcher string `json:"matcher,omitempty"`
 	Command string `json:"command"`
+	// Shell is set if the agent is told which shell the command is for.
+	Shell string `json:"shell,omitempty"`
 }
 
 // ours matches the commands that we install, whatever the binary is called, and those that a user wrote for it.
 var ours = regexp.MustCompile(`\shook --runtime [a-z-]+ --(data|server)\s|^("[^"]*[/\\]|'[^']*[/\\]|\S*[/\\])?hbledger(\.exe)?["']? hook(\s|$)`)
 
+// IsOurs reports whether a hook's command runs hbledger.
+func IsOurs(command string) bool { return ours.MatchString(command) }
+
 // Format is the way in which an agent's settings file holds hooks.
 type Format interface {
 	// Installed lists hbledger's hooks in the text of a file.
-	Installed(text string) []Hook
+	Installed(text string) ([]Hook, error)
 	// With returns the text in which hbledger's hooks are exactly wanted.
 	With(text string, wanted []Hook) (string, error)
 }
@@ -59,6 +64,19 @@ func Plan(path string, format Format, wanted []Hook) (*Change, error) {
 		return nil, fmt.Errorf("%s: %w; the file is unchanged", path, err)
 	}
 	return &Change{Path: path, Before: string(text), After: after, format: format, raw: raw}, nil
+}
+
+// Installed lists hbledger's hooks in the file at path, which need not exist.
+func Installed(path string, format Format) ([]Hook, error) {
+	_, text, err := textfile.Read(path, maxFileBytes)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	hooks, err := format.Installed(string(text))
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return hooks, nil
 }
 
 // followLinks also follows a link to a file that does not exist yet.
@@ -115,7 +133,8 @@ func (c *Change) Apply() error {
 
 // Diff lists the hooks that go and those that come. It shows no other setting, since settings may hold secrets.
 func (c *Change) Diff() (removed, added []Hook) {
-	before, after := c.format.Installed(c.Before), c.format.Installed(c.After)
+	before, _ := c.format.Installed(c.Before) // Plan has read both
+	after, _ := c.format.Installed(c.After)
 	removed = slices.DeleteFunc(slices.Clone(before), func(h Hook) bool { return slices.Contains(after, h) })
 	return removed, slices.DeleteFunc(after, func(h Hook) bool { return slices.Contains(before, h) })
 }

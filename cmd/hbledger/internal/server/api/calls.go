@@ -5,15 +5,38 @@ import (
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-// getCalls tells an adapter what a run has from its source. An admin asks for the runtime that it may send as.
+// runtime is the one whose runs an adapter asks about. An admin asks for the one that it may send as.
+func (c *call) runtime() events.Sender {
+	if c.sender.Role == events.Admin {
+		return apiv1.Local
+	}
+	return c.sender
+}
+
+// getCalls tells an adapter all that a run has from its source.
 func getCalls(c *call) error {
-	subject, source := c.query.Get("subject"), c.query.Get("source")
-	if subject == "" || source == "" {
+	return answerCalls(c, apiv1.CallsQuestion{Subject: c.query.Get("subject"), Source: c.query.Get("source")})
+}
+
+func postCalls(c *call) error {
+	var question apiv1.CallsQuestion
+	if err := c.decode(&question); err != nil {
+		return err
+	}
+	return answerCalls(c, question)
+}
+
+func answerCalls(c *call, question apiv1.CallsQuestion) error {
+	if question.Subject == "" || question.Source == "" {
 		return apiv1.Invalid("give the subject and the source of the run's events")
 	}
-	runtime := c.sender
-	if runtime.Role == events.Admin {
-		runtime = apiv1.Local
+	return c.reply(c.service.Hooks.Recorded(c.ctx, c.runtime(), question))
+}
+
+func getTerms(c *call) error {
+	subject := c.query.Get("subject")
+	if subject == "" {
+		return apiv1.Invalid("give the run's subject")
 	}
-	return c.reply(c.service.Hooks.Recorded(c.ctx, runtime.Run(subject), source))
+	return c.reply(c.service.Hooks.Terms(c.ctx, c.runtime().Run(subject)))
 }

@@ -24,6 +24,9 @@ var reference = map[string]operation{
 	"GET /v1/calls": {"getCalls", "What a run already has from an adapter's source",
 		[]param{needed(inQuery("subject", "The runtime's name for the run.", textSchema)), needed(inQuery("source", "The events' source.", textSchema))},
 		nil, apiv1.Recorded{}},
+	"POST /v1/calls": {"findCalls", "Which of some events a run already has; records nothing", nil, apiv1.CallsQuestion{}, apiv1.Recorded{}},
+	"GET /v1/terms": {"getTerms", "What a run's next call is judged by, for a hook to judge it on its own machine",
+		[]param{needed(inQuery("subject", "The runtime's name for the run.", textSchema))}, nil, apiv1.Terms{}},
 
 	"GET /v1/runs": {"listRuns", "Runs, the worst first and then the latest", slices.Concat([]param{viewParam(apiv1.ViewRun), runParam}, filterParams, pageParams),
 		nil, either{apiv1.List[projections.Document]{}, apiv1.List[projections.Summary]{}}},

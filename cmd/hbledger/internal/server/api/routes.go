@@ -30,6 +30,8 @@ var routes = []route{
 
 	{"POST /v1/events", senders, postEvents},
 	{"GET /v1/calls", recorders, getCalls},
+	{"POST /v1/calls", recorders, postCalls},
+	{"GET /v1/terms", recorders, getTerms},
 	{"GET /v1/whoami", senders, getWhoami},
 	{"POST /v1/console/links", senders, postSignInLink},
 

@@ -54,6 +54,8 @@ var tries = []try{
 	{route: "POST /v1/events", roles: everyRole, body: ledgertest.Write("new", 1, "a")},
 	{route: "POST /v1/events?as=local", roles: everyRole, body: "[" + ledgertest.Write("new", 1, "a") + "]", adminsOnly: true},
 	{route: "GET /v1/calls?subject=private&source=test", roles: "runtime admin"},
+	{route: "POST /v1/calls", body: `{"subject":"private","source":"test","ids":["1"]}`, roles: "runtime admin"},
+	{route: "GET /v1/terms?subject=private", roles: "runtime admin"},
 
 	{route: "GET /v1/checkpoints?all=true", roles: everyRole},
 	{route: "GET /v1/checkpoints?run=bot/private&runtime=bot", roles: everyRole},

@@ -233,7 +233,7 @@ func (s *Scrubber) scrubSpool(ctx context.Context, due []ledger.Erasure) error {
 	}
 	limited, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
-	err := hookspool.For(s.Dir, "").Erase(limited, sessions)
+	err := hookspool.Local(s.Dir).Erase(limited, sessions)
 	if errors.Is(err, context.DeadlineExceeded) {
 		return errSpoolInUse
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
@@ -28,22 +29,27 @@ type Drainer struct {
 	Projections *store.Store
 	Submitter   *ingest.Submitter
 	Consumer    *ingest.Consumer
+	Projector   *projector.Projector
+
+	// copiedAt is the ledger's size when followRules last copied the rules.
+	copiedAt uint64
 }
 
 // Start takes in what hooks spooled while no service ran, and then what they go on to spool.
 func (d *Drainer) Start(ctx context.Context) {
 	const warning = "the calls of hooks stay in the spool for now"
-	d.Tasks.Defer(d.dropStaleTerms)
+	d.Tasks.Defer(d.leaveRules)
 	if err := d.drain(ctx); err != nil && ctx.Err() == nil {
 		d.Tasks.Log.Warn(warning, "error", err)
 	}
 	d.Tasks.Repeat(hookInterval, warning, d.drain)
+	d.Tasks.Repeat(time.Second, "the hooks' copy of the rules is not current", d.followRules)
 }
 
 func (d *Drainer) drain(ctx context.Context) error {
-	return hookspool.For(d.Dir, "").Drain(hookspool.Ledger{
-		Recorded: func(session *transcript.Session) (apiv1.Recorded, error) {
-			return d.Recorded(ctx, apiv1.Local.Run(session.ID), session.Runtime)
+	return hookspool.Local(d.Dir).Drain(hookspool.Ledger{
+		Recorded: func(session *transcript.Session, ids []string) (apiv1.Recorded, error) {
+			return d.Recorded(ctx, apiv1.Local, apiv1.CallsQuestion{Subject: session.ID, Source: session.Runtime, IDs: ids})
 		},
 		Submit: func(message []byte) error {
 			_, err := d.Submitter.Submit(ctx, apiv1.Local, message)
@@ -57,7 +63,7 @@ func (d *Drainer) drain(ctx context.Context) error {
 // spool, and the regular drain reports why.
 func (d *Drainer) Wait(ctx context.Context) {
 	const timeout = time.Second // an ingest may hold the spool for long
-	spool := hookspool.For(d.Dir, "")
+	spool := hookspool.Local(d.Dir)
 	last := spool.Newest()
 	for deadline := time.Now().Add(timeout); last != "" && spool.Has(last) && time.Now().Before(deadline); {
 		if d.drain(ctx) != nil || ctx.Err() != nil {
@@ -69,24 +75,39 @@ func (d *Drainer) Wait(ctx context.Context) {
 	}
 }
 
-// Recorded returns what the run with this full name has from one source.
-func (d *Drainer) Recorded(ctx context.Context, run, source string) (apiv1.Recorded, error) {
-	recorded := apiv1.Recorded{Run: run}
-	if err := d.Consumer.WaitCommitted(ctx); err != nil {
+// Recorded says what a runtime's run has from one source. For a question with IDs, its cost does not grow with the run.
+func (d *Drainer) Recorded(ctx context.Context, runtime events.Sender, question apiv1.CallsQuestion) (apiv1.Recorded, error) {
+	recorded := apiv1.Recorded{Run: runtime.Run(question.Subject)}
+	err := d.Consumer.WaitCommitted(ctx)
+	if err == nil {
+		recorded.Erased, err = d.Ledger.Erased(recorded.Run)
+	}
+	if err != nil || recorded.Erased {
 		return recorded, err
 	}
-	for raw, err := range d.Ledger.RunRecords(record.RunKey(run), 0) {
+	from := uint64(0)
+	if question.IDs != nil {
+		if recorded.IDs, err = d.Ledger.HasEvents(recorded.Run, runtime, question.Source, question.IDs); err != nil {
+			return recorded, err
+		}
+		// Seals and decisions may follow the source's last event.
+		const latest = 16
+		summary, _, _ := d.summary(recorded.Run) // it only says where to begin, and may lag
+		from = summary.Records - min(summary.Records, latest)
+	}
+	for raw, err := range d.Ledger.RunRecords(record.RunKey(recorded.Run), from) {
 		var r *record.Record
 		if err == nil {
 			r, err = record.Decode(raw)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return recorded, err
-		case r.Erased, r.Act != nil && r.Act.Erasure != nil:
-			return apiv1.Recorded{Run: run, Erased: true}, nil
-		case r.Kind == record.KindEvent && r.Event.Source == source && r.Sender.Role == events.Runtime:
-			recorded.IDs = append(recorded.IDs, r.Event.ID)
+		}
+		recorded.Count = int(r.Index) + 1
+		if r.Kind == record.KindEvent && r.Event.Source == question.Source && r.Sender.Role == events.Runtime {
+			if recorded.Last = r.Event.ID; question.IDs == nil {
+				recorded.IDs = append(recorded.IDs, r.Event.ID)
+			}
 		}
 	}
 	return recorded, nil

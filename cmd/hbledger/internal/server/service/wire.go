@@ -103,7 +103,7 @@ func (s *Service) wire(link cluster.Link) {
 		Tasks: tasks, Guard: guard, Ledger: l, Submitter: s.Submitter, Projector: s.Projector, Projections: stored,
 		Serving: o.Serving, Temporary: o.Temporary,
 	}
-	s.Hooks = &hookdrain.Drainer{Tasks: tasks, Dir: o.Dir, Ledger: l, Projections: stored, Submitter: s.Submitter, Consumer: s.Consumer}
+	s.Hooks = &hookdrain.Drainer{Tasks: tasks, Dir: o.Dir, Ledger: l, Projections: stored, Submitter: s.Submitter, Consumer: s.Consumer, Projector: s.Projector}
 	s.Runs = &query.Runs{Guard: guard, Ledger: l, Projections: stored, Projector: s.Projector, Sealer: s.Sealer, Hooks: s.Hooks, Witnesses: s.Witnesses}
 	s.Decisions = &decisions.Recorder{Tasks: tasks, Submitter: s.Submitter, Projector: s.Projector, Runs: s.Runs, Announced: l.Size()}
 	s.Eraser = &erasure.Eraser{

@@ -1,0 +1,80 @@
+package claudecode
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
+)
+
+// settingsFiles lists the files whose settings apply in a project. Where they differ, the first wins.
+func settingsFiles(userFolder, project string) []string {
+	return append(managedFiles(),
+		filepath.Join(project, ".claude", "settings.local.json"), filepath.Join(project, ".claude", "settings.json"),
+		filepath.Join(userFolder, "settings.json"))
+}
+
+// managedFiles lists an organization's settings files.
+func managedFiles() []string {
+	folders := map[string]string{"darwin": "/Library/Application Support/ClaudeCode", "windows": `C:\Program Files\ClaudeCode`}
+	folder := cmp.Or(os.Getenv("CLAUDE_CODE_MANAGED_SETTINGS_PATH"), folders[runtime.GOOS], "/etc/claude-code")
+	additions, _ := filepath.Glob(filepath.Join(folder, "managed-settings.d", "*.json"))
+	slices.Reverse(additions)
+	return append(additions, filepath.Join(folder, "managed-settings.json"))
+}
+
+// readSettings is empty for a file that cannot be read, which Claude Code ignores too.
+func readSettings(path string) gjson.Result {
+	_, text, _ := textfile.Read(path, 1<<20)
+	return gjson.ParseBytes(text)
+}
+
+// setting returns a value from the first of the files that has it, and that file.
+func setting(files []string, name string) (value gjson.Result, file string) {
+	for _, file := range files {
+		if value := readSettings(file).Get(name); value.Exists() {
+			return value, file
+		}
+	}
+	return gjson.Result{}, ""
+}
+
+func obstacles(userFolder, hooksFile string) (found []string) {
+	project, _ := os.Getwd()
+	managed, files := managedFiles(), settingsFiles(userFolder, project)
+	if !slices.Contains(files, hooksFile) { // it is given to claude --settings
+		files = slices.Insert(files, len(managed), hooksFile)
+	}
+	isManaged := slices.Contains(managed, hooksFile)
+	if off, file := setting(files, "disableAllHooks"); off.Bool() && (!isManaged || slices.Contains(managed, file)) {
+		found = append(found, fmt.Sprintf("Claude Code runs no hook while %s sets disableAllHooks: remove that setting.", file))
+	}
+	if only, file := setting(managed, "allowManagedHooksOnly"); only.Bool() && !isManaged {
+		found = append(found, fmt.Sprintf("%s sets allowManagedHooksOnly: install the hooks in that file, with --settings.", file))
+	}
+	const bare = "CLAUDE_CODE_SIMPLE"
+	value, where := setting(files, "env."+bare)
+	if slices.Contains([]string{"1", "true", "yes", "on"}, strings.ToLower(cmp.Or(value.String(), os.Getenv(bare)))) {
+		found = append(found, fmt.Sprintf("%s is set in %s, which like `claude --bare` skips all hooks: unset it.", bare, cmp.Or(where, "the environment")))
+	}
+	return found
+}
+
+// grantedFolders lists the folders outside the workspace that the user has given the agent, by settings or by flags.
+func grantedFolders(userFolder, workspace, home string, arguments []string) (folders []string) {
+	for _, file := range settingsFiles(userFolder, workspace) {
+		settings := readSettings(file)
+		for _, folder := range append(settings.Get("permissions.additionalDirectories").Array(), settings.Get("autoMemoryDirectory")) {
+			folders = append(folders, folder.Str)
+		}
+	}
+	return adapter.Folders(append(folders, adapter.FlagValues(arguments, "--add-dir", true)...), workspace, home)
+}

@@ -1,0 +1,178 @@
+package hook
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"slices"
+	"syscall"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/machine"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/process"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/shell"
+)
+
+// readCall reads the event's call as if it started in dir. It returns nil for a call without effects.
+func (h *handler) readCall(dir string, history *shell.History) (call *transcript.Call, proposed []events.Effect) {
+	facts := h.facts()
+	in := machine.Describe(shell.Context{
+		Dir: dir, Home: facts.Home, Workspace: facts.Workspace, Worktrees: h.state.Folders, History: history,
+		OpenStdin: h.Enforce && h.agent.Hooks.TypesIntoCommands,
+	})
+	followed, realPath := false, in.RealPath
+	in.RealPath = func(path string) string {
+		real := realPath(path)
+		followed = followed || real != path
+		return real
+	}
+	if call, proposed = h.Call(in); call == nil {
+		return nil, nil
+	}
+	// A rule may name the link as well as what it leads to, as where ~/.aws is a link into a folder of dotfiles.
+	if in.RealPath, in.History = nil, nil; followed {
+		_, asWritten := h.Call(in)
+		for _, effect := range asWritten {
+			isKnown := slices.ContainsFunc(proposed, func(e events.Effect) bool { return e.Type == effect.Type && e.Target == effect.Target })
+			if !isKnown && (effect.Type.OnFile() || effect.Type == events.AccessSecret) {
+				proposed = append(proposed, effect)
+			}
+		}
+		call.Effects = adapter.Safe(proposed)
+	}
+	call.Agent, call.Time, call.Origin = h.Subagent, h.now, events.Origin{File: adapter.Path(h.Transcript)}
+	return call, proposed
+}
+
+// identify gives a new call an ID if it has none, and finds out whether it reuses one.
+func (h *handler) identify(call *transcript.Call) {
+	if call.ID == "" {
+		call.ID, call.Unlisted = transcript.MadeUpPrefix+rand.Text(), true
+		return
+	}
+	first := h.Spool.CallLog(h.Session.ID).FirstKey(call.ID)
+	if call.Reused = first != "" && first != call.Key; first == "" {
+		h.newCall = call
+	}
+}
+
+// slotOf says where a call's attempt waits.
+func (h *handler) slotOf(call *transcript.Call) string {
+	if h.CallID == "" && call != nil {
+		return call.Key
+	}
+	return h.CallID
+}
+
+func (h *handler) beforeCall(ctx context.Context, out io.Writer) error {
+	call, proposed := h.readCall(h.Dir, &h.state.History)
+	if call == nil || h.Nested && !h.Enforce {
+		return nil
+	}
+	slot := h.slotOf(call)
+	switch waiting := h.Spool.Attempt(h.Session, slot); {
+	case waiting != nil && h.Nested:
+		call = waiting.Session.Calls[0]
+	case waiting != nil && waiting.Session.Calls[0].Key != call.Key: // the ID is used again, and its last call never ended
+		if err := h.Spool.ReleaseAttempt(h.Session, slot); err != nil {
+			return err
+		}
+		fallthrough
+	default:
+		h.identify(call)
+	}
+	var found objection
+	var err error
+	if h.Enforce {
+		found, err = h.judge(ctx, call, proposed)
+	}
+	switch {
+	case err != nil, found.decision == adapter.Deny:
+		call.Outcome, h.state.History = events.Blocked, h.Spool.State(h.Session.ID).History // as it was
+		spoolErr := errors.Join(h.put(h.newEntry(call)), h.Spool.DropAttempt(h.Session, slot))
+		if err != nil {
+			return errors.Join(err, spoolErr)
+		} else if spoolErr != nil {
+			h.Note("hbledger: %v", spoolErr)
+		}
+	case h.Nested:
+		return nil
+	default:
+		if found.decision == adapter.Ask {
+			call.Asked = found.reason
+		}
+		// On a full disk the loss is recorded, and the call may be the one that makes room.
+		if err := h.keepAttempt(call, slot); err != nil && (!h.Enforce || !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT)) {
+			return err
+		} else if err != nil {
+			h.Note("hbledger: %v", err)
+		}
+	}
+	// To say "allow" would skip the agent's own prompt.
+	if found.decision == "" {
+		return nil
+	}
+	return json.MarshalWrite(out, h.agent.Hooks.Answer(found.decision, found.String()), json.Deterministic(true))
+}
+
+// keepAttempt spools a call that has no outcome yet. The start of the run and a question to the user do not wait for it.
+func (h *handler) keepAttempt(call *transcript.Call, slot string) error {
+	entry := h.newEntry(call)
+	if call.Asked != "" || !h.state.Begun && h.declarationErr == nil {
+		if err := h.put(entry); err != nil {
+			return err
+		}
+		h.state.Begun = true
+	}
+	entry.Attempt = &hookspool.Attempt{Slot: slot, Dir: h.Dir, Agent: process.Ancestor(h.agent.Program)}
+	h.watched = entry.Attempt.Agent != process.ID{}
+	return h.Spool.PutAttempt(entry)
+}
+
+func (h *handler) afterCall() error {
+	var waiting *hookspool.Entry
+	dir, history := h.Dir, &h.state.History
+	if h.CallID != "" {
+		waiting = h.Spool.Attempt(h.Session, h.CallID)
+	}
+	if waiting != nil { // by now the agent's working directory is where the call left it
+		dir, history = cmp.Or(waiting.Attempt.Dir, dir), nil
+	}
+	call, _ := h.readCall(dir, history)
+	slot := h.slotOf(call)
+	if h.CallID == "" {
+		waiting = h.Spool.Attempt(h.Session, slot)
+	}
+	switch {
+	case waiting == nil && (call == nil || h.Nested):
+		return nil
+	case waiting == nil:
+		h.identify(call)
+	default:
+		// The attempt's effects were resolved before the call changed anything. But another hook may have rewritten the
+		// input since, and the transcript has that as it was.
+		attempt := waiting.Session.Calls[0]
+		if call != nil && h.Nested {
+			attempt.Effects = adapter.Safe(slices.Concat(attempt.Effects, call.Effects))
+		} else if call != nil && call.Key != attempt.Key {
+			attempt.Effects, attempt.Lost = call.Effects, call.Lost
+		}
+		call = attempt
+	}
+	if h.Finish(call); call.Outcome == "" {
+		return h.keepAttempt(call, slot)
+	}
+	// If the entry cannot be written, the attempt at least stays.
+	if err := h.put(h.newEntry(call)); err != nil {
+		return err
+	}
+	h.state.Begun = true
+	return h.Spool.DropAttempt(h.Session, slot)
+}

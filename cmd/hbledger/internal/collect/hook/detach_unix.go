@@ -1,0 +1,8 @@
+//go:build unix
+
+package hook
+
+import "syscall"
+
+// Detached is for starting a process that outlasts the end of this one's terminal and process group.
+func Detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }

@@ -1,0 +1,9 @@
+package hook
+
+import "syscall"
+
+// Detached is for starting a process that outlasts the end of this one's console.
+func Detached() *syscall.SysProcAttr {
+	const detachedProcess = 0x8
+	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP | detachedProcess}
+}

@@ -1,0 +1,69 @@
+package hookspool
+
+import (
+	"bytes"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+)
+
+// RulesCopy lets hooks judge calls without opening a ledger that no service holds. That would take far longer than a hook
+// may, would have them queue for the directory's lock, and fails on a full disk. Whoever has the ledger open keeps the
+// copy current.
+type RulesCopy struct {
+	// Version is set by the spool.
+	Version uint64 `json:"version"`
+	// Rules are the newest, and Hash is their record's.
+	Rules record.Rules `json:"rules"`
+	Hash  record.Hash  `json:"hash"`
+	// Older has the sessions whose runs began under other rules, and Aborted those whose runs may do nothing more.
+	Older   Sessions `json:"older"`
+	Aborted Sessions `json:"aborted"`
+}
+
+// Sessions is a set of session IDs, as their digests in one text: a hook reads that quickly however many there are.
+type Sessions string
+
+// NewSessions returns the set of these.
+func NewSessions(ids []string) Sessions {
+	var set strings.Builder
+	for _, id := range ids {
+		set.WriteString(digest(id) + " ")
+	}
+	return Sessions(set.String())
+}
+
+// Has reports whether the session is in the set.
+func (s Sessions) Has(id string) bool { return strings.Contains(string(s), digest(id)) }
+
+const rulesFile = "rules"
+
+// Rules returns the copy, or nil if there is none that this release can read.
+func (s Spool) Rules() *RulesCopy {
+	var kept RulesCopy
+	if content, err := os.ReadFile(s.path(rulesFile)); err != nil || datadir.Unmarshal(content, &kept) != nil {
+		return nil
+	}
+	return &kept
+}
+
+// SaveRules replaces the copy if it differs. Where that fails, no copy is left.
+func (s Spool) SaveRules(current RulesCopy) error {
+	current.Version = datadir.FileVersion
+	content, err := json.Marshal(current)
+	if kept, _ := os.ReadFile(s.path(rulesFile)); err == nil && !bytes.Equal(kept, content) {
+		err = datadir.WriteFile(s.path(rulesFile), content)
+	}
+	if err != nil {
+		return errors.Join(err, s.DropRules())
+	}
+	return nil
+}
+
+// DropRules removes the copy, so that the next hook asks the ledger.
+func (s Spool) DropRules() error { return remove(s.path(rulesFile)) }

@@ -1,0 +1,142 @@
+package hookspool
+
+import (
+	"bytes"
+	"crypto/rand"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/shell"
+)
+
+// State is what the hooks of one session remember for each other. All of it can be found out again, so it is not synced,
+// and of two hooks that save at once one wins.
+type State struct {
+	// Session has the facts that the run starts with, and no calls. It is nil before the session's first call.
+	Session     *transcript.Session `json:"session,omitzero"`
+	Declaration *events.RunStarted  `json:"declaration,omitzero"`
+	// Folders are those outside the workspace that the user has given the agent.
+	Folders []string `json:"folders,omitempty"`
+	// Begun says that an entry has begun the run.
+	Begun bool `json:"begun,omitzero"`
+	// Terms are kept if the ledger had to be opened for them.
+	Terms   *apiv1.Terms  `json:"terms,omitzero"`
+	History shell.History `json:"history,omitzero"`
+	// Resumed is when the session went on from history that no hook here has seen. That may be another session's.
+	Resumed time.Time `json:"resumed,omitzero"`
+	// Cursors are by the base name of a transcript, because an agent may move it.
+	Cursors map[string]Cursor `json:"cursors,omitempty"`
+}
+
+// Cursor says how far a transcript has been read: up to End, of which the part after Start has calls without results.
+type Cursor struct {
+	Start Place `json:"start"`
+	End   Place `json:"end"`
+}
+
+// Place is the beginning of a line, by the bytes and the lines before it.
+type Place struct {
+	Bytes int64 `json:"bytes"`
+	Lines int   `json:"lines"`
+}
+
+const (
+	sessionsFolder = "sessions"
+	stateLife      = 30 * 24 * time.Hour
+)
+
+// State returns what is remembered of a session, which may be nothing.
+func (s Spool) State(session string) (state State) {
+	content, err := os.ReadFile(s.path(sessionsFolder, digest(session)))
+	if err != nil || json.Unmarshal(content, &state) != nil {
+		return State{}
+	}
+	return state
+}
+
+// SaveState replaces it.
+func (s Spool) SaveState(session string, state State) error {
+	content, err := json.Marshal(state, jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		err = os.MkdirAll(s.path(sessionsFolder), 0o700)
+	}
+	if err != nil {
+		return err
+	}
+	path := s.path(sessionsFolder, digest(session))
+	partial := path + "." + rand.Text()[:10]
+	if err = os.WriteFile(partial, content, 0o600); err == nil {
+		err = os.Rename(partial, path)
+	}
+	return errors.Join(err, remove(partial))
+}
+
+// ForgetIdle removes the state of the sessions that have long been silent.
+func (s Spool) ForgetIdle() error {
+	return s.removeStates(func(name string) bool { return age(s.path(sessionsFolder, name)) > stateLife })
+}
+
+func (s Spool) forget(sessions ...string) error {
+	return s.removeStates(func(name string) bool {
+		return slices.ContainsFunc(sessions, func(id string) bool { return strings.HasPrefix(name, digest(id)) })
+	})
+}
+
+func (s Spool) removeStates(unwanted func(name string) bool) (err error) {
+	files, _ := os.ReadDir(s.path(sessionsFolder))
+	for _, file := range files {
+		if unwanted(file.Name()) {
+			err = errors.Join(err, remove(s.path(sessionsFolder, file.Name())))
+		}
+	}
+	return err
+}
+
+// CallLog has a line "DIGEST-OF-ID KEY" for each of a session's latest calls.
+type CallLog []byte
+
+// callLogBytes holds some thousands of calls.
+const callLogBytes = 128 << 10
+
+func (s Spool) callLogPath(session string) string {
+	return s.path(sessionsFolder, digest(session)+".calls")
+}
+
+// LogCall adds a call to its session's log.
+func (s Spool) LogCall(session string, call *transcript.Call) error {
+	file, err := os.OpenFile(s.callLogPath(session), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(digest(call.ID) + " " + call.Key + "\n")
+	return errors.Join(err, file.Close())
+}
+
+// CallLog reads the end of a session's log.
+func (s Spool) CallLog(session string) CallLog {
+	file, err := os.Open(s.callLogPath(session))
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	_, _ = file.Seek(-callLogBytes, io.SeekEnd) // a shorter file is read from its start
+	log, _ := io.ReadAll(file)
+	return log
+}
+
+// FirstKey returns the key of the first call in the log that has this ID, or "".
+func (l CallLog) FirstKey(id string) string {
+	_, rest, _ := bytes.Cut(l, []byte(digest(id)+" "))
+	key, _, _ := bytes.Cut(rest, []byte("\n"))
+	return string(key)
+}
