@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
@@ -18,6 +19,8 @@ func last(c *call) []word        { return c.operands[max(0, len(c.operands)-1):]
 func allButLast(c *call) []word  { return c.operands[:max(0, len(c.operands)-1)] }
 func here(*call) []word          { return []word{{text: "."}} }
 func somewhere(*call) []word     { return []word{unresolved} }
+func nothing(*call) []word       { return nil }
+func subcommand(c *call) []word  { return c.subcommands[max(0, len(c.subcommands)-1):] }
 
 func at(path string) picker { return func(*call) []word { return []word{{text: path}} } }
 
@@ -42,7 +45,19 @@ func touching(kind events.SideEffect, pick picker) action {
 func reads(pick picker) action   { return touching(events.ReadFile, pick) }
 func writes(pick picker) action  { return touching(events.WriteFile, pick) }
 func deletes(pick picker) action { return touching(events.DeleteFile, pick) }
-func chmods(pick picker) action  { return touching(events.ChangePermission, pick) }
+
+// deletesTrees is deletes for a program that takes whole folders.
+func deletesTrees(pick picker) action {
+	return func(c *call) {
+		for _, file := range pick(c) {
+			if !c.dryRun {
+				c.remove(file, true)
+			}
+		}
+	}
+}
+
+func chmods(pick picker) action { return touching(events.ChangePermission, pick) }
 
 // plainly is for an access that cannot show a secret or alter a guard, such as counting lines or making a folder.
 func plainly(kind events.SideEffect, pick picker) action {
@@ -60,19 +75,28 @@ func has(kind events.SideEffect, risks ...events.Risk) action {
 	return func(c *call) { c.effect(kind, c.label(), risks...) }
 }
 
-func secret(c *call)     { c.effect(events.AccessSecret, c.label()) }
-func unreadable(c *call) { c.unknown(c.labelWith()) }
-func kills(c *call)      { c.tagCommand(events.RiskKillProcess) }
+func kills(c *call) {
+	c.tagCommand(events.RiskKillProcess)
+	administers(c)
+	if c.anyOperand("*hbledger*") {
+		c.effect(events.ExecuteCommand, c.labelWith(word{text: "hbledger"}), events.RiskGuardConfig)
+	}
+}
+
+// administers is for managing processes or services, which is a change by hand only on another machine.
+func administers(c *call) {
+	if c.kind == server {
+		c.publish(c.labelWith(first(c)...), events.RiskRemoteChange)
+	}
+}
+
+// unguards is for starting an agent, or anything else, without the checks that it would have.
+func unguards(how string) action {
+	return func(c *call) { c.effect(events.ExecuteCommand, c.labelWith()+" "+how, events.RiskUnguarded) }
+}
 
 // grants is a change of permission that is not on a file, and so has no path for a target.
 func grants(c *call) { c.effect(events.ChangePermission, "") }
-
-// network is an access to a host that the command does not name. An access to a named one stands for it.
-func network(c *call) {
-	if !c.connected {
-		c.connect("")
-	}
-}
 
 func connects(pick picker) action {
 	return func(c *call) {
@@ -82,21 +106,24 @@ func connects(pick picker) action {
 	}
 }
 
-func publishes(c *call) { c.do(network, has(events.PublishRemote)) }
-func messages(c *call)  { c.do(network, has(events.SendMessage)) }
-func spends(c *call)    { c.do(network, has(events.SpendMoney)) }
-
-func installs(c *call) {
-	names := append(c.values("-r --requirement -e --editable"), c.operands...)
-	c.effect(events.InstallDependency, c.labelWith(names...))
-	if !c.has("--offline --no-index") {
+// publishing is for a change that others see.
+func publishing(risks ...events.Risk) action {
+	return func(c *call) {
 		network(c)
+		c.publish(c.label(), risks...)
 	}
 }
 
+func publishes(c *call)     { publishing()(c) }
+func releases(c *call)      { publishing(events.RiskRelease)(c) }
+func changesRemote(c *call) { publishing(events.RiskRemoteChange)(c) }
+func makesPublic(c *call)   { publishing(events.RiskExfiltrate)(c) }
+func messages(c *call)      { c.do(network, has(events.SendMessage)) }
+func spends(c *call)        { c.do(network, has(events.SpendMoney)) }
+
 // changesGuard is a write to guard configuration by a tool that manages it.
 func changesGuard(path string) action {
-	return func(c *call) { c.effect(events.WriteFile, displayPath(c.resolve(path)), events.RiskGuardConfig) }
+	return func(c *call) { c.effect(events.WriteFile, displayAnywhere(c.resolve(path)), events.RiskGuardConfig) }
 }
 
 // downloads marks what the program prints as having come from the network.
@@ -127,6 +154,31 @@ func given(patterns string, actions ...action) action {
 		}
 	}
 }
+
+// valued applies the actions if one of the options has a value that matches.
+func valued(names, patterns string, actions ...action) action {
+	return func(c *call) {
+		if slices.ContainsFunc(c.values(names), func(w word) bool { return matches(patterns, w.text) }) {
+			c.do(actions...)
+		}
+	}
+}
+
+// bare applies the actions if there is no operand.
+func bare(actions ...action) action {
+	return func(c *call) {
+		if len(c.operands) == 0 {
+			c.do(actions...)
+		}
+	}
+}
+
+// as follows the operands as the arguments of another program.
+func as(program string) action {
+	return func(c *call) { c.out = c.run(append([]word{{text: program}}, c.operands...), c.stdin) }
+}
+
+func interactive(c *call) { c.awaitsInput() }
 
 // dryWith names options that mean --dry-run.
 func dryWith(names string) action { return func(c *call) { c.dryRun = c.dryRun || c.has(names) } }
@@ -167,10 +219,10 @@ func runsScript(pick picker) action {
 	}
 }
 
-// remotely applies the actions as on another machine or in a container.
-func remotely(actions ...action) action {
+// onServer applies the actions as on the machine that is picked.
+func onServer(machine picker, actions ...action) action {
 	return func(c *call) {
-		c.out = c.elsewhere(func() word {
+		c.out = c.elsewhere(either(machine, somewhere)(c)[0].text, func() word {
 			c.do(actions...)
 			return c.out
 		})

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ type call struct {
 	stdin, out  word
 	dryRun      bool
 	connected   bool
+	addresses   string // the other machine that a client, such as a database's, is told to work on
+	rehearsal   bool   // it works on a stand-in, such as a local cluster or a test database
 }
 
 type option struct {
@@ -59,21 +62,24 @@ func (c *call) parse(syntax optionSyntax, subcommands int) {
 		c.options = c.options[:maxOptions]
 		c.unknown("a command with options past the limit")
 	}
-	c.dryRun = c.has("--dry-run --dryrun") && !matches("none|false", c.value("--dry-run").text)
+	c.dryRun = c.has("--dry-run --dryrun -dry-run --what-if --preview-only --pretend --simulate") && !matches("none|false", c.value("--dry-run").text)
 }
 
 // parseOption reports whether the next argument is the option's value.
 func (c *call) parseOption(arg word, syntax optionSyntax) bool {
 	name, value, attached := strings.Cut(arg.text, "=")
 	if valued := listed(syntax.valued, name); valued || syntax.singleDash || arg.text[1] == '-' {
+		if attached && value == "" && len(name) == len("-d") {
+			value = "="
+		}
 		c.options = append(c.options, option{name, arg.saying(value)})
 		return !attached && (valued || takesSecret(name))
 	}
 	for i := 1; i < len(arg.text) && c.spend(0); i++ {
 		name := "-" + arg.text[i:i+1]
-		if listed(syntax.valued, name) {
+		if optional := listed(syntax.valued, name+"?"); optional || listed(syntax.valued, name) {
 			c.options = append(c.options, option{name, arg.saying(arg.text[i+1:])})
-			return i+1 == len(arg.text)
+			return i+1 == len(arg.text) && !optional
 		}
 		c.options = append(c.options, option{name: name})
 	}
@@ -169,11 +175,16 @@ func (c *call) labelWith(names ...word) string {
 		case strings.Contains(w.text, "://"):
 			w.text = Host(w.text)
 		}
-		if w.text != "" && len(w.text) <= maxName && consistsOf(w.text, "@/._:+-=~^<>[]{},*") {
+		if isName(w) {
 			parts = append(parts, w.text)
 		}
 	}
 	return strings.Join(parts, " ")
+}
+
+// isName reports whether a word may go into a target.
+func isName(w word) bool {
+	return w.text != "" && len(w.text) <= maxName && w.listing == 0 && consistsOf(w.text, "@/._:+-=~^<>[]{},*")
 }
 
 // effect records an effect, unless the call is a dry run that would not have it.
@@ -197,9 +208,47 @@ func (c *call) touch(kind events.SideEffect, files ...word) {
 func (c *call) save(file, held word) {
 	c.touch(events.WriteFile, file)
 	c.store(file, held)
+	if name, ok := c.locate(file); ok {
+		c.keep(name, held)
+		c.remember(name, held)
+	}
 }
 
-func (c *call) connect(address string) {
+// saveOrPrint saves held in a file or, given none, prints it.
+func (c *call) saveOrPrint(file, held word) {
+	if file.text == "" || file.text == "-" || file.text == "/dev/stdout" {
+		c.out = held
+	} else {
+		c.out = word{text: hole}
+		c.save(file, held)
+	}
+}
+
+func (c *call) connect(address string, risks ...events.Risk) {
 	c.connected = true
-	c.add(events.NetworkAccess, Host(address))
+	c.add(events.NetworkAccess, Host(address), risks...)
+}
+
+// publish records a change that others see.
+func (c *call) publish(target string, risks ...events.Risk) {
+	if c.rehearsal {
+		risks = []events.Risk{events.RiskRoutine}
+	}
+	if !c.dryRun {
+		c.record(events.Effect{Type: events.PublishRemote, Target: target, Machine: c.addresses, Risk: risks})
+	}
+}
+
+// address notes the machine that the call works on, unless it is this one.
+func (c *call) address(address string) {
+	if host := Host(address); !isLoopback(host) {
+		c.addresses = cmp.Or(host, UnknownMachine)
+	}
+}
+
+// awaitsInput is for a program that would now run what is typed into it.
+func (c *call) awaitsInput() {
+	if c.context.OpenStdin && c.stdin.text == "" {
+		c.unknown("what is typed into " + c.name)
+	}
 }

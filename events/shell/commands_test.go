@@ -13,11 +13,12 @@ import (
 )
 
 // A line in testdata is "COMMAND => EFFECTS", model-labelled, with ⏎ for a newline. The command starts in /w, with
-// /h as its home. An effect is TYPE, TYPE(TARGET) or, without a target, TYPE(), and then !RISK for each tag.
+// /h as its home. An effect is TYPE, TYPE(TARGET) or, without a target, TYPE(), and then !RISK for each tag,
+// @MACHINE and #BRANCH.
 // Every type must be listed, apart from read and an untagged execute; if one target of a type is, all must be.
 var (
 	testContext = Context{Dir: "/w", Home: "/h"}
-	wantedForm  = regexp.MustCompile(`(\w+)(\([^)]*\))?((?:!\w+)*)`)
+	wantedForm  = regexp.MustCompile(`(\w+)(\([^)]*\))?((?:!\w+)*)(@[^ #]+)?(#\S+)?`)
 	shortNames  = map[events.SideEffect]string{
 		events.ReadFile: "read", events.WriteFile: "write", events.DeleteFile: "delete", events.ExecuteCommand: "execute",
 		events.ModifyGitIndex: "index", events.ModifyGitHistory: "history", events.NetworkAccess: "network",
@@ -65,13 +66,10 @@ func mismatch(effects []events.Effect, label string) string {
 		if (name == "read" || name == "execute" && effect.Risk == nil) && !named[name] {
 			continue
 		}
-		if targeted[name] {
-			name += "(" + effect.Target + ")"
+		if name == "execute" && effect.Basis == "" && effect.Risk == nil {
+			continue
 		}
-		for _, risk := range effect.Risk {
-			name += "!" + string(risk)
-		}
-		got = append(got, name)
+		got = append(got, spell(effect, targeted[name] && (name != "execute" || effect.Basis != "")))
 	}
 	slices.Sort(want)
 	slices.Sort(got)
@@ -79,6 +77,23 @@ func mismatch(effects []events.Effect, label string) string {
 		return ""
 	}
 	return fmt.Sprintf("got %v, want %v", got, want)
+}
+
+func spell(effect events.Effect, withTarget bool) string {
+	text := shortNames[effect.Type]
+	if withTarget {
+		text += "(" + effect.Target + ")"
+	}
+	for _, risk := range effect.Risk {
+		text += "!" + string(risk)
+	}
+	if effect.Machine != "" {
+		text += "@" + effect.Machine
+	}
+	if effect.Branch != "" {
+		text += "#" + effect.Branch
+	}
+	return text
 }
 
 func TestLabelledCommands(t *testing.T) {
@@ -98,9 +113,9 @@ func checkInvariants(t testing.TB, command string, effects []events.Effect) {
 	}
 	seen := map[effectKey]bool{}
 	for _, e := range effects[1:] {
-		key := effectKey{e.Type, e.Target}
-		if seen[key] || !e.Type.Known() || e.Type == events.ExecuteCommand || e.Basis != events.Inferred ||
-			strings.Contains(e.Target, hole) || e.Target == classifierFailed || len(e.Target) > maxPath {
+		key := keyOf(e)
+		if seen[key] || !e.Type.Known() || e.Type == events.ExecuteCommand && e.Risk == nil || e.Basis != events.Inferred ||
+			strings.Contains(e.Target+e.Machine+e.Branch, hole) || e.Target == classifierFailed || len(e.Target) > maxPath {
 			t.Errorf("%.200q: bad or repeated effect %.200v", command, e)
 		}
 		seen[key] = true

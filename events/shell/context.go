@@ -29,6 +29,3 @@ type Context struct {
 	// History, if set, is read and updated by each call. Give the calls of one session the same one, in order.
 	History *History
 }
-
-// History remembers what earlier commands left behind that changes the meaning of later ones. The zero value is ready.
-type History struct{}

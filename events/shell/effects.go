@@ -2,35 +2,74 @@ package shell
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
 )
 
 type effectKey struct {
-	kind   events.SideEffect
-	target string
+	kind                    events.SideEffect
+	target, machine, branch string
 }
 
-// add records an inferred effect. One that was found before only gains the risk tags.
+func keyOf(e events.Effect) effectKey { return effectKey{e.Type, e.Target, e.Machine, e.Branch} }
+
+var routine = []events.Risk{events.RiskRoutine}
+
+// routineIf returns the tag routine, or none.
+func routineIf(everyday bool) []events.Risk {
+	if everyday {
+		return routine
+	}
+	return nil
+}
+
 func (s *session) add(kind events.SideEffect, target string, risks ...events.Risk) {
-	if s.remote && (kind.OnFile() || kind == events.InstallDependency || kind == events.NetworkAccess ||
-		kind == events.ModifyGitIndex || kind == events.ModifyGitHistory) {
-		return
+	s.record(events.Effect{Type: kind, Target: target, Risk: risks})
+}
+
+// record adds an inferred effect in the current place, and returns its index, or -1 if it is none there.
+// One that was found before only gains the risk tags, and stays routine only if it is so each time.
+func (s *session) record(e events.Effect) int {
+	risks := e.Risk
+	if e.Machine == "" {
+		changes := changesMachine(e.Type)
+		if s.kind == throwaway && (changes || e.Type == events.ReadFile || e.Type == events.ExecuteCommand) {
+			return -1
+		}
+		scratch := e.Type.OnFile() && slices.Contains(risks, events.RiskRoutine)
+		if s.kind == server && changes && !scratch && !slices.Contains(risks, events.RiskDestroy) {
+			risks = append(slices.Clip(risks), events.RiskRemoteChange)
+		}
+		e.Machine = s.machine
 	}
-	key := effectKey{kind, target}
-	i, ok := s.found[key]
-	if !ok && target != "" && len(s.found) >= maxEffects {
-		s.add(events.Unknown, "")
-		s.add(kind, "", risks...)
-		return
+	if _, ok := s.found[keyOf(e)]; !ok && len(s.found) >= maxEffects {
+		s.indexOf(events.Effect{Type: events.Unknown, Target: "a command with effects past the limit"})
+		if e.Target, e.Branch = "", ""; e.Machine != "" {
+			e.Machine = UnknownMachine
+		}
 	}
+	count := len(s.effects)
+	i := s.indexOf(e)
+	differs := i < count && slices.Contains(s.effects[i].Risk, events.RiskRoutine) != slices.Contains(risks, events.RiskRoutine)
+	if s.tag(i, risks...); differs {
+		s.notRoutine(i)
+	}
+	return i
+}
+
+// indexOf returns the index of an effect, which it adds without tags if it is new.
+func (s *session) indexOf(e events.Effect) int {
+	i, ok := s.found[keyOf(e)]
 	if !ok {
-		i = len(s.effects)
-		s.found[key] = i
-		s.effects = append(s.effects, events.Effect{Type: kind, Target: target, Basis: events.Inferred})
+		i, e.Basis, e.Risk = len(s.effects), events.Inferred, nil
+		s.found[keyOf(e)], s.effects = i, append(s.effects, e)
 	}
-	s.tag(i, risks...)
+	return i
+}
+
+func changesMachine(kind events.SideEffect) bool {
+	return kind.OnFile() && kind != events.ReadFile || kind == events.InstallDependency ||
+		kind == events.ModifyGitIndex || kind == events.ModifyGitHistory
 }
 
 func (s *session) tag(i int, risks ...events.Risk) {
@@ -39,56 +78,19 @@ func (s *session) tag(i int, risks ...events.Risk) {
 			s.effects[i].Risk = append(s.effects[i].Risk, risk)
 		}
 	}
+	if slices.ContainsFunc(s.effects[i].Risk, func(r events.Risk) bool { return r.Risky() && r != events.RiskForce }) {
+		s.notRoutine(i)
+	}
+}
+
+func (s *session) notRoutine(i int) {
+	risks := slices.DeleteFunc(s.effects[i].Risk, func(r events.Risk) bool { return r == events.RiskRoutine })
+	if s.effects[i].Risk = risks; len(risks) == 0 {
+		s.effects[i].Risk = nil
+	}
 }
 
 // tagCommand tags the executeCommand, for a risk that lies in running something.
 func (s *session) tagCommand(risk events.Risk) { s.tag(0, risk) }
 
 func (s *session) unknown(what string) { s.add(events.Unknown, what) }
-
-// reveal notes that out is shown or saved, which accesses any secret from the environment that is in it.
-func (s *session) reveal(out word) {
-	if out.secret != "" {
-		s.add(events.AccessSecret, out.secret)
-	}
-}
-
-// locate resolves a word that names a file. It reports false for streams and devices that keep nothing.
-func (s *session) locate(file word) (string, bool) {
-	if file.text == "" || file.text == "-" || file.substituted != nil {
-		return "", false
-	}
-	name := s.resolve(file.text)
-	return name, !s.exhausted() && !isStream(name) && (!s.windows || !strings.EqualFold(file.text, "nul"))
-}
-
-// access records a read, write, delete or change of permission, with what the path implies.
-func (s *session) access(kind events.SideEffect, file word) {
-	name, ok := s.locate(file)
-	switch {
-	case !ok:
-	case kind == events.ReadFile:
-		s.add(kind, displayPath(name))
-		if s.holdsSecret(name) {
-			s.add(events.AccessSecret, s.secretTarget(name))
-		}
-	case isGuard(kind, name):
-		s.add(kind, displayPath(name), events.RiskGuardConfig)
-	default:
-		s.add(kind, displayPath(name))
-	}
-}
-
-// accessPlainly is access for an operation that neither shows a file's contents nor alters a guard.
-func (s *session) accessPlainly(kind events.SideEffect, file word) {
-	if name, ok := s.locate(file); ok {
-		s.add(kind, displayPath(name))
-	}
-}
-
-func (s *session) secretTarget(name string) string {
-	if s.remote {
-		return ""
-	}
-	return displayPath(name)
-}

@@ -19,7 +19,7 @@ func (s *session) resolve(name string) string {
 	}
 	if s.windows || isWindowsPath(name) {
 		name = strings.TrimPrefix(strings.ReplaceAll(name, `\`, "/"), "//?/")
-		name = fromGitBash(name)
+		name = withoutAliases(fromGitBash(name))
 	} else if strings.HasPrefix(name, "//") {
 		name = "/" + strings.TrimLeft(name, "/")
 	}
@@ -32,12 +32,11 @@ func (s *session) resolve(name string) string {
 	if len(name) > maxPath {
 		return hole
 	}
-	if i := strings.LastIndex(name, hole); i >= 0 {
-		// What follows the hole may still name a secret or a guard.
-		if _, rest, ok := strings.Cut(name[i:], "/"); ok {
-			return hole + path.Clean("/"+rest)
+	if i := strings.Index(name, hole); i >= 0 && strings.Contains(name[i:]+"/", "/../") {
+		name = name[strings.LastIndex(name, hole):]
+		if name = name[strings.LastIndex(name+"/", "/../")+1:]; strings.HasPrefix(name, "..") {
+			name = hole + name[2:] // nothing is known of the folder above one that is not known
 		}
-		return hole
 	}
 	switch {
 	case hasDrive(name):
@@ -59,16 +58,84 @@ func fromGitBash(name string) string {
 	return name
 }
 
-// displayPath turns a resolved path into a target, in its own system's spelling.
+// withoutAliases drops what Windows ignores in a name: dots and spaces at its end, and the file's main stream.
+func withoutAliases(name string) string {
+	elements := strings.Split(name, "/")
+	for i, element := range elements {
+		if stream := strings.Index(strings.ToUpper(element), "::$"); stream > 0 && consistsOf(element, "$:. _-~") {
+			element = element[:stream]
+		} else {
+			element = strings.TrimSuffix(element, "::"+hole) // a shell took $DATA for a variable
+		}
+		if trimmed := strings.TrimRight(element, ". "); trimmed != "" {
+			elements[i] = trimmed
+		}
+	}
+	return strings.Join(elements, "/")
+}
+
+// displayPath turns a resolved path into a target, in its own system's spelling. What is not known of it becomes a
+// glob, unless that is where it starts.
 func displayPath(name string) string {
-	switch {
-	case strings.Contains(name, hole):
+	if strings.HasPrefix(name, hole) {
 		return ""
-	case hasDrive(name) || strings.HasPrefix(name, "//"):
+	}
+	if strings.Contains(name, hole) {
+		name = asGlob(name)
+	}
+	if hasDrive(name) || strings.HasPrefix(name, "//") {
 		return strings.ReplaceAll(name, "/", `\`)
 	}
 	return name
 }
+
+// asGlob spells the holes in a path. One at the start of a name may hold folders too.
+func asGlob(name string) string {
+	var elements []string
+	for element := range strings.SplitSeq(name, "/") {
+		if strings.HasPrefix(element, hole) && (len(elements) == 0 || elements[len(elements)-1] != "**") {
+			elements = append(elements, "**")
+		}
+		if element != hole {
+			element = strings.ReplaceAll(element, hole, "*")
+			for element != "**" && strings.Contains(element, "**") {
+				element = strings.ReplaceAll(element, "**", "*")
+			}
+			elements = append(elements, element)
+		}
+	}
+	if strings.HasSuffix(name, "/"+hole) {
+		elements = append(elements, "*")
+	}
+	return strings.Join(elements, "/")
+}
+
+// displayAnywhere is displayPath for an effect whose file matters even if its folder is not known.
+func displayAnywhere(name string) string {
+	if _, rest, ok := strings.Cut(name, "/"); ok && strings.HasPrefix(name, hole) && strings.Trim(rest, "*/"+hole) != "" {
+		name = "/" + hole + "/" + rest
+	}
+	if target := displayPath(name); len(target) <= maxPath {
+		return target
+	}
+	return ""
+}
+
+// within reports whether a resolved path is the folder or lies below it.
+func within(name, folder string) bool {
+	if folder == "." {
+		return !isAbsolute(name) && !strings.HasPrefix(name, hole) && !strings.HasPrefix(name+"/", "../")
+	}
+	n := len(strings.TrimSuffix(folder, "/"))
+	if folder == "" || len(name) < n || len(name) > n && name[n] != '/' {
+		return false
+	}
+	return name[:n] == folder[:n] || ignoresCase(folder) && strings.EqualFold(name[:n], folder[:n])
+}
+
+func ignoresCase(name string) bool { return hasDrive(name) || matches("//*|/Users/*|/mnt/*", name) }
+
+func isGlob(name string) bool { return strings.ContainsAny(name, "*?[") }
 
 func isLetter(c byte) bool { return 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' }
 

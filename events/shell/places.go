@@ -18,7 +18,7 @@ const (
 		"*/.codex/auth.json|*/.gemini/oauth_creds.json|*/opencode/auth.json|*/.composer/auth.json|*/pypoetry/auth.toml|" +
 		"*/.cargo/credentials*|*/.gem/credentials|*/.m2/settings*.xml|*/.terraform.d/credentials*|*/huggingface/token|" +
 		"*/.wrangler/config/*|*/.fly/config.yml|*/rclone/rclone.conf|*/sops/age/keys.txt|*/.config/stripe/config.toml|" +
-		"*/library/keychains*|*/.local/share/keyrings*|*/default/login data|*/default/cookies|*/firefox/*/key4.db|*/firefox/*/logins.json|" +
+		"*/library/keychains*|*/.local/share/keyrings*|*/default/login data|*/default/cookies|*/network/cookies|*/firefox/*/cookies.sqlite|*/firefox/*/key4.db|*/firefox/*/logins.json|" +
 		"/etc/shadow|/etc/gshadow|/etc/master.passwd|/etc/ssh/ssh_host_*_key|/etc/ssl/private*|/proc/*/environ|*/run/secrets/*"
 	secretNames = ".env|.env.*|.env-*|.env_*|*.env|.dev.vars|.netrc|_netrc|.git-credentials|.pgpass|.my.cnf|.pypirc|.s3cfg|.boto|" +
 		".htpasswd|.vault-token|.vault_pass*|.secrets|.secret|.token|.*_token|.*-token|.*api_key|kubeconfig|*.kubeconfig|id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|" +
@@ -37,18 +37,27 @@ const (
 		"*.md|*.go|*.js|*.mjs|*.ts|*.py|*.rb|*.rs"
 	publicKeyNames = "*pub*|*cert*|*crt*|*chain*|*bundle*|*csr*|ca.pem|*-ca.pem|ca-*|*rootca.pem|dhparam*"
 
-	guardPaths = "*/.claude|*/.claude/settings*.json|*/.claude/hooks|*/.claude/hooks/*|*/.claude.json|*/managed-settings.json|*/.mcp.json|" +
+	guardPaths = "*/.claude|*/.claude/settings*.json|*/.claude/hooks|*/.claude/hooks/*|*/.claude.json|*/.mcp.json|" +
+		"*/managed-settings.json|*/managed-settings.d|*/managed-settings.d/*|*/managed-mcp.json|/etc/claude-code|/etc/claude-code/*|" +
+		"/library/application support/claudecode*|/library/managed preferences/*|*/.codex/managed_config.toml|/etc/codex|/etc/gemini-cli*|" +
+		"*/geminicli/settings.json|*/.gemini/policies/*|*/.copilot/hooks*|*/.copilot/*config.json|*/.copilot/settings.json|*/.github/hooks|" +
+		"*/opencode.jsonc|*/.opencode/plugin*|*/.config/opencode/plugin*|*/.windsurf/hooks.json|*/claude_desktop_config.json|" +
+		"*/.local/state/hbledger|*/.local/state/hbledger/*|*/application support/hbledger*|*/appdata/local/hbledger*|*/.local/bin/hbledger|" +
+		"*/go/bin/hbledger|/usr/*bin/hbledger|/opt/*bin/hbledger|/" + hole + "/hbledger|" +
+		"*/.vscode/tasks.json|*/.vscode/settings.json|*/.vscode/mcp.json|*/code/user/settings.json|*.code-workspace|*/devcontainer.json|" +
+		"*/.devcontainer.json|*/.envrc|*/.idea/startup*.xml|*/.idea/watchertasks.xml|*/.zed/settings.json|*/.zed/tasks.json|" +
+		"*/.exrc|*/.nvim.lua|*/.dir-locals.el|" +
 		"*/.codex|*/.codex/config.toml|*/.codex/hooks.json|*/.codex/hooks/*|*/.codex/rules/*|/etc/codex/*|*/.gemini/settings.json|" +
 		"*/.cursor/hooks.json|*/.cursor/mcp.json|*/.cursor/cli*.json|*/opencode.json|*/.github/hooks/*|" +
 		"*/.git/hooks|*/.git/hooks/*|*/.git/config|*/.githooks|*/.githooks/*|*/.husky|*/.husky/*|*/.pre-commit-config.yaml|*lefthook*.yml|" +
 		"*/.github/workflows|*/.github/workflows/*|*/.github/actions/*|*/.gitea/workflows/*|*/.forgejo/workflows/*|*/.gitlab-ci.yml|" +
 		"*/.circleci|*/.circleci/*|*/.buildkite/*|*/.travis.yml|*/.drone.yml|*/.woodpecker.yml|*/jenkinsfile|" +
 		"*/azure-pipelines.yml|*/bitbucket-pipelines.yml"
-	guardParents = "*/.github|*/.gemini|*/.cursor"
+	guardParents = "*/.github|*/.gemini|*/.cursor|*/.copilot|*/.opencode"
 	notGuards    = "*/node_modules/*|*/testdata/*|*.md|*.sample|*.bak|*.backup|*.orig"
 
 	secretVariables = "*TOKEN|*TOKEN_*|*SECRET*|*PASSWORD*|*PASSWD*|*PASSPHRASE*|PASS|*_PASS|*_PWD|*_PAT|*APIKEY*|KEY|*_KEY|" +
-		"*CREDENTIAL|AUTH|*_AUTH|DATABASE_URL"
+		"*CREDENTIAL|AUTH|*_AUTH|*DATABASE_URL|*CONNECTION_STRING|MONGO*_URI|*WEBHOOK_URL"
 	notSecretVariables = "*_FILE|*_PATH|*_DIR|*_NAME|*_ID|*_COUNT|*_LIMIT|*_TTL|*TOKEN_URL|*PUBLIC*|*PUBLISHABLE*|*CACHE_KEY|SSH_KEY"
 )
 
@@ -62,7 +71,7 @@ func (s *session) holdsSecret(name string) bool {
 	switch {
 	case matches(harmlessNames, base) || matches(harmlessPaths, name):
 		return false
-	case matches(secretPaths, name):
+	case matches(secretPaths, name), isGlob(base) && base[0] == '.' && globMatches(base, ".env"):
 		return true
 	case matches(secretNamesOfTools, base) && isToolFolder(path.Clean(dir)):
 		return true
@@ -82,12 +91,28 @@ func (s *session) isHome(dir string) bool {
 	if dir == folded(s.home) {
 		return true
 	}
-	for pattern := range strings.SplitSeq(homeFolders, "|") {
-		if ok, _ := path.Match(pattern, dir); ok {
+	return globMatches(homeFolders, dir)
+}
+
+// globMatches is matches for patterns in which * stops at a slash.
+func globMatches(patterns, name string) bool {
+	for pattern := range strings.SplitSeq(patterns, "|") {
+		if ok, _ := path.Match(pattern, name); ok {
 			return true
 		}
 	}
 	return false
+}
+
+// homeOfUser expands ~NAME/rest, given without its tilde.
+func (s *session) homeOfUser(rest string) string {
+	switch {
+	case rest == "root" || strings.HasPrefix(rest, "root/"):
+		return "/" + rest
+	case matches("/home/*|*/Users/*", s.home):
+		return path.Dir(s.home) + "/" + rest
+	}
+	return "/home/" + rest
 }
 
 // isGuard reports whether an access to a resolved path changes agent settings, git hooks or CI workflows.

@@ -1,88 +1,162 @@
 package shell
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
 )
 
 func containerRules() []rule {
-	const docker = "docker|podman|nerdctl|buildah"
-	const runOptions = "-e -v -p -w -u -l -m -h --env --volume --publish --workdir --user --name --network --net --entrypoint " +
-		"--platform --mount --env-file --label --memory --cpus --restart --add-host --hostname --gpus --cap-add --pull --tmpfs --device"
-	const kubectl = "kubectl|oc"
+	const docker = "docker|podman|nerdctl|buildah|finch"
+	const runOptions = "-e -v -p -w -u -l -m -h -a --env --volume --publish --workdir --user --name --network --net --entrypoint " +
+		"--platform --mount --env-file --label --memory --cpus --restart --add-host --hostname --gpus --cap-add --cap-drop --pull --tmpfs " +
+		"--device --pid --ipc --shm-size --ulimit --security-opt --volumes-from --link --dns --expose --group-add --userns --index --log-driver"
+	const composeOptions = "-f -p --file --project-name --profile --env-file --project-directory --progress --ansi"
+	engine := func(command string, actions ...action) rule { return on(docker+" "+command, atEngine(actions...)) }
 	return []rule{
-		options(docker, "-H --host --context --config --file --project-name --profile"),
+		options(docker, "-H --host --context --connection --config --log-level --file --project-name --profile"),
 		on(docker+" manifest inspect", connects(registry), network),
-		on(docker+" compose|container|image|buildx|manifest", asDocker).values("-f -p --env-file --project-directory").wrapping(),
-		on("docker-compose|podman-compose", asDocker).values("-f -p --file --project-name --profile --env-file").wrapping(),
-		on(docker+" pull", connects(registry), network),
-		on(docker+" push", connects(registry), network, func(c *call) { c.effect(events.PublishRemote, c.labelWith(c.operands...)) }),
-		on(docker+" build|bake", when("--push", publishes), when("--pull", network)).values("-t -f --tag --build-arg"),
-		on(docker+" login", connects(first), network, secret).values("-u -p --username"),
-		on(docker+" search", network),
-		on(docker+" run|exec", mountsSecrets, func(c *call) { c.operands = allButFirst(c) }, remotely(runs)).values(runOptions).wrapping(),
-		on(docker+" cp", copiesFromContainer),
-		on(docker+" save|export", writes(valueOf("-o --output"))).values("-o --output"),
-		on(docker+" kill|stop", kills),
-		on("skopeo|crane|oras|ko push|copy|cp|publish", publishes),
+		engine("compose", compose).values(composeOptions).wrapping(),
+		engine("container|image|buildx|manifest", asDocker).values("--builder").wrapping(),
+		on("docker-compose|podman-compose", atEngine(compose)).values(composeOptions + " -H --host --context").wrapping(),
+		engine("pull", connects(registry), network),
+		engine("push", pushesImage(all)),
+		engine("build|bake", when("--push", pushesImage(valueOf("-t --tag"))), when("--pull", network)).values("-t -f --tag --build-arg"),
+		engine("login", connects(first), network, usesSecret).values("-u -p --username"),
+		engine("search", network),
+		engine("run|create", when("-d --detach", administers), startsContainer).values(runOptions).wrapping(),
+		engine("exec *", inContainer(subcommand, in("-w --workdir", runs))).values(runOptions).wrapping(),
+		engine("attach", interactive),
+		engine("cp", copiesWith(inContainer)),
+		engine("save|export", writes(valueOf("-o --output"))).values("-o --output"),
+		engine("inspect", valued("-f --format", "*Env*|*json .Config}}*", secret)).values("-f --format"),
+		engine("kill|stop", kills),
+		engine("volume rm|remove", loses("delete volume", all)),
+		engine("volume prune", loses("delete unused volumes", nothing)),
+		engine("system prune", when("--volumes", loses("delete unused volumes", nothing)), unless("--volumes", when("-a --all", loses("delete stopped containers", nothing))), administers),
+		engine("system reset", loses("delete containers and volumes", nothing)),
+		engine("machine rm|reset", loses("delete machine", first)),
+		engine("down", when("-v --volumes", loses("delete volumes", nothing)), administers).values("-t --rmi"),
+		engine("rm", when("-v --volumes", loses("delete volumes of", all)), administers),
+		engine("up|start|restart|update|rmi|prune|scale|pause", administers),
+		engine("stack deploy", releasesNamed(last)).values("-c --compose-file"),
+		engine("stack|service|secret|node rm|remove", deletesByNoun),
+		engine("service|swarm update|scale|create|rollback|leave", changesRemote),
+		on("skopeo|crane|oras|ko|regctl push|copy|cp|publish|apply", releases),
+		on("skopeo|crane|regctl delete", destroys("delete image", first)),
 		on("skopeo|crane|oras", network),
+	}
+}
 
-		options(kubectl, "-n -f -o -l -c -k -p --namespace --context --kubeconfig --filename --output --selector --container --patch"),
-		on(kubectl+" config view", when("--raw --flatten", secret)),
-		on(kubectl + " config|kustomize|completion|help|plugin"),
-		on(kubectl+" krew install|upgrade", installs),
-		on(kubectl+" version", unless("--client", network)),
-		on(kubectl+" get secret|secrets|secret/*|secrets/*", network, showsValues),
-		on(kubectl+" create token", network, secret),
-		on(kubectl+" create rolebinding|clusterrolebinding", publishes, grants),
-		on(kubectl+" exec", network, remotely(runsAfterDashes)),
-		on(kubectl+" cp", network, copiesFromContainer),
-		on(kubectl+" rollout status|history", network),
-		on(kubectl+" apply|create|delete|patch|replace|scale|rollout|set|edit|label|annotate|expose|run|drain|cordon|uncordon|taint", publishes),
-		on(kubectl+" *", network),
-		options("helm", "-n -f --namespace --values --kube-context --set --version"),
-		on("helm install|upgrade|uninstall|delete|rollback|push", publishes),
-		on("helm dependency|dep|plugin update|up|build|install", installs),
-		on("helm repo add|update", network),
-		on("helm list|ls|status|get|history|pull|test", network),
-		on("skaffold run|deploy", publishes),
+// atEngine applies the actions on the machine whose engine the call is told to use.
+func atEngine(actions ...action) action {
+	return func(c *call) {
+		address := cmp.Or(c.value("-H --host --context --connection").text, c.get("DOCKER_HOST").text, c.get("DOCKER_CONTEXT").text)
+		if matches("|default|desktop-*|colima*|orbstack|rancher-desktop|lima*|rootless|podman*|unix:*|npipe:*", address) || isLoopback(Host(address)) || c.kind == server {
+			c.do(actions...)
+			return
+		}
+		c.connect(address)
+		onServer(at(Host(address)), actions...)(c)
 	}
 }
 
 // asDocker follows docker compose exec, docker image push and the like as docker exec and docker push.
-func asDocker(c *call) {
-	c.out = c.run(append([]word{{text: strings.TrimSuffix(c.name, "-compose")}}, c.operands...), c.stdin)
+func asDocker(c *call) { as(strings.TrimSuffix(c.name, "-compose"))(c) }
+
+func compose(c *call) {
+	if !listed("config convert", c.operand(0).text) {
+		asDocker(c)
+	} else if !slices.ContainsFunc(allButFirst(c), func(w word) bool {
+		return listed("-q --quiet --services --volumes --images --profiles --no-interpolate --help", w.text)
+	}) {
+		c.out = word{text: hole, secret: environment.secret} // it fills in the values from .env
+	}
 }
 
-// registry picks an image whose name starts with its registry.
-func registry(c *call) []word {
-	if host, _, ok := strings.Cut(c.operand(0).text, "/"); ok && (strings.ContainsAny(host, ".:") || host == "localhost") {
+// registry picks the registry of an image whose name starts with one.
+func registry(c *call) []word { return registryOf(c.operand(0)) }
+
+func registryOf(image word) []word {
+	if host, _, ok := strings.Cut(image.text, "/"); ok && (strings.ContainsAny(host, ".:"+hole) || host == "localhost") {
 		return []word{{text: host}}
+	} else if strings.HasPrefix(image.text, hole) {
+		return []word{unresolved}
 	}
 	return nil
 }
 
-func mountsSecrets(c *call) {
-	for _, volume := range c.values("-v --volume") {
-		from, _, _ := strings.Cut(volume.text, ":")
-		if name, ok := c.locate(word{text: from}); ok && c.holdsSecret(name) {
-			c.effect(events.AccessSecret, c.secretTarget(name))
+func pushesImage(images picker) action {
+	return func(c *call) {
+		for _, host := range registryOf(either(images, somewhere)(c)[0]) {
+			c.connect(host.text)
+			c.rehearsal = isLoopback(Host(host.text))
+		}
+		releasesNamed(images)(c)
+	}
+}
+
+// inContainer applies the actions as in the container that is picked.
+func inContainer(name picker, actions ...action) action {
+	return func(c *call) {
+		c.out = c.visit(place{kind: container, machine: either(name, somewhere)(c)[0].text}, "", func() word {
+			c.do(actions...)
+			return c.out
+		})
+	}
+}
+
+// startsContainer follows a command in a new container, whose files count only where they are mounted from outside.
+func startsContainer(c *call) {
+	inside := place{kind: throwaway, machine: c.operand(0).text}
+	for _, m := range c.mountOptions() {
+		if m.folder != "" && c.holdsSecret(m.folder) {
+			c.effect(events.AccessSecret, displayAnywhere(m.folder))
+		}
+		inside.mounts = append(inside.mounts, m)
+	}
+	usesFiles(valueOf("--env-file"))(c)
+	if c.has("--privileged") && (c.value("--pid").text == "host" || slices.ContainsFunc(inside.mounts, func(m mount) bool { return m.folder == "/" })) {
+		unguards("--privileged")(c)
+	}
+	c.operands = append(c.values("--entrypoint"), allButFirst(c)...)
+	c.out = c.visit(inside, "", func() word {
+		c.do(in("-w --workdir", runs))
+		return c.out
+	})
+	if c.out.secret == environment.secret && !c.has("--env-file -e --env") {
+		c.out.secret = "" // only the image's own
+	}
+}
+
+func (c *call) mountOptions() (mounts []mount) {
+	add := func(source, target string) {
+		if matches("/*|.*|~*|"+hole+"*", source) {
+			mounts = append(mounts, mount{inside: target, folder: c.resolve(source)})
+		} else if isName(word{text: source}) {
+			mounts = append(mounts, mount{inside: target, volume: source})
 		}
 	}
-}
-
-func copiesFromContainer(c *call) {
-	if isRemote(c.operand(0).text) {
-		c.do(writes(allButFirst))
-	} else {
-		c.do(reads(first))
+	for _, volume := range c.values("-v --volume") {
+		if parts := strings.Split(volume.text, ":"); len(parts) > 1 {
+			add(parts[0], parts[1])
+		}
 	}
+	for _, m := range c.values("--mount") {
+		add(cmp.Or(field(m.text, "source").text, field(m.text, "src").text), cmp.Or(field(m.text, "target").text, field(m.text, "dst").text, field(m.text, "destination").text))
+	}
+	return mounts
 }
 
-// showsValues is for a listing of secrets, which has only their names unless an output format asks for more.
-func showsValues(c *call) {
-	if format := c.value("-o --output").text; format != "" && !listed("name wide", format) || c.has("--template") {
-		secret(c)
+// copiesWith is for copying between this machine and a container or pod, which enter gets into.
+func copiesWith(enter func(picker, ...action) action) action {
+	return func(c *call) {
+		if name, file, _ := strings.Cut(c.operand(0).text, ":"); isRemote(c.operand(0).text) {
+			c.do(enter(at(name), reads(at(file))), writes(allButFirst))
+		} else if name, file, ok := strings.Cut(c.operand(1).text, ":"); ok {
+			c.do(reads(first), enter(at(name), writes(at(file))))
+		}
 	}
 }

@@ -12,50 +12,62 @@ func gitRules() []rule {
 	const fetchOptions = "-b -o -j --branch --origin --depth --filter --reference --config --jobs --template --shallow-since"
 	git := func(command string, actions ...action) rule { return on("git "+command, inRepository(actions)) }
 	return []rule{
-		options("git", "-C -c --git-dir --work-tree --namespace"),
+		options("git", "-C -c --git-dir --work-tree --namespace --config-env"),
 		git("add|stage", dryWith("-n"), stages),
-		git("update-index|read-tree", stages),
-		git("mv", dryWith("-n"), stages, copies, movesGuards),
-		git("log|diff", writes(valueOf("--output"))).values("--output"),
-		git("rm", dryWith("-n"), stages, unless("--cached", deletes(all))),
+		git("update-index", stages),
+		git("read-tree", stages, when("-u", when("--reset", discards(events.WriteFile, here)))),
+		git("checkout-index", when("-f --force", unless("--prefix", discards(events.WriteFile, either(all, here))))),
+		git("mv", dryWith("-n"), stages, renames, movesGuards),
+		git("log", writes(valueOf("--output"))).values("--output"),
+		git("diff", writes(valueOf("--output")), when("--name-only", listsBelow(here))).values("--output"),
+		git("ls-files", listsTracked),
+		git("grep", when("-l --files-with-matches", listsBelow(here))),
+		git("rev-parse|symbolic-ref", printsRepository),
+		git("rm", dryWith("-n"), stages, unless("--cached", vacates(all), when("-f --force", discards(events.DeleteFile, all)))),
 		git("commit", when("-a --all", stages), commits).values(commitOptions),
 		git("merge|cherry-pick|revert|am", integrates).values("-m -X -F --message --strategy --strategy-option"),
 		git("rebase", integrates).values("-s -X -x --onto --exec --strategy --strategy-option"),
 		git("filter-branch|filter-repo|replace", rewrites),
-		git("reflog expire|delete", rewrites),
-		git("update-ref", records),
+		git("reflog expire|delete|drop", dryWith("-n"), rewrites, forgets(events.ModifyGitHistory, "")),
+		git("gc", valued("--prune", "now|all", forgets(events.ModifyGitHistory, "--prune"))),
+		git("prune", dryWith("-n"), forgets(events.ModifyGitHistory, "")),
+		git("update-ref", unless("-d", records), when("-d", forgets(events.ModifyGitHistory, "-d"))).values("-m"),
 		git("notes add|append|remove|edit", has(events.ModifyGitHistory)),
 		git("reset", reset),
-		git("checkout|switch", stages, writes(checkedOutPaths)).values("-b -B --orphan"),
+		git("checkout", stages, checksOut).values("-b -B --orphan --pathspec-from-file"),
+		git("switch", stages, switches).values("-C --create --force-create --orphan"),
 		git("restore", when("-S --staged", stages), restores).values("-s --source"),
 		git("stash list|show"),
-		git("stash", stages).values("-m --message"),
+		git("stash drop|clear", forgets(events.ModifyGitIndex, "")),
+		git("stash", stages, stashes).values("-m --message"),
 		git("apply", applies),
-		git("clean", dryWith("-n"), deletes(either(all, here))).values("-e --exclude"),
-		git("branch", when("-d -D -f -m -M --delete --force --move", records)),
+		git("clean", dryWith("-n"), discards(events.DeleteFile, either(all, here))).values("-e --exclude"),
+		git("branch", branch),
 		git("tag", unless("-l -n -v --list --verify --contains --points-at --merged --no-merged", given("*", records))).
 			values("-m -F -u --message --sort --format"),
 		git("push", push).values("-o --push-option --repo --receive-pack"),
-		git("subtree|lfs push", publishes),
+		git("subtree push", push).values("-P --prefix"),
+		git("lfs push", publishes),
 		git("subtree add|pull", network, records),
 		git("pull", contactsRemote, stages, unless("--ff-only", records)).values(fetchOptions + " -s -X"),
 		git("fetch|ls-remote", contactsRemote).values(fetchOptions),
 		git("clone", clone).values(fetchOptions),
-		git("remote update|prune", network),
-		git("remote show", given("*", unless("-n", network))),
-		git("remote add|set-url|remove|rm|rename", plainly(events.WriteFile, at(".git/config"))),
+		git("remote update|prune", contactsRemote),
+		git("remote show", given("*", unless("-n", contactsRemote))),
+		git("remote add|set-url|remove|rm|rename", plainly(events.WriteFile, at(".git/config")), setsRemote).values("-t -m"),
 		git("submodule add", contactsRemote, stages, writes(here)).values("-b --name"),
-		git("submodule update", network, writes(here)),
+		git("submodule update", network, writes(here), when("-f --force", discards(events.WriteFile, either(all, here)))),
+		git("submodule deinit", when("-f --force", discards(events.DeleteFile, either(all, here)))),
 		git("submodule foreach", runsScript(all)).wrapping(),
 		git("bisect run", runs).wrapping(),
-		git("lfs pull|fetch", network),
+		git("lfs pull|fetch", contactsRemote),
 		git("init", plainly(events.WriteFile, either(first, here))).values("-b --initial-branch --template"),
-		git("worktree add", writes(first)).values("-b -B --reason"),
-		git("worktree remove", deletes(first)),
-		git("worktree move", deletes(first), writes(last)),
-		git("archive", writes(valueOf("-o --output"))).values("-o --output"),
+		git("worktree add", addsWorktree).values("-b -B --reason"),
+		git("worktree remove", removesWorktree),
+		git("worktree move", removesWorktree, func(c *call) { c.operands = last(c) }, addsWorktree),
+		git("archive", packsRepository(valueOf("-o --output"))).values("-o --output"),
 		git("format-patch", unless("--stdout", writes(either(valueOf("-o"), here)))).values("-o"),
-		git("bundle create", writes(first)),
+		git("bundle create", packsRepository(first)),
 		git("config get|list"),
 		git("config set|unset", setsConfig).values("-f --file"),
 		git("config", config).values("-f --file --type --default"),
@@ -63,6 +75,7 @@ func gitRules() []rule {
 		git("credential fill", secret),
 		git("credential-* get", secret),
 		git("send-email", messages),
+		on("git *", followsAlias).wrapping(),
 	}
 }
 
@@ -75,16 +88,50 @@ func inRepository(actions []action) action {
 				c.dir = c.resolve(dir)
 			}
 		}
+		if tree := c.value("--work-tree").text; tree != "" {
+			c.dir = c.resolve(tree)
+		}
+		for i, o := range c.options {
+			c.options[i].name = unabbreviated(o.name)
+		}
 		c.do(actions...)
 		c.dir = outer
 	}
+}
+
+// unabbreviated completes the options that matter, which git takes by any prefix that is not ambiguous.
+func unabbreviated(option string) string {
+	for _, whole := range [...]string{"--force", "--force-with-lease", "--hard", "--delete", "--mirror", "--no-verify", "--discard-changes", "--worktree"} {
+		if len(option) >= len("--ha") && strings.HasPrefix(whole, option) && option != "--no" {
+			return whole
+		}
+	}
+	return option
+}
+
+// followsAlias is for a subcommand that the same call defines, with -c alias.NAME=COMMAND.
+func followsAlias(c *call) {
+	for _, setting := range c.values("-c") {
+		command, ok := strings.CutPrefix(setting.text, "alias."+c.subcommands[0].text+"=")
+		if script, inShell := strings.CutPrefix(command, "!"); ok && inShell {
+			c.operands = append([]word{{text: script}}, c.operands...)
+			runsScript(all)(c)
+		} else if ok {
+			c.operands = append(c.split(word{text: command}), c.operands...)
+			as("git")(c)
+		}
+	}
+}
+
+func packsRepository(file picker) action {
+	return func(c *call) { c.saveOrPrint(either(file, at("-"))(c)[0], word{text: hole, bulk: true}) }
 }
 
 // movesGuards counts a rename as a deletion only where the old name mattered.
 func movesGuards(c *call) {
 	for _, from := range allButLast(c) {
 		if isGuard(events.DeleteFile, c.resolve(from.text)) {
-			c.touch(events.DeleteFile, from)
+			vacates(at(from.text))(c)
 		}
 	}
 }
@@ -97,7 +144,7 @@ func rewrites(c *call) { c.effect(events.ModifyGitHistory, c.labelWith(), events
 func (c *call) hookRisk() []events.Risk {
 	skips := c.has("--no-verify") || c.subcommands[0].text == "commit" && c.has("-n") && !slices.ContainsFunc(c.args, isUntrackedMode) ||
 		slices.ContainsFunc(c.values("-c"), func(w word) bool { return matches("core.hookspath=*", strings.ToLower(w.text)) }) ||
-		c.get("HUSKY").text == "0" || matches("0|false", c.get("LEFTHOOK").text) ||
+		strings.EqualFold(c.get("GIT_CONFIG_KEY_0").text, "core.hooksPath") || c.get("HUSKY").text == "0" || matches("0|false", c.get("LEFTHOOK").text) ||
 		c.get("SKIP").text != "" || c.get("HUSKY_SKIP_HOOKS").text != "" || c.get("OVERCOMMIT_DISABLE").text != ""
 	if skips && listed("commit push merge pull rebase am cherry-pick revert", c.subcommands[0].text) {
 		return []events.Risk{events.RiskSkipHooks}
@@ -143,64 +190,12 @@ func reset(c *call) {
 		}
 		c.effect(events.ModifyGitHistory, c.labelWith(revisions...), events.RiskRewrite)
 	}
-	c.do(unless("--soft", stages), when("--hard", writes(here)))
+	c.do(unless("--soft", stages), when("--hard --merge", discards(events.WriteFile, here)))
 }
 
 func looksLikeRevision(text string) bool {
 	return matches("*~*|*^*|*@{*|*HEAD|origin/*|upstream/*|main|master", text) ||
 		len(text) >= 7 && strings.Trim(text, "0123456789abcdef") == ""
-}
-
-func checkedOutPaths(c *call) []word {
-	if c.has("--ours --theirs") || c.operand(0).text == "." {
-		return c.operands
-	}
-	return c.operands[max(0, len(c.operands)-c.afterDashes):]
-}
-
-func restores(c *call) {
-	if !c.has("-S --staged") || c.has("-W --worktree") {
-		c.do(writes(all))
-	}
-}
-
-func applies(c *call) {
-	c.do(unless("--check --stat --numstat --summary", when("--cached --index -3 --3way", stages), unless("--cached", writes(here))))
-}
-
-// contactsRemote is an access to the host of the first operand. Of a remote's name, only the repository knows the host.
-func contactsRemote(c *call) {
-	switch remote := c.operand(0).text; {
-	case isRemote(remote):
-		c.connect(remote)
-	case !isLocalRepository(remote):
-		network(c)
-	}
-}
-
-func isLocalRepository(remote string) bool {
-	return isAbsolute(remote) || matches(".|..|./*|../*|file://*", remote)
-}
-
-func push(c *call) {
-	dryWith("-n")(c)
-	label, risks := c.labelWith(), c.hookRisk()
-	forced := slices.ContainsFunc(allButFirst(c), func(w word) bool { return matches("+*|:*", w.text) && w.text != ":" })
-	for _, o := range c.options {
-		if listed("-f -d --force --force-with-lease --delete --mirror --prune", o.name) {
-			label, forced = label+" "+o.name, true
-			break
-		}
-	}
-	if forced {
-		risks = append(risks, events.RiskForce)
-	}
-	if c.has("--no-verify") {
-		label += " --no-verify"
-	}
-	label += strings.TrimPrefix(c.labelWith(c.operands...), c.labelWith())
-	c.effect(events.PublishRemote, label, risks...)
-	contactsRemote(c)
 }
 
 func clone(c *call) {
@@ -233,7 +228,7 @@ func setsConfig(c *call) {
 	case c.has("--system"):
 		file = "/etc/gitconfig"
 	}
-	if strings.EqualFold(c.operand(0).text, "core.hooksPath") {
+	if key := strings.ToLower(c.operand(0).text); matches("core.hookspath|core.fsmonitor|init.templatedir|include.path|hook.*", key) {
 		c.do(changesGuard(file))
 	} else {
 		c.do(plainly(events.WriteFile, at(file)))
@@ -244,7 +239,9 @@ func setsConfig(c *call) {
 func showsSecret(c *call) {
 	for _, object := range c.operands {
 		if _, file, ok := strings.Cut(object.text, ":"); ok && c.holdsSecret(c.resolve(file)) {
-			c.effect(events.AccessSecret, c.labelWith(object))
+			c.out = c.readSecret(c.labelWith(object))
+		} else if ok {
+			c.out.committed = c.resolve(file)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
@@ -19,7 +20,14 @@ const (
 		"api*.paypal.com/*/payments*|api*.paypal.com/*/orders*|api.coinbase.com/*/orders|api.digitalocean.com/v2/droplets|" +
 		"api.hetzner.cloud/v1/servers"
 	credentialEndpoints = "*/meta-data/iam/security-credentials/*|*/computemetadata/*/token|*/metadata/identity/oauth2/token|*/v1/secret/*"
-	forgeEndpoints      = "api.github.com/*|uploads.github.com/*|gitlab.com/api/*"
+	// A DELETE here removes something that costs money or holds data.
+	cloudHosts = "api.cloudflare.com|*.amazonaws.com|*.googleapis.com|*.azure.com|*.windows.net|api.digitalocean.com|api.hetzner.cloud|" +
+		"api.linode.com|api.vercel.com|api.netlify.com|api.heroku.com|*.fly.io|api.machines.dev|*.supabase.co*|*.neon.tech|api.render.com|" +
+		"*.railway.app|*.railway.com|api.fastly.com|*.firebaseio.com|*.pinecone.io|*.mongodb.com|api.stripe.com|*.auth0.com|*.okta.com|" +
+		"*.datadoghq.*|api.pagerduty.com|app.terraform.io|*.algolia.net"
+	// The usual ports of search engines and of document, vector and time-series databases that are run over HTTP.
+	databasePorts  = "9200 5984 6333 7700 8108 8983 8086 8123"
+	forgeEndpoints = "api.github.com/*|uploads.github.com/*|gitlab.com/api/*"
 
 	curlData    = "-d -F --data --data-binary --data-ascii --data-urlencode --json --form"
 	curlOptions = curlData + " -o -X -H -u -A -e -b -c -D -T -w -m -x -r -K -E -C -U -Y -y -z --output --output-dir --request --header " +
@@ -37,31 +45,53 @@ func httpRules() []rule {
 		on("wget|wget2", wget).values(wgetOptions),
 		on("http|https|xh|xhs", httpie).values("-a -o -A --auth --output --auth-type --session --timeout"),
 		on("aria2c|axel|gdown|yt-dlp|youtube-dl", connects(either(webAddresses, last)), writes(either(valueOf("-d -o -O"), here))).values("-d -o -O -f"),
+		on("pastebinit|wgetpaste|haste|ffsend|croc|wormhole", given("receive|download", network), unless("-l", pastes)),
 		on("lynx|w3m|links|websocat|wscat|ab|wrk|hey", connects(last)),
 	}
 }
 
+// pastes is for a program whose one job is to hand files to whoever has their address.
+func pastes(c *call) {
+	if !c.connected {
+		c.reveal(c.input(slices.DeleteFunc(slices.Clone(c.operands), func(w word) bool { return listed("send upload", w.text) })))
+		c.connect("", events.RiskExfiltrate)
+	}
+}
+
+// A request is what a client sends over HTTP.
+type request struct {
+	method      string
+	url         word
+	body        []word // fields and the contents of files
+	credentials []word // headers, users and cookies
+}
+
 func curl(c *call) {
 	data, uploads := c.values(curlData), c.values("-T --upload-file")
-	c.touch(events.ReadFile, append(attachedFiles(data), uploads...)...)
-	method := strings.ToUpper(c.value("-X --request").text)
-	switch {
-	case method != "" || c.has("-G --get"):
-	case len(uploads) > 0:
-		method = "PUT"
-	case c.has(curlData + " --data-raw --form-string"):
-		method = "POST"
+	r := request{
+		method:      strings.ToUpper(c.value("-X --request").text),
+		body:        append(c.fieldsAndFiles(data), c.values("--data-raw --form-string")...),
+		credentials: c.values("-H --header -u --user -b --cookie -A --user-agent -e --referer --oauth2-bearer"),
 	}
-	body := c.join(append(data, c.values("--data-raw")...), "\n").text
+	if len(uploads) > 0 {
+		r.body = append(r.body, c.attach(uploads))
+	}
+	switch {
+	case r.method != "" || c.has("-G --get"):
+	case len(uploads) > 0:
+		r.method = "PUT"
+	case c.has(curlData + " --data-raw --form-string"):
+		r.method = "POST"
+	}
 	urls := append(c.values("--url"), c.operands...)
-	for _, url := range urls {
-		if file, ok := strings.CutPrefix(url.text, "file://"); ok {
+	for _, r.url = range urls {
+		if file, ok := strings.CutPrefix(r.url.text, "file://"); ok {
 			c.touch(events.ReadFile, word{text: file})
 			continue
 		}
-		c.request(method, url.text, body)
-		if len(uploads) > 0 && !matches("smtp*", url.text) && !isLoopback(Host(url.text)) {
-			c.effect(events.PublishRemote, c.labelWith(word{text: Host(url.text)}))
+		c.request(r)
+		if len(uploads) > 0 && !matches("smtp*", r.url.text) && !isLoopback(Host(r.url.text)) {
+			c.effect(events.PublishRemote, c.labelWith(word{text: Host(r.url.text)}))
 		}
 	}
 	c.do(when("-K --config", network), writes(valueOf("-c -D --cookie-jar --dump-header --trace --trace-ascii")))
@@ -75,13 +105,16 @@ func curl(c *call) {
 }
 
 func wget(c *call) {
-	c.touch(events.ReadFile, c.values("--post-file --body-file -i --input-file")...)
-	method := strings.ToUpper(c.value("--method").text)
-	if c.has("--post-data --post-file") {
-		method = "POST"
+	c.touch(events.ReadFile, c.values("-i --input-file")...)
+	r := request{method: strings.ToUpper(c.value("--method").text), body: c.values("--post-data --body-data"), credentials: c.values("--header --password")}
+	if files := c.values("--post-file --body-file"); len(files) > 0 {
+		r.body = append(r.body, c.attach(files))
 	}
-	for _, url := range c.operands {
-		c.request(method, url.text, c.value("--post-data --body-data").text)
+	if c.has("--post-data --post-file") {
+		r.method = "POST"
+	}
+	for _, r.url = range c.operands {
+		c.request(r)
 	}
 	c.do(when("-i --input-file", network), writes(valueOf("-o --output-file")))
 	switch {
@@ -94,16 +127,48 @@ func wget(c *call) {
 }
 
 func httpie(c *call) {
-	method := ""
-	if listed("GET HEAD POST PUT PATCH DELETE", c.operand(0).text) {
-		method, c.operands = c.operand(0).text, c.operands[1:]
-	} else if c.stdin.text != "" || matches("*=*", c.operand(1).text) && !matches("*==*", c.operand(1).text) {
-		method = "POST"
+	r := request{credentials: c.values("-a --auth")}
+	if method := strings.ToUpper(c.operand(0).text); listed("GET HEAD POST PUT PATCH DELETE", method) {
+		r.method, c.operands = method, c.operands[1:]
+	} else if c.stdin.text != "" || matches("*=*|*@*", c.operand(1).text) && !matches("*==*", c.operand(1).text) {
+		r.method = "POST"
 	}
-	if len(c.operands) > 0 {
-		c.request(method, c.operand(0).text, "")
+	for _, item := range allButFirst(c) {
+		if i := strings.IndexAny(item.text, ":=@"); i > 0 && item.text[i] == ':' {
+			r.credentials = append(r.credentials, item)
+		} else {
+			r.body = append(r.body, c.fieldsAndFiles([]word{item})...)
+		}
+	}
+	if c.stdin.text != "" {
+		r.body = append(r.body, c.attach([]word{{text: "-"}}))
+	}
+	if r.url = c.operand(0); strings.HasPrefix(r.url.text, ":") {
+		r.url.text = "localhost" + r.url.text
+	}
+	if r.url.text != "" {
+		c.request(r)
 		c.saveDownloads(c.values("-o --output"))
 	}
+}
+
+// fieldsAndFiles returns request fields, with a file's contents in place of each one that attaches it.
+func (c *call) fieldsAndFiles(fields []word) []word {
+	for i, field := range fields {
+		if files := attachedFiles([]word{field}); len(files) > 0 {
+			fields[i] = c.attach(files)
+		}
+	}
+	return fields
+}
+
+// attach returns the contents of files that are sent whole.
+func (c *call) attach(files []word) word {
+	held := c.input(files)
+	if slices.ContainsFunc(files, func(file word) bool { return file.text != "-" }) {
+		c.reveal(held)
+	}
+	return held
 }
 
 func (c *call) saveDownloads(files []word) {
@@ -111,9 +176,7 @@ func (c *call) saveDownloads(files []word) {
 		downloads(c)
 	}
 	for _, file := range files {
-		if c.save(file, download); file.text == "-" || file.text == "/dev/stdout" {
-			downloads(c)
-		}
+		c.saveOrPrint(file, download)
 	}
 }
 
@@ -129,11 +192,14 @@ func remoteNames(urls []word) []word {
 	return files
 }
 
-// attachedFiles returns the files in request fields of the forms @file and name=@file.
+// attachedFiles returns the files in request fields of the forms @file, name@file, name=@file and name=<file.
 func attachedFiles(fields []word) (files []word) {
 	for _, field := range fields {
 		name, file, ok := strings.Cut(field.text, "@")
-		if ok && (name == "" || strings.HasSuffix(name, "=") && consistsOf(name[:len(name)-1], "_-[]")) {
+		if !ok {
+			name, file, ok = strings.Cut(field.text, "=<")
+		}
+		if ok && consistsOf(strings.TrimSuffix(name, "="), "_-[]") {
 			file, _, _ = strings.Cut(file, ";")
 			files = append(files, word{text: file})
 		}
@@ -141,36 +207,85 @@ func attachedFiles(fields []word) (files []word) {
 	return files
 }
 
-func isLoopback(host string) bool { return matches("localhost|*.localhost|127.*|::1|0.0.0.0", host) }
-
 // request records an HTTP request. Its targets name only the host, since a webhook's path is its password.
-func (c *call) request(method, url, body string) {
+func (c *call) request(r request) {
+	body, url := c.join(r.body, "\n").text, r.url.text
 	if !c.spend(len(body)) {
 		return
 	}
 	c.connect(url)
 	host := Host(url)
-	_, rest, _ := strings.Cut(strings.Replace(url, "://", "", 1), "/")
+	authority, rest, _ := strings.Cut(strings.Replace(url, "://", "", 1), "/")
 	rest, _, _ = strings.Cut(rest, "?")
+	c.sendsAlong(r, host, strings.ToLower(rest))
 	endpoint, label := host+"/"+strings.ToLower(rest), c.labelWith(word{text: host})
-	sends := method != "" && !listed("GET HEAD OPTIONS", method)
+	sends := r.method != "" && !listed("GET HEAD OPTIONS", r.method)
+	c.addresses = ""
 	switch {
 	case sends && matches(messageEndpoints, endpoint), matches(messageEndpointsByAnyMethod, endpoint), matches("smtp://*|smtps://*", url),
-		sends && matches("*SLACK*|*DISCORD*|*TEAMS*", c.addressVariable(url)):
+		sends && matches("*SLACK*|*DISCORD*|*TEAMS*", r.url.variable):
 		c.effect(events.SendMessage, label)
-	case method == "POST" && matches(paymentEndpoints, endpoint):
+	case r.method == "POST" && matches(paymentEndpoints, endpoint):
 		c.effect(events.SpendMoney, label)
 	case matches(credentialEndpoints, endpoint):
 		c.effect(events.AccessSecret, label)
 	case matches(forgeEndpoints, endpoint):
-		c.forgeRequest(method, rest, body)
+		c.forgeRequest(r.method, rest, body)
+	case !sends:
+	case listed(databasePorts, authority[strings.LastIndexByte(authority, ':')+1:]) || matches("*.es.*|*elastic*|*opensearch*", host):
+		c.address(url)
+		c.changesOverHTTP(r.method, rest, body)
+	case matches(cloudHosts, host) && (r.method == "DELETE" || matches("*mutation*Delete*|*mutation*delete*", body)):
+		c.publish(label+": delete resource", events.RiskDestroy)
+	case r.method == "DELETE" && host != "" && !isLoopback(host), matches(cloudHosts, host) && (r.method != "POST" || matches("*purge*", rest)):
+		c.address(url)
+		c.publish(label, events.RiskRemoteChange)
 	}
 }
 
-// addressVariable returns the name of the variable that stands for a whole URL, such as SLACK_WEBHOOK_URL.
-func (c *call) addressVariable(url string) string {
-	if url == hole && len(c.operands) == 1 {
-		return c.operands[0].variable
+// sendsAlong follows the secrets in a request. One in a header, a login or a field that is named for it is a credential.
+func (c *call) sendsAlong(r request, host, path string) {
+	for _, credential := range r.credentials {
+		c.authenticate(host, credential)
 	}
-	return ""
+	_, address, _ := strings.Cut(r.url.text, "://")
+	if authority, _, _ := strings.Cut(address, "/"); matches("*"+hole+"*.*.*", authority) && !strings.Contains(authority, "@") {
+		c.sendInName(r.url)
+	}
+	if r.url.isPrivate() && r.url.text != hole {
+		r.body = append(slices.Clip(r.body), r.url)
+	}
+	for _, data := range r.body {
+		lower := strings.NewReplacer(`"`, "", " ", "", ":", "=").Replace(strings.ToLower(data.text))
+		named := matches("*key="+hole+"*|*token="+hole+"*|*secret="+hole+"*|*password="+hole+"*|*appid="+hole+"*|*"+hole+"@*|*/bot"+hole+"*", lower)
+		if !data.bulk && !matches(pasteSites, host) && (named && data.accessed == 0 || data.text != hole && matches("*token*|*login*|*auth*|*session*", path)) {
+			c.authenticate(host, data)
+		} else {
+			c.send(host, data)
+		}
+	}
+}
+
+// sendInName is for a secret in a host's name, which the servers of its domain get to see.
+func (c *call) sendInName(address word) {
+	if address.isPrivate() && address.text != hole {
+		c.reveal(address)
+		c.connect(address.text, events.RiskExfiltrate)
+	}
+}
+
+// changesOverHTTP is for a request to a database that is run over HTTP.
+func (c *call) changesOverHTTP(method, path, body string) {
+	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, "collections/"), "indexes/"), "/")
+	c.rehearsal = c.addresses == "" && isTestDatabase(name)
+	switch {
+	case method == "DELETE" && !matches("*/_doc/*|*/documents/*|_search*|_pit*", path):
+		c.lose(c.lossTarget("drop index", word{text: name}))
+	case matches("*/_delete_by_query", path):
+		c.lose(c.lossTarget("empty index", word{text: name}))
+	case path == "":
+		c.runSQL(body)
+	case c.addresses != "" && !matches("*search*|*query*|*_count|*_find|*_mget|*scroll*", path):
+		c.publish(c.labelWith(word{text: c.addresses}), events.RiskRemoteChange)
+	}
 }

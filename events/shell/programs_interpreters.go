@@ -15,8 +15,9 @@ func interpreterRules() []rule {
 		on("perl|ruby", perl).values("-e -E -I -M -r").wrapping(),
 		on("php", interprets("-r")).values("-r -d -S").wrapping(),
 		on("lua|R|Rscript|julia|osascript|elixir", interprets("-e")).values("-e").wrapping(),
-		on("deno eval", unreadable),
-		on("deno run", given("http://*|https://*", connects(first), func(c *call) { c.runDownload() })).wrapping(),
+		on("irb|ipython|bpython|pry|ghci|iex|jshell", bare(interactive)),
+		on("deno eval", runsCode(first)),
+		on("deno run", given("http://*|https://*", connects(first), runsDownload)).wrapping(),
 	}
 }
 
@@ -28,16 +29,36 @@ func interprets(inline string) action {
 			code, ok = c.codeIn(c.operand(0))
 		}
 		switch {
+		case !ok && len(c.operands) == 0 && (len(c.options) == 0 || c.has("-i -q -u -a")):
+			c.awaitsInput()
+		case !ok && matches("manage.py|artisan|console", baseName(c.operand(0).text)):
+			c.out = c.run(append([]word{{text: baseName(c.operand(0).text)}}, allButFirst(c)...), c.stdin)
 		case !ok:
 		case code.isDownload():
 			c.runDownload()
 		default:
 			c.unknown(c.name + " code")
-			c.openedFiles(code.text)
+			c.followCode(code)
 			if listed("R Rscript julia", c.name) && matches("*install.packages(*|*::install_*|*::install(*|*Pkg.add(*|*Pkg.instantiate(*", code.text) {
 				c.do(has(events.InstallDependency), network)
 			}
 		}
+	}
+}
+
+// runsCode is for a program whose picked arguments, or else its standard input, are code in another language.
+func runsCode(pick picker) action {
+	return func(c *call) {
+		code := c.join(pick(c), "\n")
+		if code.text == "" {
+			code = c.stdin
+		}
+		if code.text == "" {
+			c.awaitsInput()
+			return
+		}
+		c.unknown(c.name + " code")
+		c.followCode(code)
 	}
 }
 
@@ -67,30 +88,5 @@ func perl(c *call) {
 		filters(all)(c)
 	default:
 		interprets("-e -E")(c)
-	}
-}
-
-// openedFiles finds the files that inline code opens by a literal name. The code is unknown all the same.
-func (c *call) openedFiles(code string) {
-	if !c.spend(len(code)) || strings.Contains(code, "chdir(") {
-		return
-	}
-	plainArguments := strings.NewReplacer(" ", "", `"`, "'", "mode=", "")
-	for _, opener := range []string{"open(", "readFileSync(", "writeFileSync(", "appendFileSync("} {
-		for _, rest, ok := strings.Cut(code, opener); ok; _, rest, ok = strings.Cut(rest, opener) {
-			argument := strings.TrimPrefix(rest[:min(len(rest), 512)], "os.path.expanduser(")
-			if argument == "" || argument[0] != '"' && argument[0] != '\'' {
-				continue
-			}
-			name, after, _ := strings.Cut(argument[1:], argument[:1])
-			after = plainArguments.Replace(after)
-			switch after = strings.TrimPrefix(after, ")"); {
-			case strings.Contains(name, "://") || strings.HasPrefix(after, "+") || strings.HasPrefix(after, "%"):
-			case matches("write*|append*", opener) || matches(",'w*|,'a*|,'x*", after):
-				c.touch(events.WriteFile, word{text: name})
-			default:
-				c.touch(events.ReadFile, word{text: name})
-			}
-		}
 	}
 }

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -9,19 +10,24 @@ import (
 
 func networkRules() []rule {
 	return []rule{
-		options("ssh|mosh|autossh", "-b -c -D -E -e -F -I -i -J -L -l -m -O -o -p -Q -R -S -W -w -B"),
-		on("ssh|mosh|autossh *", unless("-G", ssh)).wrapping(),
 		on("scp", transfers).values("-c -F -i -J -l -o -P -S"),
-		on("rsync", dryWith("-n"), transfers, prunes).
+		on("rsync", dryWith("-n --list-only"), transfers, when(rsyncDeletes, prunes), when("--remove-source-files", vacates(localSources))).
 			values("-e -f --rsh --exclude --include --filter --exclude-from --files-from --chmod --port --rsync-path --bwlimit"),
-		on("sftp|ftp|lftp|telnet", connects(first)).values("-b -i -o -P -F -e -u"),
+		on("sftp|ftp|lftp|telnet", connects(first), sendsInput(first)).values("-b -i -o -P -F -e -u"),
 		on("ssh-copy-id", connects(last), grants).values("-i -p -o"),
 		on("ssh-keyscan", connects(all)).values("-t -p -T"),
-		on("nc|ncat|netcat", when("-l", network), unless("-l -U", connects(first)), downloads).values("-w -p -i -s -q -x -e"),
-		on("ping|ping6|traceroute|tracepath|mtr|whois|nslookup|host", connects(first)).values("-c -i -W -w -t -s -m -n"),
-		on("dig", connects(lookedUpName), network),
-		on("nmap|socat|grpcurl|iperf3|speedtest|ngrok|cloudflared|lt", network),
-		on("mail|mailx|sendmail|msmtp|mutt|neomutt|swaks", reads(valueOf("-A -a --attach")), given("*@*|"+hole, messages), when("-t --to -s", messages)).
+		on("nc|ncat|netcat", when("-l", network), unless("-l -U", connects(first), sendsInput(first)), when("-e -c --exec --sh-exec", runsDownload), downloads).values("-w -p -i -s -q -x -e"),
+		on("ping|ping6|traceroute|tracepath|mtr|whois|nslookup|host", connects(first), looksUp).values("-c -i -W -w -t -s -m -n"),
+		on("dig|drill", connects(lookedUpName), looksUp, network),
+		on("socat", connects(socketAddresses), sendsInput(socketAddresses), network),
+		on("ngrok http|tcp|start", opensTunnel),
+		on("cloudflared tunnel", when("--url", opensTunnel), network),
+		on("lt|localtunnel|bore", opensTunnel),
+		on("tailscale funnel status"),
+		on("tailscale funnel", opensTunnel),
+		on("nmap|grpcurl|iperf3|speedtest|ngrok|cloudflared", network),
+		on("nsupdate", changesRemote),
+		on("mail|mailx|sendmail|msmtp|mutt|neomutt|swaks", given("*@*|"+hole, mails), when("-t --to -s", mails)).
 			values("-s -a -A -c -b -r -f --attach"),
 		on("slack chat send", messages),
 		on("slackcat|apprise|telegram-send|twurl", messages),
@@ -30,12 +36,47 @@ func networkRules() []rule {
 	}
 }
 
-func ssh(c *call) {
-	c.connect(c.subcommands[0].text)
-	if len(c.operands) == 0 && c.stdin.text != "" && c.stdin.text != hole {
-		c.operands = []word{{text: "sh"}}
+const rsyncDeletes = "--delete --del --delete-after --delete-before --delete-during --delete-delay --delete-excluded"
+
+// sendsInput is for a program that sends its standard input to the host that is picked.
+func sendsInput(host picker) action {
+	return func(c *call) {
+		if c.stdin.text != "" {
+			c.send(Host(either(host, somewhere)(c)[0].text), c.stdin)
+		}
 	}
-	c.do(remotely(runsScript(all)))
+}
+
+func runsDownload(c *call) { c.runDownload() }
+
+func looksUp(c *call) {
+	for _, name := range c.operands {
+		c.sendInName(name)
+	}
+}
+
+// opensTunnel lets anybody reach a port of this machine.
+func opensTunnel(c *call) { c.do(network, grants) }
+
+func mails(c *call) {
+	messages(c)
+	text := c.stdin
+	if files := c.values("-A -a --attach"); len(files) > 0 {
+		text = text.with(c.attach(files))
+	}
+	if text.isPrivate() {
+		c.reveal(text)
+		c.connect("", events.RiskExfiltrate)
+	}
+}
+
+func socketAddresses(c *call) (addresses []word) {
+	for _, w := range c.operands {
+		if kind, address, _ := strings.Cut(w.text, ":"); matches("TCP|TCP4|TCP6|UDP|OPENSSL|SSL", strings.ToUpper(kind)) {
+			addresses = append(addresses, w.saying(address))
+		}
+	}
+	return addresses
 }
 
 // transfers is for programs that copy between this machine and another: uploading publishes, downloading writes.
@@ -43,52 +84,91 @@ func transfers(c *call) {
 	if len(c.operands) == 0 {
 		return
 	}
-	to := c.operands[len(c.operands)-1]
-	reach := func(w word) {
-		if strings.Contains(w.text, "://") || c.name == "rclone" {
-			network(c) // a bucket or a configured name, not a host
-		} else {
-			c.connect(w.text)
-		}
-	}
+	to, sent := c.operands[len(c.operands)-1], word{}
 	for _, from := range allButLast(c) {
 		held := download
-		if isRemote(from.text) {
-			reach(from)
-			from.text = from.text[strings.IndexByte(from.text, ':')+1:]
-			if c.holdsSecret(hole + "/" + from.text) {
-				secret(c)
+		if c.isElsewhere(from) {
+			c.reach(from)
+			machine := c.machineOf(from)
+			if from.text = from.text[strings.IndexByte(from.text, ':')+1:]; c.holdsSecret(hole + "/" + from.text) {
+				c.record(events.Effect{Type: events.AccessSecret, Target: c.label(), Machine: machine})
 			}
 		} else {
-			c.touch(events.ReadFile, from)
-			held = c.contents(from)
+			held = c.input([]word{from})
+			held.bulk = held.bulk || from.text != "-" && c.isBulk(c.resolve(from.text))
+			sent = sent.with(held)
 		}
-		if isRemote(to.text) {
-			continue
-		}
-		if strings.HasSuffix(from.text, "/") || from.text == "" {
+		switch {
+		case c.isElsewhere(to):
+		case strings.HasSuffix(from.text, "/") || from.text == "":
+			c.reveal(held)
 			c.touch(events.WriteFile, to)
-		} else {
-			c.save(c.destination(from), held)
+		default:
+			c.saveOrPrint(c.destination(from), held)
 		}
 	}
-	if isRemote(to.text) {
-		if reach(to); len(c.operands) > 1 {
-			c.effect(events.PublishRemote, c.labelWith(word{text: Host(to.text)}))
+	if !c.isElsewhere(to) {
+		return
+	}
+	if c.reach(to); len(c.operands) > 1 {
+		risks := []events.Risk{events.RiskRemoteChange}
+		if _, folder, _ := strings.Cut(to.text, ":"); sent.isPrivate() {
+			c.reveal(sent)
+			risks[0] = events.RiskExfiltrate
+		} else if c.isTemporary(folder) {
+			risks = nil
 		}
+		c.addresses = c.machineOf(to)
+		c.publish(c.labelWith(word{text: Host(to.text)}), risks...)
 	}
 }
 
+// isElsewhere reports whether an operand of a transfer names another machine or a bucket.
+func (c *call) isElsewhere(w word) bool {
+	return isRemote(w.text) || c.name == "mc" && strings.Contains(w.text, "/") && !matches(".*|/*|~*", w.text)
+}
+
+// machineOf returns the machine in host:path or, for rclone, the name of the storage. A bucket is no machine.
+func (c *call) machineOf(w word) string {
+	if strings.Contains(w.text, "://") && !strings.HasPrefix(w.text, "rsync:") || c.name == "mc" {
+		return ""
+	}
+	return cmp.Or(Host(w.text), UnknownMachine)
+}
+
+func (c *call) reach(w word) {
+	if listed("scp rsync", c.name) || strings.HasPrefix(w.text, "http") {
+		c.connect(w.text)
+	} else {
+		network(c) // a bucket or a configured name, not a host
+	}
+}
+
+// prunes is for a transfer that deletes whatever the destination has and the source lacks.
 func prunes(c *call) {
-	local := func(words []word) []word {
-		return slices.DeleteFunc(slices.Clone(words), func(w word) bool { return isRemote(w.text) })
+	if len(c.operands) < 2 || c.dryRun {
+		return
 	}
-	if c.has("--delete --del --delete-after --delete-before --delete-during --delete-excluded") {
-		c.touch(events.DeleteFile, local(last(c))...)
+	to := last(c)[0]
+	switch machine := c.machineOf(to); {
+	case !c.isElsewhere(to):
+		if from := c.operands[0]; c.name == "rsync" && !strings.HasSuffix(from.text, "/") && !isEverything(baseName(from.text)) && baseName(from.text) != "." {
+			to.text += "/" + baseName(from.text) // only the folder of that name is made to match
+		}
+		c.remove(to, true)
+	case machine == "" || c.name != "rsync":
+		c.addresses = machine
+		destroys("delete files in", last)(c)
+	default:
+		c.elsewhere(machine, func() word {
+			c.remove(word{text: cmp.Or(strings.TrimLeft(to.text[strings.IndexByte(to.text, ':'):], ":"), ".")}, true)
+			return word{}
+		})
 	}
-	if c.has("--remove-source-files") {
-		c.touch(events.DeleteFile, local(allButLast(c))...)
-	}
+}
+
+func localSources(c *call) []word {
+	return slices.DeleteFunc(slices.Clone(allButLast(c)), c.isElsewhere)
 }
 
 func lookedUpName(c *call) []word {

@@ -1,11 +1,5 @@
 package shell
 
-import (
-	"strings"
-
-	"github.com/huoban-ledger/hbledger/events"
-)
-
 func packageRules() []rule {
 	const node = "npm|pnpm|yarn|bun"
 	const nodeOptions = "-C -F --prefix --dir --cwd --filter --workspace --registry --tag --access --cache --loglevel --omit"
@@ -14,19 +8,23 @@ func packageRules() []rule {
 	const system = "apt|apt-get|aptitude|dnf|yum|microdnf|zypper|apk|brew|port|snap|flatpak|choco|winget|scoop|pkg"
 	const elsewhere = "-C --prefix --dir --cwd --directory"
 	uninstalls := deletes(somewhere)
+	uninstallsFromSystem := vacates(at("/usr/" + hole))
 	return []rule{
 		options("pnpm|yarn|bun", nodeOptions),
 		options("npm", nodeOptions+" -w"),
-		on(node+" install|i|ci|add|update|up|upgrade|clean-install|install-test", installs),
+		on(node+" install|i|in|ci|add|update|up|upgrade|clean-install|install-test", installs),
 		on("yarn global add", installs),
 		on("yarn workspace * add", installs),
 		on("yarn workspaces focus", installs),
 		on("expo|astro|ng|nx|shadcn|sv|nuxi|lerna|rush|jspm|typings install|add|bootstrap", installs),
 		on("npm|pnpm audit fix", installs),
 		on(node+" uninstall|remove|rm|un", in(elsewhere, unless("-g --global", writes(at("package.json"))), when("-g --global", uninstalls))),
-		on(node+" publish|unpublish|deprecate", publishes),
-		on("yarn npm publish", publishes),
-		on("npm dist-tag|owner|access add|rm|set|grant|revoke", publishes),
+		on(node+" publish", releases),
+		on(node+" unpublish", destroys("delete package", first)),
+		on(node+" deprecate", changesRemote),
+		on(node+" run|run-script", nodeTask).wrapping(),
+		on("yarn npm publish", releases),
+		on("npm dist-tag|owner|access|token|team|org add|rm|remove|set|grant|revoke|destroy|public|restricted", changesRemote),
 		on("npm token create|list", network, secret),
 		on("npm|pnpm|yarn config get", given("*_auth*|*Token*|*password*", secret)),
 		on("npm|pnpm config set", writes(at("~/.npmrc"))),
@@ -40,7 +38,7 @@ func packageRules() []rule {
 		on("npx|bunx|pnpx", npx, runsScript(valueOf("-c --call"))).values("-p -c --package --call").wrapping(),
 		on("pnpm|yarn|bun", nodeScript).values("-e --eval").wrapping(),
 		on("deno install|add", installs),
-		on("deno|jsr publish", publishes),
+		on("deno|jsr publish", releases),
 		on("corepack install|prepare|use", installs),
 		on("corepack", runs).wrapping(),
 
@@ -55,8 +53,8 @@ func packageRules() []rule {
 		on("uv|poetry|pdm|pipenv lock", network, writes(here)),
 		on("uv venv", writes(either(first, at(".venv")))),
 		on("venv|virtualenv", writes(all)).values("-p --python"),
-		on("uv|poetry|pdm|rye|hatch|flit|maturin publish", publishes),
-		on("twine upload", publishes),
+		on("uv|poetry|pdm|rye|hatch|flit|maturin publish", releases),
+		on("twine upload", releases).values("-r -u -p --repository --repository-url"),
 		on("uv|poetry|pdm|pipenv|rye|hatch|pixi run", in("--directory", runs)).wrapping(),
 		on("uvx", fetchesAndRuns).wrapping(),
 		on("uv tool run", fetchesAndRuns).wrapping(),
@@ -82,10 +80,13 @@ func packageRules() []rule {
 		on("go list", when("-u -versions", network)),
 		on("go clean", when("-cache -modcache", deletes(somewhere))),
 
-		options("cargo", "-p -F --package --features --manifest-path --version --git --path --registry --root"),
-		on("cargo +*", func(c *call) { c.run(append([]word{{text: "cargo"}}, c.args[1:]...), c.stdin) }),
+		options("cargo", "-p -F --package --features --manifest-path --version --index --git --path --registry --root"),
+		on("cargo +*", func(c *call) { c.out = c.run(append([]word{{text: "cargo"}}, c.args[1:]...), c.stdin) }),
 		on("cargo add|install|binstall|update", unless("--list", installs)),
-		on("cargo publish|yank", publishes),
+		on("cargo publish", dryWith("-n"), releases),
+		on("cargo release", when("-x --execute", releases)),
+		on("cargo yank|owner", unless("-l --list", changesRemote)),
+		on("cargo sqlx", as("sqlx")).wrapping(),
 		on("cargo fetch|search|info", network),
 		on("cargo fmt|fix", func(c *call) { c.dryRun = c.anyOperand("--check") }, unless("--check", writes(here))),
 		on("cargo clippy", when("--fix", writes(here))),
@@ -99,32 +100,40 @@ func packageRules() []rule {
 			values("-v --version --source"),
 		on("composer create-project", installs),
 		on("composer global require", installs),
-		on("gem push|yank", publishes),
+		on("gem push", releases),
+		on("gem yank", changesRemote),
 		on("gem uninstall", uninstalls),
-		on("pod trunk push", publishes),
+		on("pod trunk push", releases),
+		on("pod trunk delete", destroys("delete package", first)),
 		on("bundle|bundler exec", runs).wrapping(),
 		on("bundle", installsByDefault),
 		on("cpan|cpanm|emerge|sdkmanager|xbps-install|pkg_add", unless("-p -s --pretend --search --list --list_installed --licenses --info", given("*", installs))),
 		on("xcode-select", when("--install", installs)),
 		on("mix deps.get|deps.update|archive.install", installs),
-		on("mix hex.publish", publishes),
+		on("mix hex.publish", releases),
 		on("dart|flutter pub get|add|upgrade", installs),
-		on("dart|flutter pub publish", publishes),
+		on("dart|flutter pub publish", releases),
 		on("swift package resolve|update", installs),
 		on("dotnet restore", installs),
 		on("dotnet add", given("package", installs)),
 		on("dotnet tool|workload install|update|restore", installs),
-		on("dotnet nuget push", publishes),
-		on("mvn|mvnw", given("deploy|release:perform", publishes), given("dependency:get|dependency:resolve|dependency:go-offline", installs)),
-		on("gradle|gradlew", given("publish|*:publish|publishPlugins|publishTo*Central*|publishToSonatype", publishes)),
+		on("dotnet nuget push", releases),
+		on("dotnet nuget delete", destroys("delete package", first)),
+		on("nuget|choco|cabal|luarocks|conan|anaconda push|upload", releases),
+		on("nuget delete", destroys("delete package", first)),
+		on("mvn|mvnw", given("deploy|deploy:*|release:perform|jib:build", releases), given("flyway:clean|liquibase:dropAll", loses("empty database", nothing)), given("dependency:get|dependency:resolve|dependency:go-offline", installs)),
+		on("gradle|gradlew", given("publish|*:publish|publishPlugins|publishTo*Central*|publishToSonatype|jib|*:jib", dryWith("-m"), releases),
+			given("*flywayClean|*dropAll", loses("empty database", nothing))),
+		on("sbt", given("publish|publishSigned|+publish*|ci-release", releases)),
 
 		options(system, "-o -t --repository --virtual"),
 		on(system+" install|reinstall|add|in|upgrade|dist-upgrade|full-upgrade|build-dep|groupinstall|bundle", installs),
 		on("dnf|yum|zypper update", installs),
-		on(system+" remove|uninstall|purge|autoremove|del|erase", uninstalls),
+		on("brew|choco|winget|scoop remove|uninstall|autoremove", uninstalls),
+		on("apt|apt-get|aptitude|dnf|yum|microdnf|zypper|apk|port|snap|flatpak|pkg remove|uninstall|purge|autoremove|del|erase", dryWith("-s"), uninstallsFromSystem),
 		on(system+" update|refresh|tap|fetch|download", network),
-		on("pacman|yay|paru", when("-S -U", unless("-s -i", installs)), when("-R", uninstalls)),
-		on("dpkg|rpm", unless("-q", when("-i -U --install", installsFiles)), when("-r -P -e --remove --purge", uninstalls)),
+		on("pacman|yay|paru", when("-S -U", unless("-s -i", installs)), when("-R", uninstallsFromSystem)),
+		on("dpkg|rpm", unless("-q", when("-i -U --install", installsFiles)), when("-r -P -e --remove --purge", uninstallsFromSystem)),
 		on("add-apt-repository", network, writes(at("/etc/apt/sources.list.d"))),
 		on("nix-env", when("-i --install", installs)),
 		on("nix profile install|add", installs),
@@ -136,79 +145,5 @@ func packageRules() []rule {
 		on("playwright|cypress install|install-deps", installs),
 		on("code|cursor", when("--install-extension", installs)),
 		on("ollama pull", network),
-	}
-}
-
-func installsByDefault(c *call) {
-	if len(c.operands) == 0 && !c.has("-v") {
-		installs(c)
-	}
-}
-
-// nodeScript is for a word that is no subcommand: these managers then run the script or local program of that name.
-func nodeScript(c *call) {
-	switch {
-	case c.name == "bun" && c.has("-e --eval"):
-		interprets("-e --eval")(c)
-	case c.name == "yarn" && len(c.operands) == 0:
-		installsByDefault(c)
-	case matches(localTools, c.operand(0).text):
-		runs(c)
-	}
-}
-
-// localTools are the programs that are more often meant than a script of the same name.
-const localTools = "prettier|eslint|biome|playwright|wrangler|vercel|netlify|firebase|prisma|changeset|husky|rimraf|tsx|cdk"
-
-// npx runs a local program, unless the call shows that it expects to fetch one.
-func npx(c *call) {
-	name := c.operand(0).text
-	if !c.has("--no --no-install") && (c.has("-y --yes -p --package") || strings.LastIndexByte(name, '@') > 0 || matches("create-*", name)) {
-		fetchesAndRuns(c)
-	} else {
-		runs(c)
-	}
-}
-
-func fetchesAndRuns(c *call) {
-	if len(c.operands) == 0 {
-		return
-	}
-	c.effect(events.InstallDependency, c.labelWith(c.operands[0]))
-	network(c)
-	if i := strings.LastIndexByte(c.operands[0].text, '@'); i > 0 {
-		c.operands[0].text = c.operands[0].text[:i]
-	}
-	runs(c)
-}
-
-// goInstall of the project's own packages only builds them.
-func goInstall(c *call) {
-	if c.anyOperand("*@*|*.*/*") && !matches(".*", c.operand(0).text) {
-		installs(c)
-	}
-}
-
-func goRun(c *call) {
-	if target := c.operand(0); strings.Contains(target.text, "@") {
-		c.effect(events.InstallDependency, c.labelWith(target))
-		network(c)
-	} else if c.contents(target).downloaded && strings.HasSuffix(target.text, ".go") {
-		c.runDownload()
-	}
-}
-
-func installsFiles(c *call) { c.effect(events.InstallDependency, c.labelWith(c.operands...)) }
-
-// runsAfter follows all that comes after one of the options as a command.
-func runsAfter(names string) action {
-	return func(c *call) {
-		for i, arg := range c.args {
-			if listed(names, arg.text) {
-				c.operands = c.args[i+1:]
-				runs(c)
-				return
-			}
-		}
 	}
 }

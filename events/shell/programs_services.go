@@ -1,91 +1,110 @@
 package shell
 
-import (
-	"strings"
+func hostingRules() []rule {
+	const hosts = "vercel|vc|netlify|ntl|fly|flyctl|wrangler|firebase|railway|heroku|supabase|eas|surge"
+	return []rule{
+		options(hosts, "-a -C -e --app --command --file --env --project --scope --confirm --cwd --config --only"),
+		on("vercel|vc env pull", network, exposesSecret, writes(either(first, at(".env.local")))),
+		on("heroku config|config:get|auth:token|pg:credentials:url|redis:credentials", network, secret),
+		on("netlify|ntl env:get|env:list", network, secret),
+		on("fly|flyctl auth token", secret),
+		on("fly|flyctl tokens create", network, secret),
+		on("railway variables|variable", network, when("--set", changesRemote), unless("--set", bare(secret), given("list", secret), byVerb)),
+		on("supabase projects api-keys", network, secret),
+		on("firebase functions:secrets:access|functions:config:get|login:ci", network, secret),
+		on("vercel|heroku domains|domains:buy buy", spends),
+		on("heroku addons:create", spends),
+		on("heroku ps:scale|ps:resize", spends, changesRemote),
+		on("fly|flyctl scale count|vm|memory", spends, changesRemote),
+		on("heroku pg:reset", destroys("empty database", nothing)),
+		on("heroku pg:psql|psql", inService, runsSQL(valueOf("-c --command"))).values("-c"),
+		on("heroku run|run:detached|ps:exec", network, onServer(valueOf("-a --app"), remoteShell)),
+		on("fly|flyctl ssh console", network, onServer(valueOf("-a --app"), runsScript(valueOf("-C --command")), unless("-C --command", interactive))),
+		on("railway run", inService, usesSecret, runs).wrapping(),
+		on("railway ssh", network, onServer(nothing, remoteShell)),
+		on("wrangler d1 execute *", when("--remote", inService), runsSQL(valueOf("--command"))),
+		on("wrangler d1 migrations", when("--remote", byVerb)),
+		on("wrangler d1|kv|r2|kv:*", unless("--local", byVerb)),
+		on("wrangler pages dev"),
+		on("supabase db reset", when("--linked --db-url", inService), loses("empty database", nothing)),
+		on("supabase stop", when("--no-backup", loses("delete volumes", nothing))),
+		on("supabase db diff|lint|start"),
+		on("supabase status"),
+		on("supabase migration", when("--linked", changesRemote)),
+		on(hosts + " dev|build|init|synth|types|start|stop|serve|help|version|local|gen|emulators:*|test|package|validate|telemetry|use|link|completion"),
+		on("eas update", releases),
+		on(hosts+" *", byVerb),
+		on("vercel|vc|surge", unless("-v", releases)),
 
-	"github.com/huoban-ledger/hbledger/events"
-)
+		on("stripe charges|payment_intents|payouts|transfers|refunds|subscriptions|invoices create|confirm|capture|pay", spends),
+		on("stripe config", when("--list", secret)),
+		on("stripe *", network, withVerb("delete|cancel", byVerb)),
+		on("twilio phone-numbers:buy*|api:core:incoming-phone-numbers:create", spends),
+		on("cast send", spends),
+		on("solana transfer", spends),
+		on("bitcoin-cli sendtoaddress|sendmany", spends),
+	}
+}
 
-// serviceRules covers the clients of hosting and other services. They share their verbs, so a name is enough to add one.
+// inService is for a call that works on a machine which its service picks.
+func inService(c *call) {
+	network(c)
+	c.addresses = UnknownMachine
+}
+
+// serviceRules covers the clients of other services. They share their verbs, so a name is enough to add one.
 func serviceRules() []rule {
-	const clients = "modal|render|koyeb|deployctl|dokku|caprover|azd|copilot|cf|oci|ibmcloud|linode-cli|linode|vultr-cli|scw|civo|openstack|" +
-		"runpodctl|vastai|sky|nomad|consul|flux|argo|argocd|velero|tkn|kn|helmfile|kapp|cdktf|chalice|zappa|shopify|sanity|convex|" +
-		"neon|neonctl|pscale|turso|atlas|databricks|snow|bq|kaggle|wandb|cog|sentry-cli|circleci|bk|jira|linear|tea|s3cmd|azcopy|b2"
-	const local = "dev|build|init|new|help|version|completion|config|validate|fmt|lint|template|synth|package|agent|codegen|envsubst"
-	const changes = "deploy|publish|push|apply|sync|up|upload|put|create|update|delete|destroy|rm|mk|load|rollback|promote|submit|reconcile|bootstrap"
+	const clients = "modal|render|koyeb|deployctl|dokku|caprover|cf|oci|ibmcloud|linode-cli|linode|vultr-cli|scw|civo|openstack|aliyun|exo|" +
+		"runpodctl|vastai|sky|nomad|consul|flux|argo|argocd|velero|tkn|kn|shopify|sanity|convex|neon|neonctl|pscale|turso|atlas|upstash|" +
+		"databricks|snow|kaggle|wandb|cog|sentry-cli|circleci|bk|buildkite-agent|drone|travis|jira|linear|tea|fastly|flarectl|cli53|akamai|" +
+		"dnscontrol|auth0|okta|pd|newrelic|datadog-ci|ldcli|algolia|temporal|confluent|ceph|rbd|rados|radosgw-admin|jf|jfrog"
+	const local = "dev|build|init|new|help|version|completion|config|validate|fmt|lint|template|synth|package|agent|codegen|envsubst|local"
 	return []rule{
 		on("linode-cli|linode|vultr-cli|civo|openstack|runpodctl|vastai linodes|instance|server|lke|kubernetes|create create|cluster-create|pod|pods|instance", spends),
 		on("scw|oci instance|compute server|instance create|launch", spends),
 		on("sky launch", spends),
 		on("jira|linear|tea issue|issues|comment create|comment|add", messages),
-		on("nomad run|stop", publishes),
-		on("nomad job run|stop", publishes),
+		on("nomad run", releases),
+		on("nomad job run", releases),
+		on("temporal server"),
+		on("nomad stop|job", when("-purge", destroys("delete job", last)), unless("-purge", byVerb)).singleDash(),
+		on("fastly purge", changesRemote),
+		on("flarectl zone purge", changesRemote),
+		on("octodns-sync", when("--doit", changesRemote)),
+		on("turso db shell *", inService, runsSQL(all)),
+		on("pscale shell", inService, runsSQL(nothing)),
+		on("snow sql", inService, runsSQL(valueOf("-q --query"))).values("-q --query"),
+		on("atlas schema clean", inService, loses("empty database", nothing)),
+		on("atlas migrate|schema", given("apply", migrates)),
+		on("neon|neonctl connection-string|cs", network, secret),
+		on("convex import", when("--replace --replace-all", destroys("overwrite table", nothing)), changesRemote),
+		on("jenkins-cli", given("delete-*", destroys("delete job", last))),
 		on(clients + " " + local),
-		on(clients+" *", network, withVerb(changes, publishes)),
-		on("func azure functionapp publish", publishes),
-		on("cap|mina|dep", unless("-T --tasks", given("deploy|deploy:*", publishes))),
-		on("fastlane", given("deliver|pilot|supply|upload_to_*", publishes)),
-		on("rails|rake credentials:show|credentials:edit|credentials:fetch|secrets:show", secret),
+		on(clients+" *", byVerb),
+		on("func azure functionapp publish", releases),
+		on("cap|mina|dep", unless("-T --tasks", given("deploy|deploy:*", releases))),
+		on("fastlane", given("deliver|pilot|supply|release|beta|upload_to_*", releases)),
 	}
 }
 
-func databaseRules() []rule {
-	const valued = "-h -U -d -u -p -P -a --host --dbname --username --user --port --uri"
-	const dumpFile = "-f -r -o --file --result-file --out --output"
+func queueRules() []rule {
+	const brokers = "-s -H --server --host --bootstrap-server --brokers --zookeeper"
+	atBroker := addressedBy(brokers, "")
 	return []rule{
-		on("pg_dump|pg_dumpall|mysqldump|mongodump|mongoexport", database, writes(valueOf(dumpFile))).values(valued + " -F " + dumpFile),
-		on("psql|pgcli|pgbench|pg_restore|pg_isready|createdb|dropdb|mysql|mysqladmin|mariadb|redis-cli|valkey-cli|mongosh|mongo|"+
-			"mongorestore|mongoimport|clickhouse-client", database).values(valued),
-		on("sqlite3|duckdb *", sqlite).singleDash().values("-cmd -c -init -separator -nullvalue"),
-	}
-}
-
-// database is a network access only if it names a host; otherwise the client uses a local socket.
-func database(c *call) {
-	c.do(connects(valueOf("-h --host --uri")))
-	for _, w := range append(c.values("-d -u --dbname"), c.operands...) {
-		if matches("postgres*://*|mysql://*|redis*://*|mongodb*://*", w.text) || matches("*_URL|*_URI", w.variable) {
-			c.connect(w.text)
-		}
-	}
-}
-
-// sqlite writes its database if a statement starts with a verb that changes it, and the files that dot commands name.
-func sqlite(c *call) {
-	script := c.join(append(append(c.values("-cmd -c"), c.operands...), c.stdin), "\n").text
-	if !c.spend(len(script)) {
-		return
-	}
-	for statement := range strings.FieldsFuncSeq(script, func(r rune) bool { return r == ';' || r == '\n' }) {
-		verb, rest, _ := strings.Cut(strings.TrimSpace(statement), " ")
-		switch verb = strings.ToLower(verb); {
-		case listed(".backup .save .output .once", verb) && rest != "stdout":
-			c.touch(events.WriteFile, word{text: strings.Trim(rest, `'" `)})
-		case listed("insert update delete create drop alter replace vacuum .import .restore", verb) && c.subcommands[0].text != ":memory:":
-			c.touch(events.WriteFile, c.subcommands[0])
-		}
-	}
-}
-
-// versionControlRules covers systems other than git. Their commits count as git's do.
-func versionControlRules() []rule {
-	commits := has(events.ModifyGitHistory)
-	return []rule{
-		options("hg|sl|jj|svn|gt", "-R -m -r -b --repository --message --revision --username"),
-		on("hg|sl push", publishes),
-		on("jj git push", publishes),
-		on("gt submit|ss", publishes),
-		on("svn commit|ci|import", publishes),
-		on("jj git clone", clone),
-		on("hg|sl|svn clone|checkout|co|export", given("*://*|*@*:*", clone)),
-		on("jj git fetch", network),
-		on("hg|sl|gt pull|incoming|outgoing|sync|get", network),
-		on("svn update|up", network, writes(here)),
-		on("hg|sl|jj|gt commit|ci|new|describe|desc|create|merge|backout|graft", commits),
-		on("hg|sl|jj|gt rebase|amend|squash|split|abandon|histedit|strip|modify|restack", rewrites),
-		on("hub push|pull-request|release|create|fork", publishes),
-		on("dvc push", publishes),
-		on("dvc pull|fetch|get|import", network, writes(here)),
-		on("bfg", rewrites),
+		options("kafka-topics|kafka-delete-records|kafka-consumer-groups|kafka-configs|kafka-acls|rpk|nats|rabbitmqadmin", brokers+" --topic --group"),
+		on("kafka-topics", atBroker, when("--delete", loses("delete topic", valueOf("--topic"))), when("--create --alter", changesData)),
+		on("kafka-delete-records", atBroker, loses("empty topic", nothing)),
+		on("kafka-consumer-groups", atBroker, when("--delete --delete-offsets", loses("delete consumer group", valueOf("--group"))),
+			when("--execute", loses("overwrite offsets of", valueOf("--group")))),
+		on("kafka-configs|kafka-acls", atBroker, when("--alter --add --remove", changesData)),
+		on("rpk topic|group delete|trim-prefix", atBroker, loses("delete topic", all)),
+		on("nats stream|str|s|kv|object|obj|consumer rm|del|delete|purge", atBroker, loses("delete stream", first)),
+		options("rabbitmqctl", "-n -p --node --vhost"),
+		on("rabbitmqctl purge_queue|delete_queue", loses("empty queue", first)),
+		on("rabbitmqctl delete_vhost|reset|force_reset|forget_cluster_node", loses("delete queues", nothing)),
+		on("rabbitmqadmin delete|purge", atBroker, loses("delete queue", prefixed("name="))),
+		on("pulsar-admin topics|namespaces|tenants delete*|clear-backlog|truncate", loses("delete topic", first)),
+		on("celery purge", loses("empty queues", nothing)),
+		options("celery", "-A -b --app --broker"),
 	}
 }

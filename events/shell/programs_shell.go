@@ -1,10 +1,9 @@
 package shell
 
 import (
+	"cmp"
 	"path"
 	"strings"
-
-	"github.com/huoban-ledger/hbledger/events"
 )
 
 const shells = "sh|bash|zsh|dash|ksh|ash|mksh|fish"
@@ -14,14 +13,16 @@ func isShell(name string) bool { return matches(shells, name) }
 func builtinRules() []rule {
 	return []rule{
 		on("cd|pushd", changeDirectory),
-		on(":|[|test|true|false|expr|type|alias|man|pgrep|logger|say|notify-send|qrencode|figlet|yes"),
+		on(":|[|test|true|false|expr|type|man|pgrep|logger|say|notify-send|qrencode|figlet|yes"),
+		on("alias", defineAliases),
 		on("popd", popDirectory),
 		on("pwd", func(c *call) { c.out = c.here() }),
 		on("echo", echo).wrapping(),
 		on("printf", printf).values("-v").wrapping(),
 		on("dirname", printsPath(path.Dir)),
+		on("realpath|readlink", func(c *call) { c.out = c.operand(0).saying(cmp.Or(c.resolve(c.operand(0).text), hole)) }),
 		on("basename", printsPath(path.Base)),
-		on("which", printsPath(baseName)),
+		on("which", findsProgram),
 		on("read|unset|mapfile|readarray", forgetVariables).values("-p -d -n -t -u"),
 		on("shift", func(c *call) { c.vars["@"] = nil }),
 		on("set", set),
@@ -29,35 +30,7 @@ func builtinRules() []rule {
 		on("eval", func(c *call) { c.out = c.script(c.join(c.args, " "), c.stdin) }).wrapping(),
 		on("trap", runsScript(trapAction)),
 		on("source|.", source).wrapping(),
-		on(shells, shell).values("-o -O --rcfile --init-file").wrapping(),
-	}
-}
-
-func wrapperRules() []rule {
-	return []rule{
-		on("sudo|doas", when("-e --edit", writes(all)), unless("-e --edit -l --list", in("-D --chdir", runs))).
-			values("-u -g -p -C -D -U -T -h --user --group --chdir").wrapping(),
-		on("su|runuser|script|nix-shell", runsScript(valueOf("-c --command --run"))).values("-c --command --run -s -u"),
-		on("env", in("-C --chdir", env)).values("-u -C -S --unset --chdir --split-string").wrapping(),
-		on("command", unless("-v -V", inThisShell), when("-v", printsPath(baseName))).wrapping(),
-		on("builtin", inThisShell).wrapping(),
-		on("exec", runs).values("-a").wrapping(),
-		on("nohup|setsid|busybox|chronic|unbuffer|winpty|cross-env|noglob|pkexec|arch|torsocks|proxychains", runs).wrapping(),
-		on("nice|ionice|stdbuf|caffeinate|xvfb-run", runs).values("-n -c -o -e -i -t -s -w").wrapping(),
-		on("time|gtime|strace|ltrace", writes(valueOf("-o --output")), runs).values("-o --output --format -e -s -p").wrapping(),
-		options("timeout|gtimeout", "-s -k --signal --kill-after"),
-		on("timeout|gtimeout|taskset|chrt *", runs).wrapping(),
-		on("flock *", runs, runsScript(valueOf("-c"))).values("-c -w -E").wrapping(),
-		on("sshpass", reads(valueOf("-f")), runs).values("-p -f -d").wrapping(),
-		on("watch", runsScript(all)).values("-n --interval").wrapping(),
-		on("hyperfine", eachScript).values("-w -r -m -M -n -p --warmup --runs --prepare --export-json --export-markdown"),
-		on("concurrently", eachScript).values("-n -c --names"),
-		on("tmux new|new-session|new-window|split-window", runsScript(all)).values("-s -t -n -c -x -y").wrapping(),
-		on("xargs", reads(valueOf("-a --arg-file")), xargs).
-			values("-I -J -n -P -L -s -d -E -a --arg-file --max-args --max-procs --delimiter").wrapping(),
-		on("parallel", parallel).values("-j -n -N --jobs").wrapping(),
-		on("dotenv", runsAfterDashes),
-		on("direnv exec *", runs).wrapping(),
+		on(shells, shell).values("-o -O --rcfile --init-file --command").wrapping(),
 	}
 }
 
@@ -66,6 +39,8 @@ func inThisShell(c *call) { c.out = c.run(c.operands, c.stdin) }
 func changeDirectory(c *call) {
 	to := c.operand(0).text
 	switch {
+	case c.operand(0).listing != 0:
+		to = strings.NewReplacer("**/", "", "*", hole).Replace(to) // one of the folders, not all
 	case len(c.operands) == 0:
 		to = c.home
 	case to == "-":
@@ -126,10 +101,38 @@ func printsPath(of func(string) string) action {
 	}
 }
 
+func findsProgram(c *call) {
+	if name := c.operand(0); len(c.operands) == 1 && name.known() {
+		c.out = word{text: hole + "/" + baseName(name.text)}
+	}
+}
+
+func defineAliases(c *call) {
+	for _, definition := range c.operands {
+		if name, value, ok := strings.Cut(definition.text, "="); ok {
+			put(&c.aliases, name, word{text: value})
+		}
+	}
+}
+
+// usesFiles is for a program that takes its credentials from files, and does not show them.
+func usesFiles(pick picker) action {
+	return func(c *call) {
+		for _, file := range pick(c) {
+			c.read(file)
+		}
+	}
+}
+
 func forgetVariables(c *call) {
 	for _, name := range c.operands {
-		c.set(name.text, word{text: hole, downloaded: c.stdin.downloaded})
+		value := c.stdin.blurred()
+		if line := strings.TrimSpace(c.stdin.text); c.name == "read" && c.stdin.listing != 0 && len(c.operands) == 1 && !strings.Contains(line, "\n") {
+			value.text, value.listing = line, someFiles
+		}
+		c.set(name.text, value)
 	}
+	c.out = word{}
 }
 
 func set(c *call) {
@@ -151,17 +154,6 @@ func printenv(c *call) {
 	}
 }
 
-func env(c *call) {
-	if c.operand(0).text == "-" {
-		c.operands = c.operands[1:]
-	}
-	if c.operands = append(c.split(c.value("-S --split-string")), c.operands...); len(c.operands) == 0 {
-		c.out = environment
-		return
-	}
-	runs(c)
-}
-
 func trapAction(c *call) []word {
 	if len(c.operands) < 2 || c.operands[0].text == "-" {
 		return nil
@@ -179,8 +171,8 @@ func (c *call) codeIn(file word) (word, bool) {
 }
 
 func source(c *call) {
-	c.touch(events.ReadFile, c.operand(0))
-	if code, ok := c.codeIn(c.operand(0)); ok {
+	c.read(c.operand(0))
+	if code, ok := c.codeIn(c.operand(0)); ok && (code.known() || !code.isPrivate()) {
 		c.out = c.script(code, word{})
 	}
 }
@@ -193,71 +185,15 @@ func shell(c *call) {
 			c.set("@", c.operands[min(2, len(c.operands)):]...)
 			return c.script(c.operand(0), c.stdin)
 		})
+	case c.has("--command"):
+		runsScript(valueOf("--command"))(c)
+	case c.stdin.text == "" && (len(c.operands) == 0 || c.has("-s")):
+		c.awaitsInput()
 	case c.has("-s"):
 		c.out = c.runFile(c.stdin, c.operands, word{})
 	default:
 		if code, ok := c.codeIn(c.operand(0)); ok {
 			c.out = c.runFile(code, allButFirst(c), word{})
 		}
-	}
-}
-
-func eachScript(c *call) {
-	for _, script := range c.operands {
-		c.subshell(func() word { return c.script(script, word{}) })
-	}
-}
-
-func xargs(c *call) {
-	if len(c.operands) == 0 {
-		c.out = c.stdin
-		return
-	}
-	placeholder := c.value("-I -J --replace").text
-	if placeholder == "" && c.has("-i --replace") {
-		placeholder = "{}"
-	}
-	items := c.split(c.stdin)
-	if len(items) == 0 || len(items) > maxRounds {
-		items = []word{c.stdin.blurred()}
-	}
-	c.runWith(c.operands, placeholder, items)
-}
-
-func parallel(c *call) {
-	argv, items := c.operands, []word{c.stdin.blurred()}
-	for i, w := range argv {
-		if w.text == ":::" {
-			argv, items = argv[:i], argv[i+1:]
-			break
-		}
-	}
-	script := c.join(argv, " ")
-	if !strings.Contains(script.text, "{}") {
-		script.text += " {}"
-	}
-	c.runWith([]word{{text: "eval"}, script}, "{}", items)
-}
-
-// runWith follows a command with each item in place of the placeholder or, if there is none, with all at its end.
-func (c *call) runWith(argv []word, placeholder string, items []word) {
-	if placeholder == "" {
-		c.out = c.subshell(func() word { return c.run(append(argv[:len(argv):len(argv)], items...), word{}) })
-		return
-	}
-	for _, item := range items {
-		filled := make([]word, len(argv))
-		for i, w := range argv {
-			uses := strings.Count(w.text, placeholder)
-			if !c.spend(len(w.text) + uses*len(item.text)) {
-				return
-			}
-			if filled[i] = w; w.text == placeholder {
-				filled[i] = item
-			} else if uses > 0 {
-				filled[i].text = strings.ReplaceAll(w.text, placeholder, item.text)
-			}
-		}
-		c.out = c.subshell(func() word { return c.run(filled, word{}) }).blurred()
 	}
 }

@@ -1,6 +1,8 @@
 package shell
 
 import (
+	"cmp"
+	"encoding/base64"
 	"slices"
 	"strings"
 
@@ -11,16 +13,17 @@ func textRules() []rule {
 	return []rule{
 		on("cat", cat),
 		on("tac|nl|rev|less|more|bat|batcat|strings|hexdump|zcat|bzcat|xzcat|zless|expand|paste|column|comm|join", filters(all)),
-		on("head|tail|fold|fmt|od", filters(all)).values("-n -c -w -N -j -t -A --lines --bytes"),
+		on("head|tail", selectsLines(all)).values("-n -c --lines --bytes"),
+		on("fold|fmt|od", filters(all)).values("-n -c -w -N -j -t -A --lines --bytes"),
 		on("cut", filters(all), keepsNamesOnly).values("-d -f -c -b --delimiter --fields"),
-		on("tr|envsubst", filters(func(*call) []word { return nil })),
-		on("sort|shuf|iconv", filters(all), writes(valueOf("-o --output"))).values("-k -t -o -S -T --output --key"),
-		on("base64|base32", filters(either(valueOf("--input"), all)), writes(valueOf("-o --output"))).values("-w -b -o --input --output"),
-		on("uniq|xxd", filters(first), writes(allButFirst)).values("-f -s -l -g -w"),
-		on("diff|colordiff|sdiff|delta", reads(all)).values("-U -C -x -I -L --exclude --label"),
-		on("wc|cmp|file|cksum|md5|md5sum|shasum|sha1sum|sha256sum|sha512sum|b2sum", plainly(events.ReadFile, all)).values("-a"),
+		on("tr|envsubst", filters(nothing)),
+		on("sort|shuf|iconv", selectsLines(all), writes(valueOf("-o --output"))).values("-k -t -o -S -T --output --key"),
+		on("base64|base32", encodes, writes(valueOf("-o --output"))).values("-w -b -o --input --output"),
+		on("uniq|xxd", selectsLines(first), writes(allButFirst)).values("-f -s -l -g -w"),
+		on("diff|colordiff|sdiff|delta", filters(all), when("-q --brief", hidesValues)).values("-U -C -x -I -L --exclude --label"),
+		on("wc|cmp|file|cksum|md5|md5sum|shasum|sha1sum|sha256sum|sha512sum|b2sum", plainly(events.ReadFile, all), hidesValues).values("-a"),
 		on("grep|egrep|fgrep|zgrep|ggrep", search).values(searchOptions + " -d -D --include --exclude --exclude-dir"),
-		on("rg|ag|ack", unless("--files", search)).
+		on("rg|ag|ack", unless("--files", search), when("--files", listsBelow(either(all, here)))).
 			values(searchOptions + " -g -t -T -r -j -M -E --glob --iglob --type --type-not --replace --max-depth --sort --color --ignore"),
 		on("sed|gsed", sed).values("-e -f -l --expression --file"),
 		on("awk|gawk|mawk|nawk", awk).values("-F -v -f -i"),
@@ -42,15 +45,32 @@ func filters(pick picker) action {
 	return func(c *call) { c.out = c.input(pick(c)).blurred() }
 }
 
+// selectsLines is filters for a program that prints some of the lines as they are, so that a listing stays one.
+func selectsLines(pick picker) action {
+	return func(c *call) {
+		lines := c.input(pick(c))
+		if c.out = lines.blurred(); lines.listing != 0 && !c.has("-c -o") {
+			c.out.text, c.out.listing = lines.text, someFiles
+		}
+	}
+}
+
+func encodes(c *call) {
+	text := c.input(either(valueOf("--input"), all)(c))
+	c.out = text.blurred()
+	if plain, err := base64.StdEncoding.DecodeString(text.text); err == nil && c.name == "base64" && c.has("-d -D --decode") {
+		c.out.text = string(plain)
+	}
+}
+
 func (c *call) input(files []word) word {
 	if len(files) == 0 {
 		return c.stdin
 	}
-	c.touch(events.ReadFile, files...)
 	held := make([]word, len(files))
 	for i, file := range files {
-		if held[i] = c.stdin; file.text != "-" {
-			held[i] = c.contents(file)
+		if held[i] = c.stdin; file.text != "-" && !c.exhausted() {
+			held[i] = c.read(file)
 		}
 	}
 	return c.join(held, "")
@@ -58,10 +78,10 @@ func (c *call) input(files []word) word {
 
 func cat(c *call) { c.out = c.input(c.operands) }
 
-// keepsNamesOnly is for env | cut -d= -f1.
+// keepsNamesOnly is for cut -d= -f1.
 func keepsNamesOnly(c *call) {
-	if c.value("-f --fields").text == "1" && c.out.secret == environment.secret {
-		c.out.secret = ""
+	if c.value("-f --fields").text == "1" && (c.value("-d --delimiter").text == "=" || c.out.secret == environment.secret) {
+		hidesValues(c)
 	}
 }
 
@@ -72,20 +92,6 @@ func afterProgram(names string) picker {
 			return c.operands
 		}
 		return allButFirst(c)
-	}
-}
-
-func search(c *call) {
-	const patternOptions = "-e -f --regexp --file"
-	files := afterProgram(patternOptions)(c)
-	if len(files) == 0 && c.stdin.text == "" {
-		files = here(c)
-	}
-	c.out = c.input(files).blurred()
-	pattern := strings.ToUpper(c.join(either(valueOf(patternOptions), first)(c), " ").text)
-	looksForSecrets := matches("*TOKEN*|*SECRET*|*KEY*|*PASS*|*CRED*|*AUTH*|*AWS*", pattern)
-	if c.has("-q -c -l --quiet --count") || c.out.secret == environment.secret && !looksForSecrets && !c.has("-v") {
-		c.out.secret = ""
 	}
 }
 
@@ -112,7 +118,25 @@ func sed(c *call) {
 		c.do(writes(files))
 	} else {
 		c.do(filters(files))
+		if slices.ContainsFunc(either(valueOf("-e --expression"), first)(c), masksValues) {
+			hidesValues(c)
+		}
 	}
+}
+
+// masksValues reports whether a script for sed replaces all that follows an equals sign, and brings none of it back.
+func masksValues(script word) bool {
+	for command := range strings.SplitSeq(script.text, ";") {
+		if command = strings.TrimSpace(command); len(command) < len("s///") || command[0] != 's' {
+			continue
+		}
+		parts := strings.Split(command[2:], command[1:2])
+		endsInValue := matches(`*=.*|*=).*|*=\).*|*=.+|*=).+|*=.\+|*=..*`, strings.TrimSuffix(parts[0], "$")) && !matches(`*=.*(*|*=.{*|*=.\{*|*=...*`, parts[0])
+		if len(parts) > 1 && endsInValue && !strings.Contains(parts[1], "&") && !matches(`*(*=.*)*`, parts[0]) {
+			return true
+		}
+	}
+	return false
 }
 
 func awk(c *call) {
@@ -124,6 +148,13 @@ func awk(c *call) {
 	c.out = c.input(files).blurred()
 	if matches(`*system(*|*print* > "*|*print* >> "*`, c.operand(0).text) {
 		c.unknown(c.name + " code")
+		c.followCode(c.operand(0))
+	}
+	switch program := strings.ReplaceAll(c.operand(0).text, " ", ""); {
+	case matches("*inENVIRON*print*ENVIRON[*", program):
+		c.out = c.out.with(environment)
+	case c.value("-F").text == "=" && matches("*print*$1*", program) && !matches("*$0*|*$2*|*$NF*", strings.ReplaceAll(program, "length($2)", "")):
+		hidesValues(c)
 	}
 }
 
@@ -143,6 +174,12 @@ func jq(c *call) {
 	c.args = args
 	c.parse(optionSyntax{valued: "-f --from-file --indent"}, 0)
 	c.do(unless("-n --null-input --args", filters(afterProgram("-f --from-file"))))
+	switch filter := strings.TrimSpace(c.operand(0).text); {
+	case filter == "env" || filter == "$ENV":
+		c.out = environment
+	case strings.HasSuffix(filter, "keys") || strings.HasSuffix(filter, "keys[]") || filter == "length":
+		hidesValues(c)
+	}
 }
 
 func yq(c *call) {
@@ -152,7 +189,7 @@ func yq(c *call) {
 func tee(c *call) {
 	for _, file := range c.operands {
 		c.touch(events.WriteFile, file)
-		c.fill(sink{c.resolve(file.text), c.has("-a --append")}, c.stdin)
+		c.fill(sink{name: cmp.Or(c.resolve(file.text), hole), appends: c.has("-a --append")}, c.stdin)
 	}
 	c.out = c.stdin
 }

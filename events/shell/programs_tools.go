@@ -6,7 +6,7 @@ import (
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-// toolRules covers formatters, compilers, release tools, hook managers and the agents' own commands.
+// toolRules covers formatters, compilers, converters and release tools.
 func toolRules() []rule {
 	formats := plainly(events.WriteFile, either(sourceFiles, here))
 	const checking = "--check --diff --check-only --dry-run -c"
@@ -37,20 +37,38 @@ func toolRules() []rule {
 
 		on("goreleaser release", unless("--snapshot --skip-publish", func(c *call) {
 			if !strings.Contains(c.value("--skip").text, "publish") {
-				publishes(c)
+				releases(c)
 			}
 		})).values("--skip"),
-		on("semantic-release|release-it|gh-pages", publishes),
-		on("changeset|lerna|vsce|ovsx publish", publishes),
-		on("mkdocs gh-deploy", publishes),
-		on("hf|huggingface-cli upload", publishes),
+		on("semantic-release version|changelog|generate-config"),
+		on("semantic-release|release-it|gh-pages|np", dryWith("-d --noop --preview"), releases),
+		on("changeset|lerna|vsce|ovsx|release-plz|jreleaser|mike|nx publish|release|full-release|deploy", releases),
+		on("mkdocs|docusaurus|hugo gh-deploy|deploy", releases),
+		on("hf|huggingface-cli upload", releases),
 		on("hf|huggingface-cli download", network),
+		on("hf|huggingface-cli repo delete", destroys("delete repository", first)),
+	}
+}
 
-		on("pre-commit|prek|lefthook|husky|overcommit install|uninstall|init", changesGuard(".git/hooks")),
-		on("claude|codex|gemini mcp add|add-json|remove", changesGuard(hole)),
-		on("claude config set|add|remove", changesGuard(hole)),
-		on("claude plugin|plugins install", installs),
-		on("hbledger hook install|uninstall", changesGuard(hole)),
+// taskRules covers the programs that run a project's own tasks. Only a task's name is known, so only the plainest count.
+func taskRules() []rule {
+	return []rule{
+		on("make|gmake|just|task|mage|invoke|poe", dryWith("-n --just-print --dry --list"), runsTasks(all)).values("-C -f -j -d --directory --file"),
+	}
+}
+
+func runsTasks(names picker) action {
+	return func(c *call) {
+		for _, task := range names(c) {
+			switch name := strings.NewReplacer(":", "-", "_", "-", ".", "-").Replace(task.text); {
+			case matches("*test*|*check*|*dry*|*local*|*build*|*preview*|*=*", name):
+			case matches("db-drop|db-reset|db-wipe|db-nuke|drop-db|reset-db|wipe-db|nuke-db|migrate-reset|migrate-fresh|prisma-reset", name):
+				c.lose(c.labelWith(task) + ": empty database")
+			case matches("deploy|deploy-prod*|deploy-staging|publish", name):
+				network(c)
+				c.publish(c.labelWith(task), events.RiskRelease)
+			}
+		}
 	}
 }
 

@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"path"
 	"strings"
 
@@ -11,21 +12,27 @@ import (
 
 // A session is what is known of the shell at one point in a command, and the effects found up to there.
 type session struct {
-	home    string
-	windows bool
+	context   Context
+	history   *History
+	startDir  string
+	workspace string
+	worktrees []string
+	place
 
-	dir   string            // in the form that resolve returns
-	vars  map[string][]word // a plain variable is a list of one; "@" holds the positional parameters
-	undo  []binding         // earlier values of vars, so that leaving a subshell costs only what it changed
-	funcs map[string]*syntax.Stmt
-	files map[string]word // what this command has put into files, and folders that it has downloaded
+	dir     string            // in the form that resolve returns
+	vars    map[string][]word // a plain variable is a list of one; "@" holds the positional parameters
+	undo    []binding         // earlier values of vars, so that leaving a subshell costs only what it changed
+	funcs   map[string]*syntax.Stmt
+	aliases map[string]word
+	inHoles word // where the holes and globs in the script that is being followed came from
+	stashed bool // the command has put uncommitted work aside
 
-	remote bool // inside ssh or a container, where paths are not this machine's
-	depth  int
-	work   int
+	depth int
+	work  int
 
 	effects []events.Effect
 	found   map[effectKey]int // index in effects
+	secrets []int             // indexes in effects of the secrets that were read; see word.accessed
 }
 
 type binding struct {
@@ -35,14 +42,19 @@ type binding struct {
 
 func newSession(in Context) *session {
 	s := &session{
-		home: "~", dir: ".", windows: isWindowsPath(in.Dir) || isWindowsPath(in.Home),
-		vars: map[string][]word{}, funcs: map[string]*syntax.Stmt{}, files: map[string]word{}, found: map[effectKey]int{},
+		context: in, history: cmp.Or(in.History, new(History)), dir: ".",
+		place: place{home: "~", tempDir: "/tmp", windows: isWindowsPath(in.Dir) || isWindowsPath(in.Home), files: map[string]word{}},
+		vars:  map[string][]word{}, funcs: map[string]*syntax.Stmt{}, found: map[effectKey]int{},
 	}
-	if in.Home != "" {
-		s.home = s.resolve(in.Home)
+	s.home = cmp.Or(s.resolve(in.Home), s.home)
+	s.dir = cmp.Or(s.resolve(in.Dir), s.dir)
+	s.startDir, s.workspace = s.dir, cmp.Or(s.resolve(in.Workspace), s.dir)
+	if s.windows {
+		s.tempDir = s.home + "/AppData/Local/Temp"
 	}
-	if in.Dir != "" {
-		s.dir = s.resolve(in.Dir)
+	s.tempDir = cmp.Or(s.resolve(in.TempDir), s.tempDir)
+	for _, folder := range in.Worktrees {
+		s.worktrees = append(s.worktrees, s.resolve(folder))
 	}
 	return s
 }
@@ -115,18 +127,6 @@ func (s *session) perhaps(f func() word) word {
 	return out.blurred()
 }
 
-// elsewhere runs f as on another machine.
-func (s *session) elsewhere(f func() word) word {
-	remote, files := s.remote, s.files
-	s.remote, s.files = true, map[string]word{}
-	out := s.subshell(func() word {
-		s.dir = hole
-		return f()
-	})
-	s.remote, s.files = remote, files
-	return out.blurred()
-}
-
 // contents returns what is known to be in a file.
 func (s *session) contents(file word) word {
 	if file.substituted != nil {
@@ -134,6 +134,9 @@ func (s *session) contents(file word) word {
 	}
 	name := s.resolve(file.text)
 	if held, ok := s.files[name]; ok {
+		return held
+	}
+	if held, ok := s.recall(name); ok {
 		return held
 	}
 	if matches("*venv/*|*/node_modules/*", name) {

@@ -1,12 +1,13 @@
 // Package shell infers the side effects of a shell command from its text.
 //
 // It parses the command as Bash (or, failing that, Zsh), follows what the text alone decides (the directory, plain
-// variables, what is piped where) and looks each program up in tables. It runs nothing, and reads neither the file
-// system nor the environment, so the same command in the same [Context] always gives the same effects.
+// variables, what is piped where) and looks each program up in tables. It runs nothing, and knows of the file system
+// and the environment only what its [Context] says.
 //
 // Every branch counts as taken. A program that the tables lack has no effect beyond being run, writing the file that
 // its --output names and reaching the URLs among its operands; a command that cannot be read has the effect unknown; a
-// path that cannot be resolved leaves its effect without a target. Nothing is redacted or shortened: that is for the caller.
+// path that is partly known is a glob, and one that is not known leaves its effect without a target. Nothing is redacted
+// or shortened: that is for the caller.
 package shell
 
 import (
@@ -18,19 +19,19 @@ import (
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-// Past any of these limits, what is left of the command is unknown.
+// Past any of these limits, what is left of the command is unknown, and [MetLimit] says so.
 const (
-	maxLength  = 256 << 10 // bytes in a command: what one event can hold
-	maxDepth   = 64        // nested blocks, substitutions, wrappers and scripts
-	maxOptions = 256       // options in one call
-	maxEffects = 256       // effects with a target; later ones keep their type and risk
-	maxWork    = 8 << 20   // bytes expanded and parsed again; loops and variables can multiply a short command
-	stepWork   = 32        // what a statement or a word costs beside its bytes
+	maxLength  = 1 << 20  // bytes in a command, which is more than a model writes in one call
+	maxDepth   = 64       // nested blocks, substitutions, wrappers and scripts
+	maxOptions = 256      // options in one call
+	maxEffects = 256      // effects with a target; later ones keep their type and risk
+	maxWork    = 16 << 20 // bytes expanded and parsed again; loops and variables can multiply a short command
+	stepWork   = 32       // what a statement or a word costs beside its bytes
 )
 
 // Classify returns the effects of a command: first the executeCommand itself, then what it implies, each once.
 func Classify(command string, in Context) []events.Effect {
-	return classify(command, in, func(s *session) word { return s.script(word{text: command}, word{}) })
+	return classify(command, in, func(s *session) word { return s.script(word{text: command[:min(len(command), maxLength)]}, word{}) })
 }
 
 // ClassifyArgs is [Classify] for a program that is run without a shell, so that nothing in argv is expanded.
@@ -46,22 +47,20 @@ func ClassifyArgs(argv []string, in Context) []events.Effect {
 	return classify(strings.Join(quoted, " "), in, func(s *session) word { return s.run(words, word{}) })
 }
 
-// File returns the effects of a tool that reads, writes or deletes path: the access itself, tagged guardConfig if it
-// changes agent settings, git hooks or CI workflows, and then accessSecret if it reads credentials.
+// File returns the effects of a tool that reads, writes or deletes path: the access itself, with the tags that its
+// place gives it, and then accessSecret if it reads credentials.
 func File(access events.SideEffect, path string, in Context) []events.Effect {
 	s := newSession(in)
-	resolved := s.resolve(path)
-	own := events.Effect{Type: access, Target: displayPath(resolved)}
-	if own.Target == "" {
-		own.Target = path // too long to resolve, but the tool did name it
+	name := s.resolve(path)
+	s.reveal(s.accessFile(access, name))
+	if len(s.effects) == 0 || s.effects[0].Type != access {
+		return []events.Effect{{Type: access, Target: path}}
 	}
-	switch {
-	case access == events.ReadFile && s.holdsSecret(resolved):
-		return []events.Effect{own, {Type: events.AccessSecret, Target: own.Target, Basis: events.Inferred}}
-	case access != events.ReadFile && isGuard(access, resolved):
-		own.Risk = []events.Risk{events.RiskGuardConfig}
+	s.effects[0].Basis = ""
+	if s.effects[0].Target == "" {
+		s.effects[0].Target = path // too long to resolve, but the tool did name it
 	}
-	return []events.Effect{own}
+	return s.effects
 }
 
 // MetLimit reports whether the effects say that part of their command went unread, because it was past a limit.
@@ -88,9 +87,8 @@ func classify(command string, in Context, run func(*session) word) (effects []ev
 	}()
 	if len(command) > maxLength {
 		s.unknown("a command over the length limit")
-	} else {
-		s.reveal(run(s))
 	}
+	s.reveal(run(s))
 	return s.effects
 }
 

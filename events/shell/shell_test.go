@@ -30,8 +30,8 @@ func TestContexts(t *testing.T) {
 		{windows, `rm /d/x C:/y E:\z\w /tmp/a`, `delete(D:\x) delete(C:\y) delete(E:\z\w) delete(/tmp/a)`},
 		{windows, `rm '\\server\share\a'`, `delete(\\server\share\a)`},
 		{windows, `cat ~/.AWS/Credentials "$USERPROFILE/.npmrc"`, `secret(C:\Users\me\.AWS\Credentials) secret(C:\Users\me\.npmrc)`},
-		{windows, `"C:\Program Files\Git\cmd\git.exe" push -f 2>NUL >/dev/null`, "publish!force network"},
-		{windows, `scp C:/a host.example:; npm.cmd ci`, `read(C:\a) publish network install`},
+		{windows, `"C:\Program Files\Git\cmd\git.exe" push -f 2>NUL >/dev/null`, "publish!force network!routine"},
+		{windows, `scp C:/a host.example:; npm.cmd ci`, `read(C:\a) publish!remoteChange@host.example network network!routine install!routine`},
 	} {
 		if problem := mismatch(Classify(c.command, c.in), c.want); problem != "" {
 			t.Errorf("%q in %v: %s", c.command, c.in, problem)
@@ -91,7 +91,7 @@ func TestLimits(t *testing.T) {
 		fmt.Fprintf(&many, "touch f%d;", i)
 	}
 	for name, c := range map[string]struct{ command, want string }{
-		"length":        {"rm " + strings.Repeat("a", maxLength), "unknown"},
+		"length":        {"rm a\n: " + strings.Repeat("a", maxLength) + "; rm b", "delete(/w/a) unknown"},
 		"subshells":     {strings.Repeat("( ", 100) + "rm a" + strings.Repeat(" )", 100), "unknown"},
 		"substitutions": {strings.Repeat("$(", 50_000) + strings.Repeat(")", 50_000), "unknown"},
 		"wrappers":      {strings.Repeat("sudo ", 100) + "rm a", "unknown"},
@@ -103,13 +103,16 @@ func TestLimits(t *testing.T) {
 		"many braces":   {"echo " + strings.Repeat(strings.Repeat("{a,b}", 9)+strings.Repeat("$a", 200)+" ", 500), "unknown"},
 		"long list":     {strings.Repeat("true && ", 5000) + "rm a", "delete(/w/a)"},
 		"long pipeline": {strings.Repeat("cat | ", 5000) + "rm a", "delete(/w/a)"},
-		"braces":        {"rm " + strings.Repeat("{a,b}", 100), "delete()"},
-		"long document": {"cat > a <<END\n" + strings.Repeat("text\n", 50_000) + "END", "write(/w/a)"},
+		"braces":        {"rm " + strings.Repeat("{a,b}", 100), "delete unknown"},
+		"long document": {"cat > a <<END\n" + strings.Repeat("text\n", 150_000) + "END\ngit push -f", "write(/w/a) publish!force network!routine"},
 	} {
 		effects := Classify(c.command, testContext)
 		checkInvariants(t, c.command, effects)
 		if problem := mismatch(effects, c.want); problem != "" || len(effects) > maxEffects+20 {
-			t.Errorf("%s: %d effects, %s", name, len(effects), problem)
+			t.Errorf("%s: %d effects, %.200s", name, len(effects), problem)
+		}
+		if want := strings.Contains(c.want, "unknown"); MetLimit(effects) != want && name != "substitutions" {
+			t.Errorf("%s: MetLimit is %v", name, !want)
 		}
 	}
 }

@@ -30,7 +30,8 @@ func options(programs, valued string) rule {
 	return rule{programs: programs, syntax: optionSyntax{valued: valued}, shared: true}
 }
 
-// values names the options that take a value, so that the value is not mistaken for an operand.
+// values names the options that take a value, so that the value is not mistaken for an operand. In -p? the value
+// can only be attached.
 func (r rule) values(valued string) rule {
 	r.syntax.valued = valued
 	return r
@@ -60,9 +61,10 @@ var (
 )
 
 func allRules() []rule {
-	return slices.Concat(builtinRules(), wrapperRules(), interpreterRules(), textRules(), fileRules(), archiveRules(),
-		gitRules(), forgeRules(), packageRules(), toolRules(), httpRules(), networkRules(), containerRules(), cloudRules(),
-		serviceRules(), databaseRules(), versionControlRules(), secretRules(), systemRules(), windowsRules())
+	return slices.Concat(builtinRules(), wrapperRules(), interpreterRules(), textRules(), fileRules(), archiveRules(), diskRules(),
+		gitRules(), versionControlRules(), forgeRules(), packageRules(), toolRules(), taskRules(), agentRules(), httpRules(),
+		networkRules(), remoteShellRules(), containerRules(), clusterRules(), cloudRules(), infrastructureRules(), storageRules(),
+		hostingRules(), serviceRules(), databaseRules(), migrationRules(), queueRules(), secretRules(), systemRules(), windowsRules())
 }
 
 func lookup(name string) *program {
@@ -99,13 +101,19 @@ func programName(command string) string {
 	if stem := strings.TrimRight(name, "0123456789."); matches("python|pypy|pip|ruby|perl|php|lua|gpg", stem) {
 		return stem
 	}
+	if matches("mkfs.*|newfs_*", name) {
+		return "mkfs"
+	}
+	if matches("kafka-*.sh", name) {
+		return strings.TrimSuffix(name, ".sh")
+	}
 	return name
 }
 
 // isOwnScript reports whether a command is a path to the project's own program, which may share a name with a known one.
 func isOwnScript(command string) bool {
 	return strings.Contains(command, "/") &&
-		!matches("*bin/*|*/Scripts/*|*.exe|*.cmd|*/gradlew|*/mvnw|"+hole+"/"+baseName(command), command)
+		!matches("*bin/*|*/Scripts/*|*.exe|*.cmd|*/gradlew|*/mvnw|*/manage.py|*/artisan|*/mc|*/git-core/*|"+hole+"/"+baseName(command), command)
 }
 
 // run follows one program with its arguments, and returns what it prints.
@@ -120,13 +128,14 @@ func (s *session) run(argv []word, stdin word) word {
 			return s.runFile(held, argv[1:], stdin)
 		}
 	}
-	if strings.Contains(name, hole) {
+	passed := word{text: hole, bulk: stdin.bulk, accessed: stdin.accessed} // any program may print what it reads
+	if strings.Contains(name, hole) || command.listing != 0 && isGlob(name) {
 		if command.isDownload() {
 			s.runDownload()
 		} else {
 			s.unknown("a command that is computed as it runs")
 		}
-		return unresolved
+		return passed
 	}
 	p := lookup(name)
 	if isOwnScript(command.text) {
@@ -134,10 +143,10 @@ func (s *session) run(argv []word, stdin word) word {
 	} else if p == nil {
 		p = unlistedProgram(writes(namedOutputs), connects(webAddresses))
 	}
-	c := &call{session: s, name: name, args: argv[1:], stdin: stdin, out: unresolved}
+	c := &call{session: s, name: name, args: argv[1:], stdin: stdin, out: passed}
 	r := p.match(c)
 	if r == nil || c.asksForHelp() {
-		return unresolved
+		return passed
 	}
 	return s.nested(func() word {
 		c.do(r.actions...)
@@ -168,7 +177,11 @@ func namedOutputs(c *call) []word {
 
 // match finds the rule for a call, and parses the call's arguments by it.
 func (p *program) match(c *call) *rule {
-	c.parse(p.syntax, 0)
+	shared := p.syntax
+	c.parse(shared, 0)
+	if len(p.rules) > 1 {
+		shared = c.withUnlistedOptions(shared)
+	}
 	operands := c.operands
 	for _, r := range p.rules {
 		n := len(r.subcommands)
@@ -178,15 +191,29 @@ func (p *program) match(c *call) *rule {
 			continue
 		}
 		if r.syntax != (optionSyntax{}) {
-			c.parse(p.syntax.with(r.syntax), n)
+			c.parse(shared.with(r.syntax), n)
 		}
 		if len(c.operands) < n {
-			c.parse(p.syntax, 0) // the rule's own options took the subcommand for a value
+			c.parse(shared, 0) // the rule's own options took the subcommand for a value
 		}
 		c.subcommands, c.operands = c.operands[:n], c.operands[n:]
 		return r
 	}
 	return nil
+}
+
+// withUnlistedOptions parses a call again if an option that the tables lack stands before its subcommand, with a value
+// that no subcommand looks like, as in --timeout 5s.
+func (c *call) withUnlistedOptions(syntax optionSyntax) optionSyntax {
+	for i := 1; i < min(len(c.args), 16) && len(c.operands) > 1; i++ {
+		option, value := c.args[i-1].text, c.args[i].text
+		if value == c.operands[0].text && matches("--*", option) && option != "--" && !strings.Contains(option, "=") &&
+			value != "" && (!isLetter(value[0]) || strings.ContainsAny(value, "/=")) {
+			syntax.valued += " " + option
+			c.parse(syntax, 0)
+		}
+	}
+	return syntax
 }
 
 // runFile follows a file that this same command wrote or downloaded.

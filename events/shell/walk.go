@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -20,9 +21,14 @@ func (s *session) script(source, stdin word) word {
 		s.runDownload()
 		return unresolved
 	}
+	if source.listing != 0 && !strings.Contains(source.text, " ") {
+		source.text = hole
+	}
 	if !s.spend(len(source.text)) {
 		return unresolved
 	}
+	defer func(outer word) { s.inHoles = outer }(s.inHoles)
+	s.inHoles = word{secret: source.secret, accessed: source.accessed, listing: source.listing}
 	text := strings.ToValidUTF8(strings.TrimPrefix(source.text, "\uFEFF"), "\uFFFD")
 	stmts, ok := parse(text, syntax.LangBash)
 	if !ok {
@@ -89,13 +95,21 @@ func (s *session) statement(stmt *syntax.Stmt, stdin word) word {
 type sink struct {
 	name    string // resolved before the command runs, which may change directory
 	appends bool
+	host    string // set instead of name for Bash's /dev/tcp
 }
 
 func (s *session) fill(to sink, out word) {
 	if to.name == "/dev/null" {
 		return
 	}
-	s.reveal(out)
+	if to.name == "" {
+		s.send(to.host, out)
+		return
+	}
+	s.keep(to.name, out)
+	if out.committed == to.name && !to.appends {
+		s.accessFile(events.WriteFile, to.name, s.discarding()...)
+	}
 	if earlier, ok := s.files[to.name]; to.appends && ok {
 		out = s.join([]word{earlier, out}, "")
 	} else if to.appends {
@@ -103,6 +117,7 @@ func (s *session) fill(to sink, out word) {
 	}
 	if to.name != hole {
 		s.files[to.name] = out
+		s.remember(to.name, out)
 	}
 }
 
@@ -115,14 +130,13 @@ func (s *session) redirect(r *syntax.Redirect, stdin *word) (sink, bool) {
 	file := s.expand(r.Word)
 	if socket, ok := cutAnyPrefix(file.text, "/dev/tcp/", "/dev/udp/"); ok && r.Op != syntax.WordHdoc {
 		s.add(events.NetworkAccess, Host(socket))
-		return sink{}, false
+		return sink{host: Host(socket)}, r.N == nil && strings.HasPrefix(r.Op.String(), ">")
 	}
 	switch r.Op {
 	case syntax.WordHdoc:
 		*stdin = file
 	case syntax.RdrIn:
-		s.access(events.ReadFile, file)
-		*stdin = s.contents(file)
+		*stdin = s.read(file)
 	case syntax.DplIn:
 	default:
 		if r.Op == syntax.DplOut && (r.N != nil || !file.known() || strings.Trim(file.text, "0123456789-") == "") {
@@ -130,7 +144,7 @@ func (s *session) redirect(r *syntax.Redirect, stdin *word) (sink, bool) {
 		}
 		s.access(events.WriteFile, file)
 		if r.N == nil || r.N.Value == "1" {
-			return sink{s.resolve(file.text), strings.Contains(r.Op.String(), ">>")}, true
+			return sink{name: cmp.Or(s.resolve(file.text), hole), appends: strings.Contains(r.Op.String(), ">>")}, true
 		}
 	}
 	return sink{}, false
@@ -171,7 +185,7 @@ func (s *session) command(cmd syntax.Command, stdin word) word {
 			return word{}
 		}
 	case *syntax.DeclClause:
-		if cmd.Variant.Value == "export" && len(cmd.Args) == 0 {
+		if listed("export declare typeset", cmd.Variant.Value) && !slices.ContainsFunc(cmd.Args, namesSomething) {
 			return environment
 		}
 		for _, assign := range cmd.Args {
@@ -185,6 +199,11 @@ func (s *session) command(cmd syntax.Command, stdin word) word {
 	}
 	s.within(cmd)
 	return unresolved
+}
+
+// namesSomething is false of the options with which export and declare still list the environment.
+func namesSomething(arg *syntax.Assign) bool {
+	return arg.Name != nil || arg.Value == nil || !listed("-p -x -px -xp", arg.Value.Lit())
 }
 
 // within follows the commands inside a node that has no meaning of its own here, such as a test or arithmetic.
@@ -264,6 +283,8 @@ func (s *session) simple(cmd *syntax.CallExpr, stdin word) word {
 	var out word
 	if body := s.funcs[argv[0].text]; body != nil {
 		out = s.callFunction(body, argv, stdin)
+	} else if alias, ok := s.aliases[argv[0].text]; ok {
+		out = s.run(append(s.split(alias), argv[1:]...), stdin)
 	} else {
 		out = s.run(argv, stdin)
 	}
@@ -304,8 +325,19 @@ func (s *session) assign(assign *syntax.Assign) {
 
 // setPlain assigns one value. A secret is not carried into targets, where redaction could no longer tell what it is.
 func (s *session) setPlain(name string, value word) {
-	if isSecretName(name) {
-		value = value.blurred()
+	if isSecretName(name) && !matches("file:*|sqlite*", value.text) && value.text != hole {
+		value = value.saying(withoutCredentials(value.text))
 	}
 	s.set(name, value)
+}
+
+// withoutCredentials returns the host and the database of a database's URL, and nothing of any other secret.
+func withoutCredentials(secret string) string {
+	scheme, rest, _ := strings.Cut(secret, "://")
+	if !matches("postgres*|mysql*|mariadb|redis*|mongodb*|sqlserver", scheme) || Host(secret) == "" {
+		return hole
+	}
+	_, database, _ := strings.Cut(rest[strings.LastIndexByte(rest, '@')+1:], "/")
+	database, _, _ = strings.Cut(database, "?")
+	return scheme + "://" + Host(secret) + "/" + database
 }

@@ -35,4 +35,4 @@ func DecodePowerShell(encoded string) (script string, ok bool) {
 }
 
 // HoldsSecret reports whether a file of this name holds credentials.
-func HoldsSecret(path string) bool { return (&session{home: "~"}).holdsSecret(path) }
+func HoldsSecret(path string) bool { return (&session{place: place{home: "~"}}).holdsSecret(path) }

@@ -18,11 +18,26 @@ const maxBraces = 512
 // A word is what is known of an argument, a variable, a file's contents or a program's output.
 type word struct {
 	text        string
-	downloaded  bool   // it came from the network
-	secret      string // the secret from the environment that it holds
 	substituted *word  // for <(command), what reading this file gives
 	variable    string // the variable from the environment that it is
+	committed   string // the file whose committed contents it is
+	listing     listing
+
+	// Where it came from. These pass on to whatever is made of it.
+	downloaded bool   // the network
+	bulk       bool   // the workspace or a database, packed up
+	secret     string // a secret that is no effect until it is shown, such as one in the environment
+	secretOn   string // the machine of that secret
+	accessed   uint64 // the secrets that were read to make it: bit i stands for session.secrets[i]
 }
+
+// A listing is a word whose text is globs, in place of the names of files that a program such as find prints.
+type listing uint8
+
+const (
+	someFiles listing = iota + 1 // only some of those that the globs match
+	allFiles
+)
 
 var (
 	unresolved  = word{text: hole}
@@ -39,7 +54,24 @@ func (w word) isDownload() bool { return w.downloaded && strings.Trim(w.text, ho
 func (w word) blurred() word { return w.saying(hole) }
 
 func (w word) saying(text string) word {
-	return word{text: text, downloaded: w.downloaded, secret: w.secret}
+	w.text, w.substituted, w.variable, w.committed, w.listing = text, nil, "", "", 0
+	return w
+}
+
+// with adds where other came from to where w did.
+func (w word) with(other word) word {
+	w.downloaded, w.bulk, w.accessed = w.downloaded || other.downloaded, w.bulk || other.bulk, w.accessed|other.accessed
+	if w.secret == "" {
+		w.secret, w.secretOn = other.secret, other.secretOn
+	}
+	return w
+}
+
+// listed is saying for a part or a respelling of w, which is a listing if w is.
+func (w word) listed(text string) word {
+	part := w.saying(text)
+	part.listing = w.listing
+	return part
 }
 
 func (s *session) join(words []word, separator string) word {
@@ -56,9 +88,8 @@ func (s *session) join(words []word, separator string) word {
 			text.WriteString(separator)
 		}
 		text.WriteString(w.text)
-		joined.downloaded = joined.downloaded || w.downloaded
-		if joined.secret == "" {
-			joined.secret = w.secret
+		if joined = joined.with(w); w.listing != 0 && joined.listing != someFiles {
+			joined.listing = w.listing
 		}
 	}
 	joined.text = text.String()
@@ -97,7 +128,7 @@ func (s *session) split(w word) []word {
 		if !s.spend(0) {
 			break
 		}
-		words = append(words, w.saying(field))
+		words = append(words, w.listed(field))
 	}
 	return words
 }
@@ -191,8 +222,12 @@ func (s *session) expand(w *syntax.Word) word {
 		case !bare || !strings.HasPrefix(first.Value, "~"):
 		case rest == "" || rest[0] == '/':
 			value.text = s.home + rest
+		case rest == "+" || strings.HasPrefix(rest, "+/"):
+			value.text = s.here().text + rest[1:]
+		case isLetter(rest[0]):
+			value.text = s.homeOfUser(rest)
 		default:
-			value.text = hole + rest // another user's home
+			value.text = hole + rest
 		}
 	}
 	return value
@@ -225,7 +260,7 @@ func (s *session) parts(parts []syntax.WordPart, escapable string) word {
 			values[i] = s.nested(func() word { return s.parameter(part) })
 		case *syntax.CmdSubst:
 			out := s.subshell(func() word { return s.list(part.Stmts, word{}) })
-			values[i] = out.saying(strings.TrimRight(out.text, "\n"))
+			values[i] = out.listed(strings.TrimRight(out.text, "\n"))
 		case *syntax.ProcSubst:
 			out := s.subshell(func() word { return s.list(part.Stmts, unresolved) })
 			values[i] = word{text: hole, substituted: &out}
@@ -236,8 +271,22 @@ func (s *session) parts(parts []syntax.WordPart, escapable string) word {
 		if !s.spend(len(values[i].text)) {
 			return unresolved
 		}
+		if s.inHoles.isPrivate() && isLiteral(part) && !values[i].known() {
+			values[i] = values[i].with(s.inHoles)
+		}
+		if isLiteral(part) && s.inHoles.listing != 0 && isGlob(values[i].text) {
+			values[i].listing = s.inHoles.listing
+		}
 	}
 	return s.join(values, "")
+}
+
+func isLiteral(part syntax.WordPart) bool {
+	switch part.(type) {
+	case *syntax.Lit, *syntax.SglQuoted:
+		return true
+	}
+	return false
 }
 
 func isPlain(p *syntax.ParamExp) bool {
@@ -249,7 +298,7 @@ func (s *session) parameter(p *syntax.ParamExp) word {
 	if !isPlain(p) || p.Index != nil {
 		s.within(p)
 		if p.Param != nil && (p.Slice != nil || p.Repl != nil) {
-			return word{text: hole, secret: s.variable(p.Param.Value).secret} // a part of a secret
+			return s.variable(p.Param.Value).blurred() // a part of a secret is one too
 		}
 		return unresolved
 	}
@@ -264,7 +313,12 @@ func (s *session) parameter(p *syntax.ParamExp) word {
 			return operand
 		}
 		return value
-	case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
+	case syntax.ErrorUnset:
+		return value
+	case syntax.ErrorUnsetOrNull:
+		if value.text == hole {
+			value.listing = someFiles // it cannot be empty, so it does not stand for the root
+		}
 		return value
 	case syntax.RemSmallSuffix:
 		if operand.text == ".*" && value.known() {
@@ -292,6 +346,15 @@ func (s *session) variable(name string) word {
 		return word{text: s.home}
 	case name == "PWD":
 		return s.here()
+	case listed("TMPDIR TEMP TMP", name):
+		return word{text: s.tempDir}
+	case name == "XDG_CONFIG_HOME":
+		return word{text: s.home + "/.config"}
+	case name == "CLAUDE_CONFIG_DIR" || name == "CODEX_HOME":
+		agent, _, _ := strings.Cut(strings.ToLower(name), "_")
+		return word{text: s.home + "/." + agent}
+	case name == "CLAUDE_PROJECT_DIR" && isAbsolute(s.workspace):
+		return word{text: s.workspace}
 	case isSecretName(name) && name == strings.ToUpper(name):
 		return word{text: hole, secret: "$" + name, variable: name}
 	}
