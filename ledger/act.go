@@ -10,25 +10,25 @@ import (
 // takeAct appends an act as a system record, or as a rejected one if it does not fit the ledger.
 func (s *sequencer) takeAct(m *Message) ([]events.Receipt, error) {
 	id, err := s.identifyBytes("act", m.Sender, m.Data)
-	if err != nil || id.held {
+	if err != nil || id.taken {
 		return []events.Receipt{{Position: id.position, Status: events.Duplicate}}, err
 	}
-	act, unfit := record.ParseAct(m.Data)
+	act, invalid := record.ParseAct(m.Data)
 	var c *chain
-	if unfit == nil {
+	if invalid == nil {
 		if c, err = s.chain(act.Chain()); err != nil {
 			return nil, err
 		}
-		unfit = s.checkAct(act, c)
+		invalid = s.checkAct(act, c)
 	}
-	if unfit == nil {
-		if unfit, err = s.checkHolds(act); err != nil {
+	if invalid == nil {
+		if invalid, err = s.checkHolds(act); err != nil {
 			return nil, err
 		}
 	}
-	if unfit != nil {
+	if invalid != nil {
 		var admission record.Admission
-		admission.Reject(record.CodeInvalidAct, unfit.Error())
+		admission.Reject(record.CodeInvalidAct, invalid.Error())
 		receipt, err := s.reject(m, 0, m.Data, admission)
 		return []events.Receipt{receipt}, err
 	}
@@ -40,7 +40,7 @@ func (s *sequencer) takeAct(m *Message) ([]events.Receipt, error) {
 	if err := errors.Join(s.claim(c, id), s.add(c, r)); err != nil {
 		return nil, err
 	}
-	return []events.Receipt{{Position: r.Position, Status: events.Appended}}, s.enact(act, r, c)
+	return []events.Receipt{{Position: r.Position, Status: events.Appended}}, s.applyAct(act, r, c)
 }
 
 // checkAct says why an act does not fit the ledger as it stands. c is the chain that it would join.
@@ -71,8 +71,8 @@ func (c *chain) checkRun() error {
 	return nil
 }
 
-// enact does what the act in r says.
-func (s *sequencer) enact(act *record.Act, r *record.Record, c *chain) error {
+// applyAct does what the act in r says.
+func (s *sequencer) applyAct(act *record.Act, r *record.Record, c *chain) error {
 	switch {
 	case act.Genesis != nil:
 		s.next.Origin, s.next.Key, s.next.KeyRecord = act.Genesis.Origin, act.Genesis.Key, r.Hash

@@ -92,7 +92,7 @@ func (l *Ledger) Append(messages []Message) (Commit, error) {
 
 	// 3. Let readers see the records, sign their head and keep it outside the store. A crash before that leaves the
 	// store ahead of its head, and Open signs the rest.
-	if err := l.release(s.next); err != nil {
+	if err := l.publish(s.next); err != nil {
 		return Commit{}, l.fail(err)
 	}
 

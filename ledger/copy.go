@@ -43,7 +43,7 @@ func (l *Ledger) Copy(w io.Writer) (head []byte, err error) {
 			}
 		}
 	}
-	return l.vetted(head, storeError(entries.Error()))
+	return l.checked(head, storeError(entries.Error()))
 }
 
 // Load makes a ledger from what [Ledger.Copy] wrote and returned. It checks nothing but the form: open the ledger

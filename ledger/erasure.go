@@ -34,12 +34,12 @@ func (e Erasure) chain() record.Hash {
 	return record.RunKey(e.Run)
 }
 
-// erase enacts the erasure in r. A run goes whole. A stray that came after the erasure was drawn up stays: nobody
+// erase applies the erasure in r. A run goes whole. A stray that came after the erasure was planned stays: nobody
 // has looked at it.
 func (s *sequencer) erase(r *record.Record, c *chain) error {
 	records := min(r.Act.Erasure.Records, r.Index)
 	if r.Run != "" {
-		records, c.erasedAt, s.chains.urgent = r.Index, r.Position, append(s.chains.urgent, c)
+		records, c.erasedAt, s.chains.mustSave = r.Index, r.Position, append(s.chains.mustSave, c)
 	}
 	return s.batch.Set(key(prefixErasure, nil, r.Position), append(appendNumbers(nil, records), r.Run...), nil)
 }

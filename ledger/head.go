@@ -19,12 +19,12 @@ import (
 
 const headFile = "head"
 
-// keptHead is the newest signed head. It is kept in a file beside the store, so that a store that was rolled back
+// headStore is the newest signed head. It is kept in a file beside the store, so that a store that was rolled back
 // or lost its log's tail is noticed.
 //
 // The file is overwritten in place: a head fits in one disk sector and never gets shorter. It is synced before a
 // head is handed out, not at every commit, since a head that nobody has seen cannot be contradicted.
-type keptHead struct {
+type headStore struct {
 	mu       sync.Mutex
 	signed   []byte
 	file     vfs.File
@@ -37,11 +37,11 @@ type keptHead struct {
 
 // Head returns the newest signed head. Its size is at least what Size returned before the call, except in a
 // ledger that is read-only or awaits a head, which gives the file as it found it.
-func (l *Ledger) Head() ([]byte, error) { return l.vetted(l.durableHead()) }
+func (l *Ledger) Head() ([]byte, error) { return l.checked(l.durableHead()) }
 
-func (l *Ledger) vetted(signed []byte, err error) ([]byte, error) {
-	if err == nil && l.options.Vet != nil {
-		err = l.options.Vet(signed)
+func (l *Ledger) checked(signed []byte, err error) ([]byte, error) {
+	if err == nil && l.options.CheckHead != nil {
+		err = l.options.CheckHead(signed)
 	}
 	if err != nil {
 		return nil, err
@@ -72,29 +72,29 @@ func (l *Ledger) openHead() error {
 		return fmt.Errorf("opening the head file: %w", err)
 	}
 	if s := l.committed.Load(); s.Tree.Size > 0 {
-		return l.release(s)
+		return l.publish(s)
 	}
 	return nil
 }
 
-// release shows a durable state to readers. Under the head's lock, so that none gets a head without its records or
+// publish shows a durable state to readers. Under the head's lock, so that none gets a head without its records or
 // records without their head.
-func (l *Ledger) release(s *state) error {
+func (l *Ledger) publish(s *state) error {
 	l.head.mu.Lock()
 	defer l.head.mu.Unlock()
 	l.committed.Store(s)
 	if awaited := l.head.awaited.Load(); awaited != nil {
-		if err := l.holdAgainst(s, *awaited); err != nil {
-			return refusal(err)
+		if err := l.compareHeads(s, *awaited); err != nil {
+			return withRecoveryHint(err)
 		}
 		if _, waiting := l.Awaited(); waiting {
 			return nil
 		}
 	}
-	return l.head.keep(l.options, s)
+	return l.head.signAndWrite(l.options, s)
 }
 
-// checkHeads holds the store against its own tree, the kept head and the anchor.
+// checkHeads compares the store with its own tree, the kept head and the anchor.
 func (l *Ledger) checkHeads(s *state) error {
 	var heads []record.Head
 	// The first head is synced, so only a crash right after genesis leaves none.
@@ -113,7 +113,7 @@ func (l *Ledger) checkHeads(s *state) error {
 		heads = append(heads, anchor)
 	}
 	slices.SortFunc(heads, func(a, b record.Head) int { return cmp.Compare(a.Size, b.Size) })
-	if err := l.holdAgainst(s, heads); err != nil {
+	if err := l.compareHeads(s, heads); err != nil {
 		return err
 	}
 	if awaited, waiting := l.Awaited(); waiting && !l.options.Restored {
@@ -122,10 +122,10 @@ func (l *Ledger) checkHeads(s *state) error {
 	return nil
 }
 
-// holdAgainst checks the store against those of the heads, sorted by size, that it has reached, and awaits the rest.
-func (l *Ledger) holdAgainst(s *state, heads []record.Head) error {
+// compareHeads checks the store against those of the heads, sorted by size, that it has reached, and awaits the rest.
+func (l *Ledger) compareHeads(s *state, heads []record.Head) error {
 	for i, head := range heads {
-		if err := l.Agrees(head); err != nil {
+		if err := l.CheckConsistent(head); err != nil {
 			return err
 		}
 		if head.Size > s.Tree.Size {
@@ -137,8 +137,8 @@ func (l *Ledger) holdAgainst(s *state, heads []record.Head) error {
 	return nil
 }
 
-// Agrees says why a head is of another ledger or history. One of more records than the ledger has cannot be told.
-func (l *Ledger) Agrees(head record.Head) error {
+// CheckConsistent says why a head is of another ledger or history. One of more records than the ledger has cannot be told.
+func (l *Ledger) CheckConsistent(head record.Head) error {
 	if origin := l.Origin(); origin != "" && head.Origin != origin {
 		return fmt.Errorf("the head is of the ledger %q, and this is %q", head.Origin, origin)
 	}
@@ -154,12 +154,12 @@ func (l *Ledger) Agrees(head record.Head) error {
 
 // KeptHead returns the head file of the ledger in dir as it lies, without opening the store, which may be past that.
 func KeptHead(dir string) ([]byte, error) {
-	var h keptHead
+	var h headStore
 	err := h.read(Options{Dir: dir})
 	return h.signed, err
 }
 
-func (h *keptHead) read(options Options) error {
+func (h *headStore) read(options Options) error {
 	file, err := options.files().Open(options.files().PathJoin(options.Dir, headFile))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -171,7 +171,7 @@ func (h *keptHead) read(options Options) error {
 	return err
 }
 
-func (h *keptHead) open(options Options) (err error) {
+func (h *headStore) open(options Options) (err error) {
 	if h.file, err = options.files().OpenReadWrite(options.files().PathJoin(options.Dir, headFile), vfs.WriteCategoryUnspecified); err != nil {
 		return err
 	}
@@ -179,8 +179,8 @@ func (h *keptHead) open(options Options) (err error) {
 	return syncDir(options.files(), options.Dir)
 }
 
-// keep signs the head of s, which must be durable, and writes it to the file.
-func (h *keptHead) keep(options Options, s *state) (err error) {
+// signAndWrite signs the head of s, which must be durable, and writes it to the file.
+func (h *headStore) signAndWrite(options Options, s *state) (err error) {
 	if kept, err := record.ParseHead(h.signed); err == nil && kept == s.head() {
 		return nil
 	}
@@ -204,7 +204,7 @@ func (h *keptHead) keep(options Options, s *state) (err error) {
 	return nil
 }
 
-func (h *keptHead) sync() error {
+func (h *headStore) sync() error {
 	if h.unsynced {
 		if err := h.file.Sync(); err != nil {
 			return fmt.Errorf("syncing the head: %w", err)
@@ -214,7 +214,7 @@ func (h *keptHead) sync() error {
 	return nil
 }
 
-func (h *keptHead) close() error {
+func (h *headStore) close() error {
 	if h.file == nil {
 		return nil
 	}

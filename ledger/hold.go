@@ -27,15 +27,15 @@ func holdAgainst(db pebble.Reader, run string) (position uint64, held bool, err 
 	return getPosition(db, holdKey(run))
 }
 
-// checkHolds says why an act does not fit the holds in force. It is the ledger that decides, and not whoever draws up
+// checkHolds says why an act does not fit the holds in force. It is the ledger that decides, and not whoever plans
 // the act, so a hold and an erasure that cross end the same way on every replica.
-func (s *sequencer) checkHolds(act *record.Act) (unfit, err error) {
+func (s *sequencer) checkHolds(act *record.Act) (invalid, err error) {
 	if act.Erasure != nil {
 		position, held, err := holdAgainst(s.batch, act.Run)
 		if held {
-			unfit = fmt.Errorf("the legal hold at position %d stops the erasure", position)
+			invalid = fmt.Errorf("the legal hold at position %d stops the erasure", position)
 		}
-		return unfit, err
+		return invalid, err
 	}
 	hold := cmp.Or(act.Hold, act.Release)
 	if hold == nil {

@@ -21,7 +21,7 @@ func (s *span) holds(seq uint64) bool { return seq >= s.firstSeq && seq-s.firstS
 
 // identity is where an event stands in the index: held by the record at position, or free to be claimed.
 type identity struct {
-	held     bool
+	taken    bool
 	position uint64
 
 	key  []byte // of an event without seq
@@ -32,7 +32,7 @@ func (s *sequencer) identify(c *chain, sender events.Sender, run string, event *
 	if event.Seq == 0 {
 		d := s.secret.digest(nil, "id", run, string(sender.Role), sender.Name, event.Source, event.ID)
 		if id.key = key(prefixDigest, d[:]); c.count > 0 {
-			id.position, id.held, err = getPosition(s.batch, id.key)
+			id.position, id.taken, err = getPosition(s.batch, id.key)
 		}
 		return id, err
 	}
@@ -46,7 +46,7 @@ func (s *sequencer) identify(c *chain, sender events.Sender, run string, event *
 		id.span.nextSeq = before.nextSeq
 		return id, err
 	}
-	id.held = true
+	id.taken = true
 	id.position, err = s.positionOf(c, before.firstIndex+event.Seq-before.firstSeq)
 	return id, err
 }
@@ -83,7 +83,7 @@ func (s *sequencer) spanAround(c *chain, seq uint64) (found span, err error) {
 func (s *sequencer) claim(c *chain, id identity) error {
 	if id.key != nil {
 		if c.inSpan() {
-			s.chains.urgent = append(s.chains.urgent, c)
+			s.chains.mustSave = append(s.chains.mustSave, c)
 		}
 		return s.batch.Set(id.key, appendNumbers(nil, s.next.Tree.Size), nil)
 	}
@@ -92,7 +92,7 @@ func (s *sequencer) claim(c *chain, id identity) error {
 		c.span.length++
 		return nil
 	}
-	s.chains.urgent = append(s.chains.urgent, c)
+	s.chains.mustSave = append(s.chains.mustSave, c)
 	if c.span = id.span; latest.length == 0 {
 		return nil
 	}
@@ -103,7 +103,7 @@ func (s *sequencer) claim(c *chain, id identity) error {
 func (s *sequencer) identifyBytes(what string, sender events.Sender, raw []byte) (id identity, err error) {
 	d := s.secret.digest(raw, what, string(sender.Role), sender.Name)
 	id.key = key(prefixDigest, d[:])
-	id.position, id.held, err = getPosition(s.batch, id.key)
+	id.position, id.taken, err = getPosition(s.batch, id.key)
 	return id, err
 }
 

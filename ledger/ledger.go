@@ -32,13 +32,13 @@ type Options struct {
 	Signer func(record.Key) (signature.Signer, error)
 	// ReadOnly opens the store as it is, even if it disagrees with the newest head, so that it can be examined.
 	ReadOnly bool
-	// Anchor, if set, is a signed head that was kept outside Dir. The store is held against it as against its own, so
+	// Anchor, if set, is a signed head that was kept outside Dir. The store is compared with it as with its own, so
 	// that a Dir that was rolled back whole is noticed.
 	Anchor []byte
 	// Restored lets a store open that is behind those heads. It signs nothing until it has reached them.
 	Restored bool
-	// Vet, if set, is asked before each head is handed out, and can withhold it. It may use the ledger.
-	Vet func(signed []byte) error
+	// CheckHead, if set, is asked before each head is handed out, and can withhold it. It may use the ledger.
+	CheckHead func(signed []byte) error
 	// Damaged, if set, is told whenever a read or a compaction meets a damaged file. It must not block.
 	Damaged func(error)
 	// Logger takes the store's errors. Nil discards them.
@@ -55,10 +55,10 @@ func (o Options) files() vfs.FS { return pebbledb.Files(o.Disk) }
 //  3. Readers see only what is durable. Pebble shows a write before its sync ends, so they go by committed.
 //  4. No head is signed for records that are not durable, and none is handed out until it is durable itself.
 type Ledger struct {
-	db      *pebble.DB
-	options Options
-	secret  *secret
-	mover   *mover
+	db        *pebble.DB
+	options   Options
+	secret    *secret
+	compactor *tableCompactor
 
 	// committed is replaced, never changed, after each commit.
 	committed atomic.Pointer[state]
@@ -69,7 +69,7 @@ type Ledger struct {
 	scratch  scratch
 	failed   error // after a failed write the chains may be ahead of the disk, so only reopening helps
 
-	head keptHead
+	head headStore
 }
 
 // ErrDamaged marks stored data that is unreadable or contradicts itself or the newest head. Such data is evidence:
@@ -90,7 +90,7 @@ func open(options Options, create bool) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{options: options, secret: secret, mover: newMover(), chains: chains{held: map[record.Hash]*chain{}}}
+	l := &Ledger{options: options, secret: secret, compactor: newTableCompactor(), chains: chains{cached: map[record.Hash]*chain{}}}
 	// Opening a store for writing replaces its log with what could be read of it, and so would destroy the evidence
 	// of a cut or damaged tail. So it is first examined as it lies.
 	if !create && !options.ReadOnly {
@@ -115,12 +115,12 @@ func open(options Options, create bool) (*Ledger, error) {
 	if l.failed != nil {
 		return nil, errors.Join(l.failed, l.Close())
 	}
-	l.mover.start(l.db)
+	l.compactor.start(l.db)
 	return l, nil
 }
 
 func (l *Ledger) load(options Options, create bool) (err error) {
-	if l.db, err = openStore(options, create, l.mover.flushed); err != nil {
+	if l.db, err = openStore(options, create, l.compactor.flushed); err != nil {
 		return err
 	}
 	s, err := loadState(l.db)
@@ -137,13 +137,13 @@ func (l *Ledger) check() error {
 		return fmt.Errorf("%w: its secret is not the one that it was written with; put the original back from a backup", ErrDamaged)
 	}
 	if err := l.checkHeads(s); err != nil {
-		return refusal(err)
+		return withRecoveryHint(err)
 	}
 	return nil
 }
 
-// refusal says of a store that must not be written to what its operator can do.
-func refusal(cause error) error {
+// withRecoveryHint says of a store that must not be written to what its operator can do.
+func withRecoveryHint(cause error) error {
 	if !errors.Is(cause, ErrDamaged) {
 		cause = fmt.Errorf("%w: %w", ErrDamaged, cause)
 	}
@@ -152,7 +152,7 @@ func refusal(cause error) error {
 
 // Close closes the ledger. No other call may be under way or follow.
 func (l *Ledger) Close() error {
-	l.mover.stop()
+	l.compactor.stop()
 	err := errors.Join(l.closeChains(), l.head.close())
 	if err == nil && l.failed == nil && !l.options.ReadOnly {
 		pebbledb.ShortenLog(l.db)

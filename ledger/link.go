@@ -56,7 +56,7 @@ func (s *sequencer) writeChunk() error {
 
 // finish puts into the batch all that is written once a commit.
 func (s *sequencer) finish() error {
-	all := s.next.Tree.Size-s.next.Indexed >= indexEvery || len(s.chains.held) > maxHeldChains
+	all := s.next.Tree.Size-s.next.Indexed >= indexEvery || len(s.chains.cached) > maxCachedChains
 	if err := s.saveChains(s.batch, s.next, all); err != nil {
 		return err
 	}

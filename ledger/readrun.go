@@ -13,8 +13,8 @@ import (
 
 // One goroutine reads ahead in about this many chunks of a run, and at most this much of its bodies.
 const (
-	stretchChunks = 4
-	stretchBytes  = 256 << 10
+	readAheadChunks = 4
+	readAheadBytes  = 256 << 10
 )
 
 // RunRecords yields the committed records of one chain, from its record index on. It ends after an error, and gives
@@ -46,15 +46,15 @@ func (l *Ledger) RunRecords(runKey record.Hash, index uint64) iter.Seq2[record.R
 	}
 }
 
-// stretch is a part of a run, with the records of as many of its first positions as were read ahead.
-type stretch struct {
+// runSegment is a part of a run, with the records of as many of its first positions as were read ahead.
+type runSegment struct {
 	positions []uint64
 	ahead     reader
 	records   []record.Raw
 }
 
 // eachOfRun visits a chain's records below position size. Those of an old run lie all over the disk and in no cache,
-// so several stretches are read at once, all from the store as it stood at the start.
+// so several segments are read at once, all from the store as it stood at the start.
 func (l *Ledger) eachOfRun(runKey record.Hash, index, size uint64, visit func(uint64, record.Raw) (more bool, err error)) error {
 	chunks, err := l.db.NewIter(numbered(prefixChunk, nil))
 	if err != nil {
@@ -64,9 +64,9 @@ func (l *Ledger) eachOfRun(runKey record.Hash, index, size uint64, visit func(ui
 	defer stored.close()
 	var reading sync.WaitGroup
 	defer reading.Wait()
-	stretches := func(yield func(*stretch, error) bool) {
-		for positions, err := range l.stretchesOf(runKey, index, size) {
-			s := &stretch{positions: positions, ahead: reader{ledger: l}}
+	segments := func(yield func(*runSegment, error) bool) {
+		for positions, err := range l.segmentsOf(runKey, index, size) {
+			s := &runSegment{positions: positions, ahead: reader{ledger: l}}
 			if err == nil {
 				s.ahead.chunks, err = chunks.Clone(pebble.CloneOptions{})
 			}
@@ -78,7 +78,7 @@ func (l *Ledger) eachOfRun(runKey record.Hash, index, size uint64, visit func(ui
 			}
 		}
 	}
-	for s, err := range parallel.Map(stretches, func(s *stretch) *stretch { defer reading.Done(); return s.readAhead() }) {
+	for s, err := range parallel.Map(segments, func(s *runSegment) *runSegment { defer reading.Done(); return s.readAhead() }) {
 		if err != nil {
 			return err
 		}
@@ -98,10 +98,10 @@ func (l *Ledger) eachOfRun(runKey record.Hash, index, size uint64, visit func(ui
 }
 
 // readAhead stops at an error, which is met again in its turn.
-func (s *stretch) readAhead() *stretch {
+func (s *runSegment) readAhead() *runSegment {
 	defer s.ahead.close()
 	s.records = make([]record.Raw, 0, len(s.positions))
-	for size := 0; size < stretchBytes && len(s.records) < len(s.positions); {
+	for size := 0; size < readAheadBytes && len(s.records) < len(s.positions); {
 		raw, err := s.ahead.at(s.positions[len(s.records)])
 		if err != nil {
 			break
@@ -111,8 +111,8 @@ func (s *stretch) readAhead() *stretch {
 	return s
 }
 
-// stretchesOf yields the positions of a chain's records below size, those of a few chunks at a time.
-func (l *Ledger) stretchesOf(runKey record.Hash, index, size uint64) iter.Seq2[[]uint64, error] {
+// segmentsOf yields the positions of a chain's records below size, those of a few chunks at a time.
+func (l *Ledger) segmentsOf(runKey record.Hash, index, size uint64) iter.Seq2[[]uint64, error] {
 	return func(yield func([]uint64, error) bool) {
 		var positions []uint64
 		chunks, more := 0, true
@@ -121,7 +121,7 @@ func (l *Ledger) stretchesOf(runKey record.Hash, index, size uint64) iter.Seq2[[
 				return false
 			}
 			if n := len(positions); n == 0 || positions[n-1]/chunkRecords != position/chunkRecords {
-				if chunks++; chunks > stretchChunks {
+				if chunks++; chunks > readAheadChunks {
 					more, positions, chunks = yield(positions, nil), nil, 1
 				}
 			}
@@ -130,6 +130,21 @@ func (l *Ledger) stretchesOf(runKey record.Hash, index, size uint64) iter.Seq2[[
 		})
 		if more && (len(positions) == 0 || yield(positions, nil)) && err != nil {
 			yield(nil, err)
+		}
+	}
+}
+
+// DecodeRun yields what [Ledger.RunRecords] does from a chain's start, decoded. It ends after an error.
+func (l *Ledger) DecodeRun(runKey record.Hash) iter.Seq2[*record.Record, error] {
+	return func(yield func(*record.Record, error) bool) {
+		for raw, err := range l.RunRecords(runKey, 0) {
+			var r *record.Record
+			if err == nil {
+				r, err = record.Decode(raw)
+			}
+			if !yield(r, err) || err != nil {
+				return
+			}
 		}
 	}
 }

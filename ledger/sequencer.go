@@ -138,7 +138,7 @@ func (s *sequencer) takeEvent(m *Message, element int, e *candidate) (events.Rec
 	}
 	receipt := events.Receipt{ID: e.Event.ID, Position: id.position, Status: events.Duplicate}
 	switch {
-	case !id.held:
+	case !id.taken:
 		receipt.Position, receipt.Status = s.next.Tree.Size, events.Appended
 		if err = s.claim(c, id); err == nil {
 			err = s.add(c, s.fill(&e.Record, record.KindEvent, m, element, e.Bytes))
@@ -170,7 +170,7 @@ func (s *sequencer) chainFor(sender events.Sender, e *candidate) (*chain, error)
 	}
 	// Bytes that came before their run keep their first receipt.
 	earlier, err := s.identifyBytes("stray", sender, e.Bytes)
-	if c.count == 0 || earlier.held {
+	if c.count == 0 || earlier.taken {
 		return nil, err
 	}
 	return c, err
@@ -186,12 +186,12 @@ func (s *sequencer) reject(m *Message, element int, raw []byte, admission record
 		return events.Receipt{}, err
 	}
 	id, err := s.identifyBytes(what, m.Sender, raw)
-	if err == nil && !id.held {
+	if err == nil && !id.taken {
 		id.position = s.next.Tree.Size
 		r := s.fill(new(record.Record), record.KindRejected, m, element, raw)
 		r.Code, r.Run, r.Event = admission.Rejection.Code, admission.Run, admission.Event
 		err = errors.Join(s.claim(c, id), s.add(c, r))
-	} else if id.held && admission.Run == "" {
+	} else if id.taken && admission.Run == "" {
 		s.noteIfScrubbed(id.position)
 	}
 	if c.erasedAt != 0 {

@@ -93,7 +93,7 @@ func openStore(options Options, create bool, flushed func(pebble.FlushInfo)) (*p
 		// The default ends the process; the read that met the damage gets an error in any case.
 		DataCorruption: func(info pebble.DataCorruptionInfo) {
 			if options.Damaged != nil {
-				options.Damaged(refusal(fmt.Errorf("%s: %w", info.Path, info.Details)))
+				options.Damaged(withRecoveryHint(fmt.Errorf("%s: %w", info.Path, info.Details)))
 			}
 		},
 	}
@@ -106,16 +106,16 @@ func openStore(options Options, create bool, flushed func(pebble.FlushInfo)) (*p
 	switch {
 	case err == nil:
 		return db, nil
-	case create || !errors.Is(err, fs.ErrNotExist) && isOfTheSystem(err):
+	case create || !errors.Is(err, fs.ErrNotExist) && isSystemError(err):
 		return nil, fmt.Errorf("opening the ledger's store: %w", err)
 	case options.ReadOnly || pebble.IsCorruptionError(err): // Pebble does not mark all that it cannot make sense of
-		return nil, refusal(fmt.Errorf("its store does not open: %w", err))
+		return nil, withRecoveryHint(fmt.Errorf("its store does not open: %w", err))
 	}
 	return nil, fmt.Errorf("opening the ledger's store: %w", err)
 }
 
-// isOfTheSystem tells an error such as a lack of permission from one that the files' content causes.
-func isOfTheSystem(err error) bool {
+// isSystemError tells an error such as a lack of permission from one that the files' content causes.
+func isSystemError(err error) bool {
 	_, ofPath := errors.AsType[*fs.PathError](err)
 	_, ofCall := errors.AsType[syscall.Errno](err)
 	return ofPath || ofCall

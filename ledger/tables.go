@@ -24,15 +24,15 @@ func tableSpans(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
 	return pebble.SpanPolicy{}, end, nil
 }
 
-// mover takes each large new table of chunks out of Pebble's level 0. Compacted by itself, a table that overlaps no
+// tableCompactor takes each large new table of chunks out of Pebble's level 0. Compacted by itself, a table that overlaps no
 // other is only renamed; left to Pebble, hundreds gather there and are then all written a second time.
-type mover struct {
+type tableCompactor struct {
 	tables chan pebble.KeyRange
 	stop   func()
 }
 
 // flushed must not block. What it drops, Pebble compacts in its own time.
-func (m *mover) flushed(info pebble.FlushInfo) {
+func (m *tableCompactor) flushed(info pebble.FlushInfo) {
 	const large = 1 << 20 // smaller tables are better merged
 	for _, table := range info.Output {
 		if table.Size >= large && table.Smallest.UserKey[0] == prefixChunk {
@@ -44,9 +44,11 @@ func (m *mover) flushed(info pebble.FlushInfo) {
 	}
 }
 
-func newMover() *mover { return &mover{tables: make(chan pebble.KeyRange, 64), stop: func() {}} }
+func newTableCompactor() *tableCompactor {
+	return &tableCompactor{tables: make(chan pebble.KeyRange, 64), stop: func() {}}
+}
 
-func (m *mover) start(db *pebble.DB) {
+func (m *tableCompactor) start(db *pebble.DB) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var moving sync.WaitGroup
 	moving.Go(func() {

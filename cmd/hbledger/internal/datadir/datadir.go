@@ -146,3 +146,61 @@ func (d Dir) Secret() ([]byte, error) {
 	}
 	return secret, nil
 }
+
+// Anchor returns the signed head that the ledger must extend, or nil if there is none yet. It lies outside the
+// ledger's folder, so that an older copy of that folder is told from a purged stream.
+func (d Dir) Anchor() ([]byte, error) {
+	head, err := os.ReadFile(d.Path(anchorFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	return head, err
+}
+
+// SetAnchor replaces the anchor.
+func (d Dir) SetAnchor(head []byte) error { return WriteFile(d.Path(anchorFile), head) }
+
+// Restored reports whether the ledger comes from a copy, and is not yet known to be the newest of its history.
+func (d Dir) Restored() bool { return d.has(restoredFile) }
+
+// MarkRestored makes [Dir.Restored] true.
+func (d Dir) MarkRestored() error { return WriteFile(d.Path(restoredFile), nil) }
+
+// ClearRestored makes [Dir.Restored] false.
+func (d Dir) ClearRestored() error {
+	return errors.Join(os.RemoveAll(d.Path(restoredFile)), syncDir(string(d)))
+}
+
+// WriteFile replaces a file that only its owner may read. A crash leaves the old content or the new.
+func WriteFile(path string, content []byte) error {
+	return WriteWith(path, func(file *os.File) error {
+		_, err := file.Write(content)
+		return err
+	})
+}
+
+// WriteWith is [WriteFile] for content that write makes. If that fails, the old content stays.
+func WriteWith(path string, write func(*os.File) error) error {
+	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		return errors.Join(err, os.Remove(file.Name()))
+	}
+	return syncDir(filepath.Dir(path))
+}
+
+func syncDir(path string) error {
+	if runtime.GOOS == "windows" { // which cannot sync a folder, and journals renames
+		return nil
+	}
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(dir.Sync(), dir.Close())
+}

@@ -73,12 +73,12 @@ func (a *Alerter) Start(ctx context.Context, o Options) error {
 	}
 	reopen := func() error { return nil }
 	if o.Broker != nil {
-		reopen = o.Broker.MendAlerts
+		reopen = o.Broker.ReopenAlerts
 	}
 	a.projector, a.feed = o.Projector, alerts.Feed{Stream: stream, Changed: a.advanced.Next}
 	a.publisher = alerts.Start(alerts.Options{
 		Ledger: o.Projector.Ledger, Projections: o.Projector.Projections, Stream: stream, CursorFile: o.Dir.Path(cursorFile),
-		Advanced: a.advanced.Raise, Stored: a.Metrics.Alerted, Mend: reopen, Logger: a.Tasks.Log,
+		Advanced: a.advanced.Raise, Stored: a.Metrics.Alerted, Reopen: reopen, Logger: a.Tasks.Log,
 	})
 	// The publisher outlasts the tasks, so that a fault that stops the service is still alerted.
 	a.Tasks.Defer(a.close)
@@ -89,17 +89,17 @@ func (a *Alerter) Start(ctx context.Context, o Options) error {
 }
 
 func (a *Alerter) startWebhooks(ctx context.Context, o Options) error {
-	var shelf webhook.Shelf = webhook.File(o.Dir.Path(webhooksFile))
+	var store webhook.Store = webhook.File(o.Dir.Path(webhooksFile))
 	if o.Broker == nil {
 		js, err := jetstream.New(o.LedgerConn)
 		if err == nil {
-			shelf, err = webhook.OpenBucket(ctx, js, o.Copies)
+			store, err = webhook.OpenBucket(ctx, js, o.Copies)
 		}
 		if err != nil {
 			return fmt.Errorf("opening the webhooks: %w", err)
 		}
 	}
-	a.webhooks = webhook.New(webhook.Options{Shelf: shelf, Feed: a.feed, Leads: o.Leads, Attempted: a.Metrics.Attempted, Logger: a.Tasks.Log})
+	a.webhooks = webhook.New(webhook.Options{Store: store, Feed: a.feed, Leads: o.Leads, Attempted: a.Metrics.Attempted, Logger: a.Tasks.Log})
 	if o.Deliver {
 		a.Tasks.Go(func(ctx context.Context) error { a.webhooks.Run(ctx); return nil })
 	}

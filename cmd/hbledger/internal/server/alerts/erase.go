@@ -15,11 +15,11 @@ func (f Feed) Erase(ctx context.Context, l *ledger.Ledger, run string) error {
 	if err != nil || last == 0 {
 		return err
 	}
-	after, err := f.BeforePosition(ctx, first)
+	after, err := f.beforePosition(ctx, first)
 	if err != nil {
 		return err
 	}
-	end, err := f.BeforePosition(ctx, last+1)
+	end, err := f.beforePosition(ctx, last+1)
 	if err != nil {
 		return err
 	}

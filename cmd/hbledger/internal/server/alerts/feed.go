@@ -127,8 +127,8 @@ func (f Feed) BeforeLast(ctx context.Context, n, end uint64, filter apiv1.AlertF
 	return end, nil
 }
 
-// BeforePosition returns the cursor after which come the alerts of the records from a position on.
-func (f Feed) BeforePosition(ctx context.Context, position uint64) (uint64, error) {
+// beforePosition returns the cursor after which come the alerts of the records from a position on.
+func (f Feed) beforePosition(ctx context.Context, position uint64) (uint64, error) {
 	high, err := f.End(ctx)
 	low := uint64(0)
 	for err == nil && low < high {

@@ -2,14 +2,18 @@ package alerts
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -26,8 +30,8 @@ type Options struct {
 	Advanced func()
 	// Stored is called with each alert that this publisher has put into the stream.
 	Stored func(*apiv1.Alert)
-	// Mend is called before a write that has failed is tried again.
-	Mend   func() error
+	// Reopen is called before a write that has failed is tried again.
+	Reopen func() error
 	Logger *slog.Logger
 	// QueueLimit is how many alerts may wait in memory. With 0 it is some tens of megabytes' worth.
 	QueueLimit int
@@ -54,8 +58,8 @@ type Publisher struct {
 	mu         sync.Mutex // guards what follows
 	queue      []apiv1.Alert
 	queuedFrom uint64
-	// unheard is the first position that Observe has not had. A rebuild folds the earlier ones again.
-	unheard uint64
+	// unobserved is the first position that Observe has not had. A rebuild folds the earlier ones again.
+	unobserved uint64
 	// quietFrom is the position from which no folded record has caused an alert.
 	quietFrom uint64
 	faults    []apiv1.Alert
@@ -70,11 +74,11 @@ func Start(options Options) *Publisher {
 	saved := p.loadCursor()
 	p.cursor.Store(saved)
 	p.queuedFrom = max(saved, p.Projections.Cursor())
-	p.unheard, p.quietFrom = p.queuedFrom, p.queuedFrom
+	p.unobserved, p.quietFrom = p.queuedFrom, p.queuedFrom
 	ctx, stop := context.WithCancel(context.Background())
 	p.stop = stop
 	p.tasks.Go(func() { p.run(ctx) })
-	p.tasks.Go(func() { p.keepCursor(ctx, saved) })
+	p.tasks.Go(func() { p.saveCursorRegularly(ctx, saved) })
 	return p
 }
 
@@ -95,26 +99,23 @@ func (p *Publisher) Covered() uint64 {
 
 // Wake has the publisher look for work.
 func (p *Publisher) Wake() {
-	select {
-	case p.wake <- struct{}{}:
-	default:
-	}
+	task.Wake(p.wake)
 }
 
 // Observe hears of a record from the fold. It never waits for the stream.
 func (p *Publisher) Observe(run *projections.Run, r *record.Record, step *projections.Step) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if r.Position < p.unheard {
+	if r.Position < p.unobserved {
 		return
 	}
-	p.unheard = r.Position + 1
+	p.unobserved = r.Position + 1
 	before := len(p.queue)
 	if p.queue = derive(p.queue, run, r, step); len(p.queue) == before {
 		return
 	}
-	if p.quietFrom = p.unheard; len(p.queue) > p.QueueLimit {
-		p.queue, p.queuedFrom = nil, p.unheard
+	if p.quietFrom = p.unobserved; len(p.queue) > p.QueueLimit {
+		p.queue, p.queuedFrom = nil, p.unobserved
 	}
 	p.Wake()
 }
@@ -157,7 +158,7 @@ func (p *Publisher) run(ctx context.Context) {
 		select {
 		case <-wake:
 		case <-retry:
-			if err := p.Mend(); err != nil {
+			if err := p.Reopen(); err != nil {
 				p.Logger.Warn("the stream of alerts was not opened again", "error", err)
 			}
 		case <-ctx.Done():
@@ -173,7 +174,7 @@ func (p *Publisher) publish(ctx context.Context) error {
 	}
 	folded := p.Projections.Cursor() // read first: a record is observed before it is counted
 	p.mu.Lock()
-	queue, from, to := p.queue, p.queuedFrom, max(p.unheard, folded)
+	queue, from, to := p.queue, p.queuedFrom, max(p.unobserved, folded)
 	p.queue = nil
 	p.mu.Unlock()
 
@@ -214,4 +215,46 @@ func (p *Publisher) publishFaults(ctx context.Context) error {
 		p.Advanced()
 	}
 	return nil
+}
+
+const cursorVersion = 1
+
+type savedCursor struct {
+	Version int `json:"version"`
+	// Stream is when the stream was created. One that is made anew is filled anew.
+	Stream  int64  `json:"stream"`
+	Records uint64 `json:"records"`
+}
+
+// loadCursor returns 0 in any doubt, which costs a replay and repeats nothing.
+func (p *Publisher) loadCursor() uint64 {
+	var saved savedCursor
+	content, err := os.ReadFile(p.CursorFile)
+	if err != nil || json.Unmarshal(content, &saved) != nil || saved.Version != cursorVersion || saved.Stream != p.Stream.Created || saved.Records > p.Ledger.Size() {
+		return 0
+	}
+	return saved.Records
+}
+
+// saveCursorRegularly saves the cursor each second in which it has moved, and at the end.
+func (p *Publisher) saveCursorRegularly(ctx context.Context, saved uint64) {
+	for ending := false; !ending; {
+		select {
+		case <-time.After(time.Second):
+			p.Wake()
+		case <-ctx.Done():
+			ending = true
+		}
+		cursor := p.Cursor()
+		if cursor == saved {
+			continue
+		}
+		content, err := json.Marshal(savedCursor{cursorVersion, p.Stream.Created, cursor})
+		if err == nil {
+			err = datadir.WriteFile(p.CursorFile, content)
+		}
+		if saved = cursor; err != nil {
+			p.Logger.Warn("the cursor of the alerts was not saved", "error", err)
+		}
+	}
 }

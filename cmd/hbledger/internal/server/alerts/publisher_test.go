@@ -63,7 +63,7 @@ func newReplica(t testing.TB, stream *broker.Alerts, queueLimit int) *replica {
 	fs := vfs.NewMem()
 	r := &replica{t: t, options: alerts.Options{
 		Ledger: ledgertest.Create(t, fs, ledgertest.NewStream()), Stream: stream, CursorFile: filepath.Join(t.TempDir(), "cursor"), QueueLimit: queueLimit,
-		Advanced: func() {}, Stored: func(*apiv1.Alert) {}, Mend: func() error { return nil }, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Advanced: func() {}, Stored: func(*apiv1.Alert) {}, Reopen: func() error { return nil }, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
 	var err error
 	r.options.Projections, err = store.Open(r.options.Ledger, store.Options{Dir: "projections", Disk: pebbledb.On(fs), Observe: func(run *projections.Run, rec *record.Record, step *projections.Step) {

@@ -25,7 +25,7 @@ func (p *Publisher) replay(ctx context.Context, to uint64) error {
 	if p.Cursor() >= to {
 		return nil
 	}
-	if err := p.writer.look(ctx); err != nil {
+	if err := p.writer.refresh(ctx); err != nil {
 		return err
 	}
 	p.advance(min(p.writer.reached.Position, to))
@@ -33,7 +33,7 @@ func (p *Publisher) replay(ctx context.Context, to uint64) error {
 	if err != nil {
 		return err
 	}
-	fold := refold{p.Options, runs, 0}
+	fold := refolder{p.Options, runs, 0}
 	var alerts []apiv1.Alert
 	for batch, err := range p.Ledger.Records(p.Cursor(), to) {
 		if err != nil {
@@ -62,14 +62,14 @@ func (p *Publisher) replay(ctx context.Context, to uint64) error {
 	return p.writer.write(ctx, alerts)
 }
 
-// refold folds records that come in the ledger's order, from the middle of their runs too.
-type refold struct {
+// refolder folds records that come in the ledger's order, from the middle of their runs too.
+type refolder struct {
 	Options
 	runs   *simplelru.LRU[record.Hash, *projections.Run]
 	weight int
 }
 
-func (f *refold) apply(ctx context.Context, alerts []apiv1.Alert, r *record.Record) ([]apiv1.Alert, error) {
+func (f *refolder) apply(ctx context.Context, alerts []apiv1.Alert, r *record.Record) ([]apiv1.Alert, error) {
 	run, held := f.runs.Get(r.RunKey)
 	if held {
 		f.weight -= run.Weight()
@@ -89,15 +89,11 @@ func (f *refold) apply(ctx context.Context, alerts []apiv1.Alert, r *record.Reco
 }
 
 // before returns r's run as it stood before r.
-func (f *refold) before(ctx context.Context, r *record.Record) (run *projections.Run, err error) {
+func (f *refolder) before(ctx context.Context, r *record.Record) (run *projections.Run, err error) {
 	if r.Index == 0 {
 		return f.Projections.NewRun(r.RunPrevious)
 	}
-	for raw, err := range f.Ledger.RunRecords(r.RunKey, 0) {
-		var earlier *record.Record
-		if err == nil {
-			earlier, err = record.Decode(raw)
-		}
+	for earlier, err := range f.Ledger.DecodeRun(r.RunKey) {
 		if err == nil && run == nil {
 			run, err = f.Projections.NewRun(earlier.RunPrevious)
 		}

@@ -19,7 +19,7 @@ type writer struct {
 	reached apiv1.AlertMark
 }
 
-func (w *writer) look(ctx context.Context) error {
+func (w *writer) refresh(ctx context.Context) error {
 	if w.known {
 		return nil
 	}
@@ -44,7 +44,7 @@ func (w *writer) look(ctx context.Context) error {
 // write stores those of the alerts, which are in order, that the stream lacks.
 func (w *writer) write(ctx context.Context, alerts []apiv1.Alert) error {
 	for len(alerts) > 0 {
-		if err := w.look(ctx); err != nil {
+		if err := w.refresh(ctx); err != nil {
 			return err
 		}
 		first := slices.IndexFunc(alerts, func(a apiv1.Alert) bool { return a.Mark.After(w.reached) })
@@ -54,7 +54,7 @@ func (w *writer) write(ctx context.Context, alerts []apiv1.Alert) error {
 		end := min(first+broker.MaxAlertBatch, len(alerts))
 		if err := w.append(ctx, alerts[first:end]); err == nil {
 			alerts = alerts[end:]
-		} else if !errors.Is(err, broker.ErrOvertaken) {
+		} else if !errors.Is(err, broker.ErrConcurrentWrite) {
 			return err
 		}
 	}
@@ -64,7 +64,7 @@ func (w *writer) write(ctx context.Context, alerts []apiv1.Alert) error {
 // writeFault stores a fault under the mark of the alert before it, unless the stream has it.
 func (w *writer) writeFault(ctx context.Context, fault apiv1.Alert) error {
 	for {
-		if err := w.look(ctx); err != nil {
+		if err := w.refresh(ctx); err != nil {
 			return err
 		}
 		told, err := w.options.Stream.Read(ctx, broker.AlertQuery{Since: fault.Time.Truncate(faultPeriod), Subject: subjectOf(&fault), Limit: readAlerts})
@@ -75,7 +75,7 @@ func (w *writer) writeFault(ctx context.Context, fault apiv1.Alert) error {
 			return err
 		}
 		fault.Mark = w.reached
-		if err := w.append(ctx, []apiv1.Alert{fault}); !errors.Is(err, broker.ErrOvertaken) {
+		if err := w.append(ctx, []apiv1.Alert{fault}); !errors.Is(err, broker.ErrConcurrentWrite) {
 			return err
 		}
 	}

@@ -126,18 +126,18 @@ func bearerToken(r *http.Request) string {
 	return ""
 }
 
-// refusal is an error with its HTTP status.
-type refusal struct {
+// statusError is an error with its HTTP status.
+type statusError struct {
 	status int
 	error
 }
 
 func refuse(status int, format string, args ...any) error {
-	return &refusal{status, fmt.Errorf(format, args...)}
+	return &statusError{status, fmt.Errorf(format, args...)}
 }
 
 func statusOf(err error) int {
-	var refused *refusal
+	var refused *statusError
 	switch {
 	case errors.As(err, &refused):
 		return refused.status

@@ -37,3 +37,10 @@ func deleteIdentity(c *call) error {
 	}
 	return c.answer(apiv1.Revoked{Identity: revoked, Notice: c.identityNotice()})
 }
+
+func postSignInLink(c *call) error {
+	if c.api.SignInLink == nil {
+		return apiv1.Conflict("the console is part of the service, and none is running; start `hbledger serve`")
+	}
+	return c.answer(c.api.SignInLink(c.sender, bearerToken(c.r)))
+}

@@ -2,11 +2,13 @@ package api
 
 import (
 	"cmp"
+	"maps"
 	"reflect"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
@@ -31,13 +33,13 @@ type optional struct{ body any }
 
 type param struct {
 	name, meaning string
-	schema        object
+	schema        *jsonschema.Schema
 	// in is "query" if empty.
 	in       string
 	required bool
 }
 
-func needed(p param) param {
+func required(p param) param {
 	p.required = true
 	return p
 }
@@ -52,7 +54,7 @@ func getOpenAPI(c *call) error {
 
 // describe returns the OpenAPI 3.1 document of routes.
 func describe(routes []route) object {
-	s := &schemas{names: map[reflect.Type]string{}, named: object{}}
+	s := &schemas{known: maps.Clone(givenSchemas), named: object{}}
 	paths := map[string]object{}
 	for _, route := range routes {
 		method, path, _ := strings.Cut(strings.ReplaceAll(route.pattern, "...}", "}"), " ")
@@ -107,14 +109,14 @@ func (o operation) describe(s *schemas, path string, roles []events.Role) object
 }
 
 func (s *schemas) content(body any) object {
-	var schema object
+	var schema any
 	switch body := body.(type) {
 	case nil:
 		return object{}
 	case media:
 		return object{string(body): object{}}
 	case either:
-		var choices []object
+		var choices []any
 		for _, choice := range body {
 			choices = append(choices, s.of(reflect.TypeOf(choice)))
 		}

@@ -38,3 +38,46 @@ func postRebuild(c *call) error {
 	}
 	return c.answer(apiv1.Rebuilt{Records: c.service.Projections.Cursor()})
 }
+
+func getHealth(c *call) error { return c.answerBytes(plainText, []byte("ok\n")) }
+
+// getReady needs no token, so it keeps the cause to itself.
+func getReady(c *call) error {
+	if c.service.Guard.Halted() != nil {
+		return refuse(http.StatusServiceUnavailable, "ingest has stopped; the service's log says why")
+	}
+	return getHealth(c)
+}
+
+func getMetrics(c *call) error {
+	c.service.Status.Scrape(c.ctx).ServeHTTP(c.w, c.r)
+	return nil
+}
+
+func getStatus(c *call) error { return c.answer(c.service.Status.Status(c.ctx)) }
+
+func getProgress(c *call) error {
+	projected := c.service.Projections.Cursor()
+	return c.answer(apiv1.Progress{Records: c.service.Ledger.Size(), Projected: projected})
+}
+
+func getAccounts(c *call) error {
+	return c.stream(plainText, func(w io.Writer) error { return c.service.Acts.WriteAccounts(c.ctx, w) })
+}
+
+func getReplicas(c *call) error { return c.answerReplicas(c.service.Member.Replicas(c.ctx)) }
+
+func putReplica(c *call) error {
+	return c.answerReplicas(c.service.Member.ExpectReplica(c.ctx, c.r.PathValue("name")))
+}
+
+func deleteReplica(c *call) error {
+	return c.answerReplicas(c.service.Member.RemoveReplica(c.ctx, c.r.PathValue("name")))
+}
+
+func (c *call) answerReplicas(all []apiv1.Replica, err error) error {
+	if err != nil {
+		return err
+	}
+	return c.answer(apiv1.List[apiv1.Replica]{Items: all})
+}

@@ -2,6 +2,9 @@ package api
 
 import (
 	"slices"
+	"strconv"
+
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
@@ -22,16 +25,16 @@ var reference = map[string]operation{
 		[]param{inQuery("as", "An admin may send as the runtime `local`.", enumSchema(apiv1.Local.Name))},
 		either{cloudEvent{}, []cloudEvent{}}, events.Receipts{}},
 	"GET /v1/calls": {"getCalls", "What a run already has from an adapter's source",
-		[]param{needed(inQuery("subject", "The runtime's name for the run.", textSchema)), needed(inQuery("source", "The events' source.", textSchema))},
+		[]param{required(inQuery("subject", "The runtime's name for the run.", textSchema)), required(inQuery("source", "The events' source.", textSchema))},
 		nil, apiv1.Recorded{}},
 
 	"GET /v1/runs": {"listRuns", "Runs, the worst first and then the latest", slices.Concat([]param{viewParam(apiv1.ViewRun), runParam}, filterParams, pageParams),
 		nil, either{apiv1.List[projections.Document]{}, apiv1.List[projections.Summary]{}}},
 	"GET /v1/resolve": {"resolveRun", "The full name of the run that a person means",
-		[]param{needed(inQuery("name", "A full name, a subject, or the start of either.", textSchema))}, nil, apiv1.Resolved{}},
+		[]param{required(inQuery("name", "A full name, a subject, or the start of either.", textSchema))}, nil, apiv1.Resolved{}},
 	"GET /v1/runs/{run}": {"getRun", "A run, as a Huoban Run", []param{viewParam(apiv1.ViewFull)}, nil, either{projections.Document{}, projections.Summary{}}},
 	"GET /v1/runs/{run}/replay": {"replayRun", "A run's records with what each did, and the run as it stands after them",
-		slices.Concat([]param{replayEndParam, inQuery("position", "Send only these records.", object{"type": "array", "items": countSchema})}, pageParams),
+		slices.Concat([]param{replayEndParam, inQuery("position", "Send only these records.", &jsonschema.Schema{Type: "array", Items: countSchema})}, pageParams),
 		nil, struct {
 			apiv1.List[apiv1.Moment]
 			Run *projections.Document `json:"run,omitzero"`
@@ -41,7 +44,7 @@ var reference = map[string]operation{
 		slices.Concat([]param{runParam, inQuery("all", "Add those that expired, or whose run has ended.", flagSchema)}, ownerParams, pageParams),
 		nil, apiv1.List[apiv1.Checkpoint]{}},
 	"GET /v1/runs/{run}/decision": {"awaitDecision", "A checkpoint's state, at once or when it is decided", []param{
-		needed(inQuery("checkpoint", "Its name.", textSchema)), inQuery("wait", "How long to wait, such as `30s`; at most 50 s.", textSchema),
+		required(inQuery("checkpoint", "Its name.", textSchema)), inQuery("wait", "How long to wait, such as `30s`; at most 50 s.", textSchema),
 		inQuery("after", "Wait for a decision after this position.", countSchema),
 	}, nil, events.Decision{}},
 	"POST /v1/runs/{run}/decision": {"decide", "Decide a checkpoint", nil, events.CheckpointDecided{}, projections.Checkpoint{}},
@@ -78,9 +81,9 @@ var reference = map[string]operation{
 	"GET /v1/head":          {"getHead", "The signed head, as a C2SP signed note", nil, nil, plain},
 	"GET /v1/head/cosigned": {"getCosignedHead", "The newest head that a witness has cosigned", nil, nil, plain},
 	"GET /v1/proofs/inclusion": {"proveInclusion", "A leaf, and the proof that the tree holds it",
-		[]param{needed(inQuery("position", "The record's.", countSchema)), sizeParam}, nil, apiv1.Proof{}},
+		[]param{required(inQuery("position", "The record's.", countSchema)), sizeParam}, nil, apiv1.Proof{}},
 	"GET /v1/proofs/consistency": {"proveConsistency", "The proof that the tree extends a smaller one",
-		[]param{needed(inQuery("from", "The smaller tree's size.", countSchema)), sizeParam}, nil, apiv1.Proof{}},
+		[]param{required(inQuery("from", "The smaller tree's size.", countSchema)), sizeParam}, nil, apiv1.Proof{}},
 	"GET /v1/log/checkpoint":     {"getLogHead", "The head with its cosignatures, as C2SP tlog-tiles serves it", nil, nil, plain},
 	"GET /v1/log/tile/{path...}": {"getTile", "A tile of hashes or leaves, as C2SP tlog-tiles serves it", nil, nil, octets},
 	"POST /v1/verify":            {"verify", "Check the whole ledger", nil, apiv1.VerifyRequest{}, apiv1.VerifyResult{}},
@@ -142,18 +145,18 @@ var pathParams = map[string]string{
 	"path": "The tile's, such as `0/000.p/7` or `entries/000`, with its slashes as they are.",
 }
 
-func inQuery(name, meaning string, schema object) param {
+func inQuery(name, meaning string, schema *jsonschema.Schema) param {
 	return param{name: name, meaning: meaning, schema: schema}
 }
 
-const momentForms = "a time, a day in UTC, or how long ago, such as `90m` or `7d`."
+const timeForms = "a time, a day in UTC, or how long ago, such as `90m` or `7d`."
 
 var (
 	runParam       = inQuery("run", "A run's full name.", textSchema)
 	severityParam  = inQuery("severity", "The least severity.", severitySchema)
 	afterParam     = inQuery("after", "The cursor that the previous page gave as `next`.", textSchema)
 	sizeParam      = inQuery("size", "The tree's size; by default the ledger's.", countSchema)
-	replayEndParam = inQuery("until", "Where the replay ends: a position, "+momentForms, textSchema)
+	replayEndParam = inQuery("until", "Where the replay ends: a position, "+timeForms, textSchema)
 
 	pageParams  = []param{inQuery("limit", "The most items to send; without it, all.", countSchema), afterParam}
 	ownerParams = []param{inQuery("runtime", "A runtime's name.", textSchema), inQuery("label", "`NAME=VALUE`; a run must have each.", textsSchema)}
@@ -161,12 +164,11 @@ var (
 	runFilterParams = slices.Concat(ownerParams, []param{
 		severityParam,
 		inQuery("type", "A type of finding.", enumSchema(projections.FindingTypes()...)),
-		inQuery("state", "A finding's state.", enumSchema(projections.StateOpen, projections.StateAcknowledged, projections.StateErased)),
-		inQuery("phase", "The run's phase.", enumSchema(projections.PhaseRunning, projections.PhaseCompleted, projections.PhaseFailed,
-			projections.PhaseAborted, projections.PhaseLapsed, projections.PhaseErased)),
-		inQuery("since", "Last seen no earlier than "+momentForms, textSchema),
+		inQuery("state", "A finding's state.", enumSchema(findingStates...)),
+		inQuery("phase", "The run's phase.", enumSchema(runPhases...)),
+		inQuery("since", "Last seen no earlier than "+timeForms, textSchema),
 	})
-	filterParams = slices.Concat(runFilterParams, []param{inQuery("until", "First seen no later than "+momentForms, textSchema)})
+	filterParams = slices.Concat(runFilterParams, []param{inQuery("until", "First seen no later than "+timeForms, textSchema)})
 
 	alertParams = []param{
 		severityParam, runParam,
@@ -177,9 +179,15 @@ var (
 
 func viewParam(standard string) param {
 	return inQuery("view", "`summary` is a RunSummary, `run` a Run without its lists of effects, and `full` one with them.",
-		object{"type": "string", "enum": []string{apiv1.ViewSummary, apiv1.ViewRun, apiv1.ViewFull}, "default": standard})
+		choiceSchema(standard, apiv1.ViewSummary, apiv1.ViewRun, apiv1.ViewFull))
 }
 
 func statementParam(standard string) param {
-	return inQuery("type", "Which statement.", object{"type": "string", "enum": []string{apiv1.AuditStatement, apiv1.ProvenanceStatement}, "default": standard})
+	return inQuery("type", "Which statement.", choiceSchema(standard, apiv1.AuditStatement, apiv1.ProvenanceStatement))
+}
+
+func choiceSchema(standard string, words ...string) *jsonschema.Schema {
+	schema := enumSchema(words...)
+	schema.Default = strconv.AppendQuote(nil, standard)
+	return schema
 }

@@ -1,159 +1,144 @@
 package api
 
 import (
-	stdencoding "encoding"
+	"cmp"
+	"crypto/ed25519"
+	"encoding/json"
 	"maps"
-	"path"
 	"reflect"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
+	"github.com/huoban-ledger/hbledger/verify"
 )
 
 // object is a part of the OpenAPI document.
 type object = map[string]any
 
 var (
-	textSchema  = object{"type": "string"}
-	textsSchema = object{"type": "array", "items": textSchema}
-	countSchema = object{"type": "integer", "minimum": 0}
-	flagSchema  = object{"type": "boolean"}
-	timeSchema  = object{"type": "string", "format": "date-time"}
+	textSchema  = &jsonschema.Schema{Type: "string"}
+	textsSchema = &jsonschema.Schema{Type: "array", Items: textSchema}
+	countSchema = &jsonschema.Schema{Type: "integer", Minimum: new(0.0)}
+	flagSchema  = &jsonschema.Schema{Type: "boolean"}
+	timeSchema  = &jsonschema.Schema{Type: "string", Format: "date-time"}
+	bytesSchema = &jsonschema.Schema{Type: "string", ContentEncoding: "base64"}
+	anySchema   = &jsonschema.Schema{Description: "Any JSON value."}
+
+	severitySchema = enumSchema(projections.Low, projections.Medium, projections.High, projections.Critical)
 )
 
-func enumSchema[T ~string](words ...T) object { return object{"type": "string", "enum": words} }
-
-var severitySchema = enumSchema(projections.Low, projections.Medium, projections.High, projections.Critical)
-
-// givenSchemas are those of the types that encode themselves, or whose values are few and fixed.
-var givenSchemas = map[reflect.Type]object{
-	reflect.TypeFor[time.Time]():            timeSchema,
-	reflect.TypeFor[events.Time]():          timeSchema,
-	reflect.TypeFor[jsontext.Value]():       {},
-	reflect.TypeFor[record.Hash]():          {"type": "string", "pattern": "^[0-9a-f]{64}$"},
-	reflect.TypeFor[projections.Severity](): severitySchema,
-	reflect.TypeFor[projections.State]():    enumSchema(projections.StateOpen, projections.StateAcknowledged, projections.StateErased),
-	reflect.TypeFor[events.Role]():          enumSchema(senders...),
-	reflect.TypeFor[events.Status]():        enumSchema(events.Appended, events.Duplicate, events.Rejected, events.Erased),
-	reflect.TypeFor[events.Declaration](): {
-		"description": "A type of effect, or `{type, targets}` with globs. In a replay's `data` it is as it was sent.",
-	},
-	reflect.TypeFor[events.Confinement](): {"description": "`true`, `false`, or `{allow}` with globs."},
+func enumSchema[T ~string](words ...T) *jsonschema.Schema {
+	schema := &jsonschema.Schema{Type: "string"}
+	for _, word := range words {
+		schema.Enum = append(schema.Enum, word)
+	}
+	return schema
 }
 
-// schemaNames are for the types whose name in Go would mislead.
+// givenSchemas are those of the types that encode themselves, or whose values are few and fixed.
+var givenSchemas = map[reflect.Type]*jsonschema.Schema{
+	reflect.TypeFor[time.Time](): timeSchema, reflect.TypeFor[events.Time](): timeSchema,
+	reflect.TypeFor[[]byte](): bytesSchema, reflect.TypeFor[ed25519.PublicKey](): bytesSchema,
+	reflect.TypeFor[any](): anySchema, reflect.TypeFor[jsontext.Value](): anySchema, reflect.TypeFor[json.RawMessage](): anySchema,
+
+	reflect.TypeFor[record.Hash]():          {Type: "string", Pattern: "^[0-9a-f]{64}$"},
+	reflect.TypeFor[projections.Severity](): severitySchema,
+	reflect.TypeFor[projections.State]():    enumSchema(findingStates...),
+	reflect.TypeFor[events.Role]():          enumSchema(senders...),
+	reflect.TypeFor[events.Status]():        enumSchema(events.Appended, events.Duplicate, events.Rejected, events.Erased),
+	reflect.TypeFor[events.Declaration]():   {Description: "A type of effect, or `{type, targets}` with globs. In a replay's `data` it is as it was sent."},
+	reflect.TypeFor[events.Confinement]():   {Description: "`true`, `false`, or `{allow}` with globs."},
+}
+
+// schemaNames are for the types whose name in Go is not the published one. Generated clients use these names.
 var schemaNames = map[reflect.Type]string{
 	reflect.TypeFor[projections.Document](): "Run", reflect.TypeFor[projections.Metadata](): "RunMetadata",
 	reflect.TypeFor[projections.Spec](): "RunSpec", reflect.TypeFor[projections.Status](): "RunStatus",
 	reflect.TypeFor[projections.Summary](): "RunSummary", reflect.TypeFor[projections.Entry](): "JudgedEffect",
 	reflect.TypeFor[apiv1.Finding](): "FindingOfRun", reflect.TypeFor[apiv1.Checkpoint](): "CheckpointOfRun",
-	reflect.TypeFor[events.Decision](): "CheckpointState", reflect.TypeFor[apiv1.FindingChange](): "FindingChange",
-	reflect.TypeFor[apiv1.ErrorBody](): "Error", reflect.TypeFor[apiv1.Status](): "ServiceStatus",
-	reflect.TypeFor[apiv1.Erasure](): "ServiceErasure", reflect.TypeFor[apiv1.AlertData](): "AlertsData", reflect.TypeFor[apiv1.AlertFault](): "AlertsFault",
+	reflect.TypeFor[events.Decision](): "CheckpointState", reflect.TypeFor[apiv1.ErrorBody](): "Error",
+	reflect.TypeFor[apiv1.Status](): "ServiceStatus", reflect.TypeFor[apiv1.Erasure](): "ServiceErasure",
+	reflect.TypeFor[apiv1.AlertData](): "AlertsData", reflect.TypeFor[apiv1.AlertFault](): "AlertsFault",
+	reflect.TypeFor[verify.Fault](): "VerifyFault",
 }
 
 // schemas derives JSON Schemas from the types that routes encode, so that the two cannot drift apart.
 type schemas struct {
-	names map[reflect.Type]string
+	// known has the given schemas, and a reference for each named struct. named has what those refer to.
+	known map[reflect.Type]*jsonschema.Schema
 	named object
 }
 
-func (s *schemas) of(t reflect.Type) object {
-	if given, ok := givenSchemas[t]; ok {
-		return given
+func (s *schemas) of(t reflect.Type) *jsonschema.Schema {
+	if s.register(t); s.known[t] != nil {
+		return s.known[t]
 	}
-	if t.Kind() != reflect.Pointer && t.Implements(reflect.TypeFor[interface{ MarshalJSON() ([]byte, error) }]()) {
-		return object{}
-	}
-	if t.Kind() != reflect.Pointer && t.Implements(reflect.TypeFor[stdencoding.TextMarshaler]()) {
-		return textSchema
-	}
-	switch zero := reflect.Zero(t); t.Kind() {
-	case reflect.Pointer:
-		return s.of(t.Elem())
-	case reflect.Struct:
-		return s.ofStruct(t)
-	case reflect.Map:
-		return object{"type": "object", "additionalProperties": s.of(t.Elem())}
-	case reflect.Slice, reflect.Array:
-		if t.Elem().Kind() == reflect.Uint8 {
-			return object{"type": "string", "contentEncoding": "base64"}
+	return s.infer(t)
+}
+
+// register makes a component of each named struct that t is or holds.
+func (s *schemas) register(t reflect.Type) {
+	switch kind := t.Kind(); {
+	case s.known[t] != nil:
+	case kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Array || kind == reflect.Map:
+		s.register(t.Elem())
+	case kind == reflect.Struct:
+		for _, field := range reflect.VisibleFields(t) {
+			if field.IsExported() && !field.Anonymous && field.Tag.Get("json") != "-" {
+				s.register(field.Type)
+			}
 		}
-		return object{"type": "array", "items": s.of(t.Elem())}
-	case reflect.String:
-		return textSchema
-	case reflect.Bool:
-		return flagSchema
-	default:
-		switch {
-		case zero.CanUint():
-			return countSchema
-		case zero.CanInt():
-			return object{"type": "integer"}
-		case zero.CanFloat():
-			return object{"type": "number"}
+		if name := cmp.Or(schemaNames[t], t.Name()); name != "" && !strings.Contains(name, "[") {
+			if s.named[name] != nil {
+				panic("two types are named " + name + "; add one to schemaNames")
+			}
+			s.named[name], s.known[t] = s.infer(t), &jsonschema.Schema{Ref: "#/components/schemas/" + name}
 		}
-		return object{}
 	}
 }
 
-func (s *schemas) ofStruct(t reflect.Type) object {
-	if t.Name() == "" || strings.Contains(t.Name(), "[") {
-		return s.ofFields(t)
+func (s *schemas) infer(t reflect.Type) *jsonschema.Schema {
+	known := maps.Clone(s.known)
+	var fields []reflect.StructField
+	if t.Kind() == reflect.Struct {
+		fields = reflect.VisibleFields(t)
 	}
-	name, known := s.names[t]
-	if !known {
-		name = s.name(t)
-		s.names[t], s.named[name] = name, nil // so that a type may hold itself
-		s.named[name] = s.ofFields(t)
-	}
-	return object{"$ref": "#/components/schemas/" + name}
-}
-
-// name puts the package before a type's name where that alone is taken, or says too little.
-func (s *schemas) name(t reflect.Type) string {
-	if name, given := schemaNames[t]; given {
-		return name
-	}
-	_, taken := s.named[t.Name()]
-	if taken || slices.Contains(slices.Collect(maps.Values(schemaNames)), t.Name()) || slices.Contains([]string{"Status", "Data", "Fault", "Start", "Tested"}, t.Name()) {
-		return capitalized(path.Base(t.PkgPath())) + t.Name()
-	}
-	return t.Name()
-}
-
-func capitalized(word string) string { return strings.ToUpper(word[:1]) + word[1:] }
-
-func (s *schemas) ofFields(t reflect.Type) object {
-	properties, required := object{}, []string{}
-	for level := []reflect.Type{t}; len(level) > 0; level = level[1:] { // outer fields hide embedded ones
-		for field := range level[0].Fields() {
-			options := strings.Split(field.Tag.Get("json"), ",")
-			name := options[0]
-			if field.Anonymous && name == "" {
-				level = append(level, field.Type)
-				continue
-			}
-			if name == "" {
-				name = field.Name
-			}
-			if _, hidden := properties[name]; hidden || name == "-" || !field.IsExported() {
-				continue
-			}
-			if properties[name] = s.of(field.Type); slices.Contains(options[1:], "string") {
-				properties[name] = object{"type": "string", "pattern": "^[0-9]+$"}
-			}
-			if !slices.Contains(options[1:], "omitempty") && !slices.Contains(options[1:], "omitzero") {
-				required = append(required, name)
-			}
+	for _, field := range fields {
+		if field.Anonymous { // its fields become t's own
+			delete(known, field.Type)
 		}
 	}
-	return object{"type": "object", "properties": properties, "required": required}
+	schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: known})
+	if err != nil {
+		panic(err) // a type that JSON cannot hold
+	}
+	for _, field := range fields {
+		if tag := strings.Split(field.Tag.Get("json"), ","); slices.Contains(tag[1:], "string") {
+			schema.Properties[tag[0]] = &jsonschema.Schema{Type: "string", Pattern: "^[0-9]+$"}
+		}
+	}
+	return fitEncoder(schema)
+}
+
+// fitEncoder corrects the library's guesses about us: no answer holds null, and any object may gain fields.
+func fitEncoder(schema *jsonschema.Schema) *jsonschema.Schema {
+	if schema == nil || schema.Not != nil { // which is how it closes an object
+		return nil
+	}
+	if len(schema.Types) > 1 {
+		schema.Type = schema.Types[1]
+	}
+	schema.Types, schema.Items, schema.AdditionalProperties = nil, fitEncoder(schema.Items), fitEncoder(schema.AdditionalProperties)
+	for _, property := range schema.Properties {
+		fitEncoder(property)
+	}
+	return schema
 }

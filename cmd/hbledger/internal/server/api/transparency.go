@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/tiles"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 )
 
 func getLogHead(c *call) error {
@@ -55,4 +57,109 @@ func acceptsGzip(r *http.Request) bool {
 		}
 	}
 	return false
+}
+
+func getHead(c *call) error {
+	if err := c.service.Sealer.WaitSealed(c.ctx); err != nil {
+		return err
+	}
+	head, err := c.service.Ledger.Head()
+	if err != nil {
+		return err
+	}
+	return c.answerBytes(plainText, head)
+}
+
+func postVerify(c *call) error {
+	var request apiv1.VerifyRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
+		return err
+	}
+	return c.reply(query.Verify(c.ctx, c.service.Ledger, request, nil))
+}
+
+// proofQuery reads the number that the named parameter must give, and size, which is the ledger's by default.
+func (c *call) proofQuery(name string) (number, size uint64, err error) {
+	size = c.service.Ledger.Size()
+	parameter(c, &err, name, &number, parseCount)
+	switch parameter(c, &err, "size", &size, parseCount); {
+	case err != nil:
+	case c.query.Get(name) == "":
+		err = apiv1.Invalid("give the parameter %s", name)
+	case size > c.service.Ledger.Size():
+		err = apiv1.Invalid("size: the ledger has only %d records", c.service.Ledger.Size())
+	}
+	return number, size, err
+}
+
+func getInclusion(c *call) error {
+	position, size, err := c.proofQuery("position")
+	if err != nil {
+		return err
+	} else if position >= size {
+		return apiv1.Invalid("there is no position %d in a tree of %d records", position, size)
+	}
+	raw, err := c.service.Ledger.At(position)
+	if err != nil {
+		return err
+	}
+	hashes, err := c.service.Ledger.ProveInclusion(position, size)
+	if err != nil {
+		return err
+	}
+	return c.answer(apiv1.Proof{Size: size, Leaf: raw.Leaf, Hashes: hashes})
+}
+
+func getConsistency(c *call) error {
+	older, size, err := c.proofQuery("from")
+	if err != nil {
+		return err
+	} else if older == 0 || older > size {
+		return apiv1.Invalid("from: want a size from 1 to %d", size)
+	}
+	hashes, err := c.service.Ledger.ProveConsistency(older, size)
+	if err != nil {
+		return err
+	}
+	return c.answer(apiv1.Proof{Size: size, Hashes: hashes})
+}
+
+func getCosignedHead(c *call) error {
+	head := c.service.Witnesses.Best()
+	if head == nil {
+		return apiv1.NotFound("no witness has cosigned a head yet; see `hbledger witness list`")
+	}
+	return c.answerBytes(plainText, head)
+}
+
+func getWitnesses(c *call) error {
+	return c.answer(apiv1.List[apiv1.WitnessStatus]{Items: c.service.Witnesses.List()})
+}
+
+func postWitness(c *call) error {
+	var request apiv1.WitnessRequest
+	if err := c.decode(&request); err != nil {
+		return err
+	}
+	if err := c.service.Witnesses.Add(c.ctx, request.URL, request.Key); err != nil {
+		return err
+	}
+	return postSubmission(c)
+}
+
+func deleteWitness(c *call) error {
+	return c.reply(c.service.Witnesses.Remove(c.ctx, c.r.PathValue("name")))
+}
+
+func postSubmission(c *call) error {
+	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
+		return err
+	}
+	if _, err := c.service.Witnesses.Submit(c.ctx, witness.All); err != nil {
+		return err
+	}
+	return getWitnesses(c)
 }

@@ -2,7 +2,7 @@
 //
 // A backup is a ZIP archive. Version 1, which every later release must read, has these entries:
 //
-//	backup.json  the [Manifest]
+//	backup.json  the [apiv1.BackupManifest]
 //	store        what [ledger.Ledger.Copy] wrote
 //	files/NAME   files of the data directory
 package backup

@@ -122,7 +122,7 @@ func adopt(dir datadir.Dir, known [][]byte, check func(*ledger.Ledger) error) (r
 	for _, signed := range known {
 		head, err := record.ParseHead(signed)
 		if err == nil {
-			err = l.Agrees(head)
+			err = l.CheckConsistent(head)
 		}
 		if err != nil {
 			return apiv1.Restored{}, fmt.Errorf("the copy is not of the history that is known: %w", err)

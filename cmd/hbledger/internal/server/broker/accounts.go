@@ -83,20 +83,20 @@ func (a *accounts) account(sender events.Sender) (*server.Account, error) {
 	if account := a.senders[sender]; account != nil {
 		return account, nil
 	}
-	account, _ := a.server.LookupOrRegisterAccount(AccountOf(sender))
+	account, _ := a.server.LookupOrRegisterAccount(accountOf(sender))
 	only := []*server.Account{account}
 	var err error
-	for _, i := range ImportsOf(sender) {
+	for _, i := range importsOf(sender) {
 		from := a.ledger
 		if i.Account == alertsAccount {
 			from = a.alerts
 		}
 		switch i.Kind {
-		case Feed:
+		case feedImport:
 			err = errors.Join(err, from.AddStreamExport(i.Subject, only), account.AddStreamImport(from, i.Subject, ""))
-		case Request:
+		case requestImport:
 			err = errors.Join(err, from.AddServiceExport(i.Subject, only), account.AddServiceImport(from, i.Subject, i.Subject))
-		case StreamedRequest:
+		case streamedImport:
 			err = errors.Join(err, from.AddServiceExportWithResponse(i.Subject, server.Streamed, only), account.AddServiceImport(from, i.Subject, i.Subject))
 		}
 	}
@@ -116,7 +116,7 @@ func (a *accounts) disconnect(sender events.Sender) error {
 	if account == nil || err != nil {
 		return err
 	}
-	connections, err := a.server.Connz(&server.ConnzOptions{Account: AccountOf(sender), Limit: server.DEFAULT_MAX_CONNECTIONS})
+	connections, err := a.server.Connz(&server.ConnzOptions{Account: accountOf(sender), Limit: server.DEFAULT_MAX_CONNECTIONS})
 	if err != nil {
 		return err
 	}

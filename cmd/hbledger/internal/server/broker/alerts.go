@@ -21,8 +21,8 @@ const (
 	AlertsStream = "HBLEDGER_ALERTS"
 	// AlertsPrefix starts the subject of each alert. Its severity and its type follow.
 	AlertsPrefix = "hbledger.alerts."
-	// AlertsInbox is the inbox prefix that a connection to the account of the alerts must use: auditors hear the usual one.
-	AlertsInbox = "_HBLEDGER"
+	// alertsInbox is the inbox prefix that a connection to the account of the alerts must use: auditors hear the usual one.
+	alertsInbox = "_HBLEDGER"
 	// MaxAlertBatch is the most that one call of [Alerts.Append] takes, which is JetStream's limit on a batch.
 	MaxAlertBatch = 1000
 
@@ -43,11 +43,11 @@ func (e *Embedded) ConnectAlerts() (*nats.Conn, error) {
 		return nil, err
 	}
 	return nats.Connect("", nats.InProcessServer(e.server), nats.Token(e.accounts.alertsToken), nats.Name("hbledger alerts"),
-		nats.CustomInboxPrefix(AlertsInbox), nats.MaxReconnects(-1))
+		nats.CustomInboxPrefix(alertsInbox), nats.MaxReconnects(-1))
 }
 
-// MendAlerts reads the stream of alerts from disk again if a write has failed, after which JetStream takes no other.
-func (e *Embedded) MendAlerts() error {
+// ReopenAlerts reads the stream of alerts from disk again if a write has failed, after which JetStream takes no other.
+func (e *Embedded) ReopenAlerts() error {
 	account := e.accounts.alerts
 	if account.JetStreamEnabled() {
 		if health := e.server.Healthz(&server.HealthzOptions{Account: alertsAccount}); !strings.Contains(health.Error, "write error") {
@@ -137,8 +137,8 @@ func (a *Alerts) Newest(ctx context.Context) (Alert, error) {
 	return Alert{answer.Message.Sequence, answer.Message.Subject, header.Get(markHeader), answer.Message.Data}, err
 }
 
-// ErrOvertaken says that the stream has gone on since its last sequence was read.
-var ErrOvertaken = errors.New("another replica has added alerts")
+// ErrConcurrentWrite says that the stream has gone on since its last sequence was read.
+var ErrConcurrentWrite = errors.New("another replica has added alerts")
 
 // Append stores alerts directly after the sequence last, and returns once they are durable. After an error, any
 // number of them from the first may be stored.
@@ -197,7 +197,7 @@ func (a *Alerts) request(ctx context.Context, msg *nats.Msg) (answer apiAnswer, 
 	case err != nil || answer.Error == nil:
 		return answer, err
 	case a.shared && (answer.Error.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || answer.Error.ErrorCode == wrongLastSequenceOnACluster):
-		return answer, ErrOvertaken
+		return answer, ErrConcurrentWrite
 	}
 	return answer, answer.Error
 }

@@ -22,18 +22,18 @@ func WriteAccounts(w io.Writer, secret []byte, logins []Login) error {
 	exports, senders := map[string]string{}, ""
 	for _, login := range logins {
 		imports := ""
-		for _, i := range ImportsOf(login.Sender) {
+		for _, i := range importsOf(login.Sender) {
 			kind, response := "service", ""
 			switch i.Kind {
-			case Feed:
+			case feedImport:
 				kind = "stream"
-			case StreamedRequest:
+			case streamedImport:
 				response = ", response_type: stream"
 			}
-			exports[i.Account] += fmt.Sprintf("      {%s: %q, accounts: [%q]%s}\n", kind, i.Subject, AccountOf(login.Sender), response)
+			exports[i.Account] += fmt.Sprintf("      {%s: %q, accounts: [%q]%s}\n", kind, i.Subject, accountOf(login.Sender), response)
 			imports += fmt.Sprintf("      {%s: {account: %q, subject: %q}}\n", kind, i.Account, i.Subject)
 		}
-		senders += fmt.Sprintf("  %q {\n    users: [{user: %q, password: %q}]\n    imports: [\n%s    ]\n  }\n", AccountOf(login.Sender), login.Name, login.Bcrypt, imports)
+		senders += fmt.Sprintf("  %q {\n    users: [{user: %q, password: %q}]\n    imports: [\n%s    ]\n  }\n", accountOf(login.Sender), login.Name, login.Bcrypt, imports)
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "# Written by `hbledger cluster config`. Write it again when a sender is added or revoked, and reload\n# the servers twice: an account that is new gets its imports only at the second reload.\nmax_payload: %d\naccounts {\n", maxPayload)

@@ -134,13 +134,13 @@ func (*serverLog) Tracef(string, ...any)  {}
 
 func (l *serverLog) Warnf(format string, args ...any) {
 	detail := redacted(format, args)
-	if !slices.ContainsFunc(expected, func(words string) bool { return strings.Contains(detail, words) }) {
+	if !slices.ContainsFunc(harmlessWarnings, func(words string) bool { return strings.Contains(detail, words) }) {
 		l.Warn("broker", "detail", detail)
 	}
 }
 
-// expected are the warnings that need nobody's attention.
-var expected = []string{
+// harmlessWarnings are the warnings that need nobody's attention.
+var harmlessWarnings = []string{
 	"Maximum payloads over", // which ours is, by the allowance for headers
 	// After any kill the server reads its messages again in place of an index.
 	"Stream state outdated, last block has additional entries",

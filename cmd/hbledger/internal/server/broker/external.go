@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"context"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"crypto/tls"
@@ -13,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"golang.org/x/mod/semver"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -61,7 +63,7 @@ const maxPayload = events.MaxMessageBytes + headerAllowance
 
 // ConnectAlerts returns a connection to the account of the alerts.
 func (e External) ConnectAlerts() (*nats.Conn, error) {
-	return e.connect(nats.UserInfo(serviceUser(e.Secret, alertsAccount)), nats.CustomInboxPrefix(AlertsInbox))
+	return e.connect(nats.UserInfo(serviceUser(e.Secret, alertsAccount)), nats.CustomInboxPrefix(alertsInbox))
 }
 
 // AdmitsAnyone reports whether a client with no login gets in. A subject then does not prove who sent a message.
@@ -85,4 +87,29 @@ func (e External) connect(options ...nats.Option) (*nats.Conn, error) {
 		return nil, fmt.Errorf("connecting to %s: %w", e.URL, err)
 	}
 	return conn, nil
+}
+
+const (
+	// ElectionTimeout outlasts a cluster's election of a new leader.
+	ElectionTimeout = 30 * time.Second
+	// AttemptTimeout ends one attempt. A request that meets an election gets no answer at all.
+	AttemptTimeout = 5 * time.Second
+)
+
+// Retry calls try until it succeeds or fails with an invalid request, for as long as an election may take.
+func Retry(ctx context.Context, try func(context.Context) error) error {
+	for end := time.Now().Add(ElectionTimeout); ; time.Sleep(250 * time.Millisecond) {
+		attempt, cancel := context.WithTimeout(ctx, AttemptTimeout)
+		err := try(attempt)
+		if cancel(); err == nil || errors.Is(err, apiv1.ErrInvalid) || ctx.Err() != nil || time.Now().After(end) {
+			return err
+		}
+	}
+}
+
+// Disconnect closes a connection, once what was published on it has gone out.
+func Disconnect(conn *nats.Conn) error {
+	defer conn.Close()
+	_ = conn.FlushTimeout(AttemptTimeout) // a sender that misses its receipts sends again
+	return nil
 }

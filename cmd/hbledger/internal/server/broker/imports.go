@@ -15,37 +15,37 @@ const (
 	alertsAccount = "HBLEDGER_ALERTS"
 )
 
-// AccountOf names the account that a sender connects to.
-func AccountOf(sender events.Sender) string {
+// accountOf names the account that a sender connects to.
+func accountOf(sender events.Sender) string {
 	return fmt.Sprintf("%s_%s_%s", ledgerAccount, sender.Role, sender.Name)
 }
 
-// Import is a subject that one of the service's accounts exports to a sender's, under the same name.
-type Import struct {
+// accountImport is a subject that one of the service's accounts exports to a sender's, under the same name.
+type accountImport struct {
 	Account string
-	Kind    ImportKind
+	Kind    importKind
 	Subject string
 }
 
-// ImportKind says which way messages go.
-type ImportKind int
+// importKind says which way messages go.
+type importKind int
 
 // The kinds. NATS calls the first a stream, and the others services with the response types singleton and stream.
 const (
-	// Feed is heard by the sender.
-	Feed ImportKind = iota
-	// Request is published by the sender, and gets at most one answer.
-	Request
-	// StreamedRequest is published by the sender, and gets any number of answers.
-	StreamedRequest
+	// feedImport is heard by the sender.
+	feedImport importKind = iota
+	// requestImport is published by the sender, and gets at most one answer.
+	requestImport
+	// streamedImport is published by the sender, and gets any number of answers.
+	streamedImport
 )
 
-// ImportsOf lists all that a sender can reach outside its own account.
-func ImportsOf(sender events.Sender) []Import {
-	imports := []Import{{ledgerAccount, Request, sender.InSubject()}, {ledgerAccount, Feed, sender.ReceiptsSubject()}}
+// importsOf lists all that a sender can reach outside its own account.
+func importsOf(sender events.Sender) []accountImport {
+	imports := []accountImport{{ledgerAccount, requestImport, sender.InSubject()}, {ledgerAccount, feedImport, sender.ReceiptsSubject()}}
 	switch sender.Role {
 	case events.Runtime:
-		return append(imports, Import{ledgerAccount, Request, sender.AskSubject()}, Import{ledgerAccount, Feed, sender.DecisionsSubject()})
+		return append(imports, accountImport{ledgerAccount, requestImport, sender.AskSubject()}, accountImport{ledgerAccount, feedImport, sender.DecisionsSubject()})
 	case events.Auditor:
 		return append(imports, readingAlerts...)
 	case events.Admin:
@@ -55,27 +55,27 @@ func ImportsOf(sender events.Sender) []Import {
 }
 
 // readingAlerts is the part of JetStream's API that reads a stream and keeps consumers of it.
-var readingAlerts = []Import{
-	{alertsAccount, Request, "$JS.API.INFO"},
-	{alertsAccount, Request, "$JS.API.STREAM.NAMES"},
-	{alertsAccount, Request, "$JS.API.STREAM.LIST"},
-	{alertsAccount, Request, "$JS.API.STREAM.INFO." + AlertsStream},
-	{alertsAccount, Request, "$JS.API.STREAM.MSG.GET." + AlertsStream},
-	{alertsAccount, StreamedRequest, directGet},
-	{alertsAccount, StreamedRequest, directGet + ".>"},
-	{alertsAccount, Request, "$JS.API.CONSUMER.CREATE." + AlertsStream},
-	{alertsAccount, Request, "$JS.API.CONSUMER.CREATE." + AlertsStream + ".>"},
-	{alertsAccount, Request, "$JS.API.CONSUMER.DURABLE.CREATE." + AlertsStream + ".*"},
-	{alertsAccount, Request, "$JS.API.CONSUMER.INFO." + AlertsStream + ".*"},
-	{alertsAccount, Request, "$JS.API.CONSUMER.DELETE." + AlertsStream + ".*"},
-	{alertsAccount, StreamedRequest, "$JS.API.CONSUMER.MSG.NEXT." + AlertsStream + ".*"},
-	{alertsAccount, StreamedRequest, "$JS.ACK.>"},
-	{alertsAccount, Request, "$JS.FC.>"},
-	// Push consumers deliver here. The service's own answers come under AlertsInbox instead.
-	{alertsAccount, Feed, "_INBOX.>"},
+var readingAlerts = []accountImport{
+	{alertsAccount, requestImport, "$JS.API.INFO"},
+	{alertsAccount, requestImport, "$JS.API.STREAM.NAMES"},
+	{alertsAccount, requestImport, "$JS.API.STREAM.LIST"},
+	{alertsAccount, requestImport, "$JS.API.STREAM.INFO." + AlertsStream},
+	{alertsAccount, requestImport, "$JS.API.STREAM.MSG.GET." + AlertsStream},
+	{alertsAccount, streamedImport, directGet},
+	{alertsAccount, streamedImport, directGet + ".>"},
+	{alertsAccount, requestImport, "$JS.API.CONSUMER.CREATE." + AlertsStream},
+	{alertsAccount, requestImport, "$JS.API.CONSUMER.CREATE." + AlertsStream + ".>"},
+	{alertsAccount, requestImport, "$JS.API.CONSUMER.DURABLE.CREATE." + AlertsStream + ".*"},
+	{alertsAccount, requestImport, "$JS.API.CONSUMER.INFO." + AlertsStream + ".*"},
+	{alertsAccount, requestImport, "$JS.API.CONSUMER.DELETE." + AlertsStream + ".*"},
+	{alertsAccount, streamedImport, "$JS.API.CONSUMER.MSG.NEXT." + AlertsStream + ".*"},
+	{alertsAccount, streamedImport, "$JS.ACK.>"},
+	{alertsAccount, requestImport, "$JS.FC.>"},
+	// Push consumers deliver here. The service's own answers come under alertsInbox instead.
+	{alertsAccount, feedImport, "_INBOX.>"},
 }
 
-var listingConsumers = []Import{
-	{alertsAccount, Request, "$JS.API.CONSUMER.NAMES." + AlertsStream},
-	{alertsAccount, Request, "$JS.API.CONSUMER.LIST." + AlertsStream},
+var listingConsumers = []accountImport{
+	{alertsAccount, requestImport, "$JS.API.CONSUMER.NAMES." + AlertsStream},
+	{alertsAccount, requestImport, "$JS.API.CONSUMER.LIST." + AlertsStream},
 }

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -33,8 +36,8 @@ const (
 var (
 	ErrNoStream = jetstream.ErrStreamNotFound
 	ErrFull     = errors.New("the stream is full, as senders are ahead of the ledger; send again shortly")
-	// ErrInterrupted ends [Stream.Follow] when the broker has lost its place. The stream may be another by now.
-	ErrInterrupted = errors.New("the broker lost its place in the stream")
+	// errInterrupted ends [Stream.Follow] when the broker has lost its place. The stream may be another by now.
+	errInterrupted = errors.New("the broker lost its place in the stream")
 )
 
 // Stream is the stream that orders all that enters the ledger.
@@ -69,7 +72,7 @@ func OpenStream(ctx context.Context, conn *nats.Conn, maxBytes int64, replicas i
 	if err == nil {
 		info := s.stream.CachedInfo()
 		s.maxBytes = cmp.Or(maxBytes, info.Config.MaxBytes)
-		err = s.Fit(ctx, s.boundsOf(info))
+		err = s.ApplyLimit(ctx, s.boundsOf(info))
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the stream: %w", err)
@@ -83,17 +86,17 @@ func (s *Stream) Create(ctx context.Context) error {
 	return err
 }
 
-// Fit gives the stream the limit that it is meant to have. A lower one has to wait until the stream holds well under
+// ApplyLimit gives the stream the limit that it is meant to have. A lower one has to wait until the stream holds well under
 // it, as JetStream would evict the excess.
-func (s *Stream) Fit(ctx context.Context, now Bounds) error {
+func (s *Stream) ApplyLimit(ctx context.Context, now Bounds) error {
 	if s.maxBytes == now.MaxBytes || s.maxBytes < now.MaxBytes && int64(now.Bytes) > s.maxBytes/2 {
 		return nil
 	}
 	return s.setLimit(ctx, s.maxBytes)
 }
 
-// MakeRoom raises the limit, until the next [Stream.Fit], so that all that the stream holds fits in once more.
-func (s *Stream) MakeRoom(ctx context.Context, now Bounds) error {
+// RaiseLimit raises the limit, until the next [Stream.ApplyLimit], so that all that the stream holds fits in once more.
+func (s *Stream) RaiseLimit(ctx context.Context, now Bounds) error {
 	if needed := 2*int64(now.Bytes) + headerAllowance; needed > now.MaxBytes && now.MaxBytes > 0 {
 		return s.setLimit(ctx, needed)
 	}
@@ -212,4 +215,59 @@ func SenderOf(subject string) events.Sender {
 	_, rest, _ := strings.Cut(strings.TrimPrefix(subject, "hbledger."), ".")
 	role, name, _ := strings.Cut(rest, ".")
 	return events.Sender{Name: name, Role: events.Role(role)}
+}
+
+// BlockBytes is how many bytes of messages may share a file. A trim that ends inside a file leaves it as it is, unless
+// the stream is then empty.
+const BlockBytes = server.FileStoreMaxBlkSize
+
+// Purging reports whether the embedded server in dir has yet to delete the files of a trim that emptied the stream. It
+// does so in the background, and its shutdown does not wait for that.
+func Purging(dir string) bool {
+	found, _ := fs.Glob(os.DirFS(dir), server.JetStreamStoreDir+"/*/streams/"+streamName+"/__msgs__") // the pattern is valid
+	return len(found) > 0
+}
+
+// followTimeout is how long the server that feeds a reader may be silent. Starting again costs little.
+const followTimeout = 4 * time.Second
+
+// Follow calls take with each message from a sequence on, in order, until ctx ends, take fails, or the broker falls
+// silent or loses a message on the way. JetStream skips missing sequences silently; the ledger notices.
+//
+// It does not use the client's ordered consumer. That replaces a lost consumer unseen, so it would carry on in a stream
+// that was rewound or made anew, and it can take minutes to leave a server that has died.
+func (s *Stream) Follow(ctx context.Context, from uint64, take func(Message) error) error {
+	brief, cancel := context.WithTimeout(ctx, followTimeout)
+	defer cancel()
+	consumer, err := s.stream.CreateConsumer(brief, jetstream.ConsumerConfig{
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, AckPolicy: jetstream.AckNonePolicy,
+		Replicas: 1, MemoryStorage: true, InactiveThreshold: time.Minute,
+	})
+	if err != nil {
+		return fmt.Errorf("following the stream: %w", err)
+	}
+	// Half of this is asked for at a time, and must hold the largest message.
+	messages, err := consumer.Messages(jetstream.PullMaxBytes(2*(maxPayload+headerAllowance)), jetstream.PullHeartbeat(followTimeout/2))
+	if err != nil {
+		return fmt.Errorf("following the stream: %w", err)
+	}
+	defer messages.Stop()
+	defer context.AfterFunc(ctx, messages.Stop)()
+	for delivered := uint64(1); ; delivered++ {
+		msg, err := messages.Next()
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		} else if err != nil {
+			return fmt.Errorf("%w: %w", errInterrupted, err)
+		}
+		metadata, err := msg.Metadata()
+		if err != nil {
+			return err
+		} else if metadata.Sequence.Consumer != delivered {
+			return errInterrupted
+		}
+		if err := take(s.message(msg.Subject(), msg.Headers(), msg.Data(), metadata.Sequence.Stream, metadata.Timestamp.UnixNano())); err != nil {
+			return err
+		}
+	}
 }

@@ -11,15 +11,18 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/huoban-ledger/hbledger/ledger"
+	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
 const bucketName = "HBLEDGER_REPLICAS"
 
-// Shared is the bucket.
-type Shared struct{ kv jetstream.KeyValue }
+// bucket is the bucket.
+type bucket struct{ kv jetstream.KeyValue }
 
-// Open returns the bucket, and creates it on this many servers if there is none.
-func Open(ctx context.Context, conn *nats.Conn, servers int) (*Shared, error) {
+// openBucket returns the bucket, and creates it on this many servers if there is none.
+func openBucket(ctx context.Context, conn *nats.Conn, servers int) (*bucket, error) {
 	js, err := jetstream.New(conn)
 	if err != nil {
 		return nil, err
@@ -31,12 +34,12 @@ func Open(ctx context.Context, conn *nats.Conn, servers int) (*Shared, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening what the replicas share: %w", err)
 	}
-	return &Shared{kv}, nil
+	return &bucket{kv}, nil
 }
 
-// Update gives change the value of a key, or the zero value, and stores it if change says so. change is called again
+// update gives change the value of a key, or the zero value, and stores it if change says so. change is called again
 // whenever another replica was quicker. A value that is not stored may have been read from a server that is behind.
-func Update[T any](ctx context.Context, s *Shared, key string, change func(*T) (store bool, err error)) (T, error) {
+func update[T any](ctx context.Context, s *bucket, key string, change func(*T) (store bool, err error)) (T, error) {
 	for {
 		var value T
 		revision := uint64(0)
@@ -61,14 +64,73 @@ func Update[T any](ctx context.Context, s *Shared, key string, change func(*T) (
 		}
 		if err == nil {
 			return value, nil
-		} else if !overtaken(err) {
+		} else if !isWriteConflict(err) {
 			return value, fmt.Errorf("writing the shared %s: %w", key, err)
 		}
 	}
 }
 
-func overtaken(err error) bool {
+func isWriteConflict(err error) bool {
 	const whileAnotherIsUnderWay = 10164 // JetStream's code for a wrong last sequence that is not yet known
 	refusal, ok := errors.AsType[*jetstream.APIError](err)
 	return errors.Is(err, jetstream.ErrKeyExists) || ok && refusal.ErrorCode == whileAnotherIsUnderWay
+}
+
+// errDiverged says that a replica's history is not the one that heads were handed out for.
+var errDiverged = errors.New("this replica has diverged from the shared head")
+
+type sharedHead struct {
+	Note    string `json:"note"`
+	Replica string `json:"replica"`
+	// By Cursor, at the latest, every replica has the head's records.
+	Cursor ledger.Cursor `json:"cursor"`
+}
+
+const headKey = "head"
+
+// head returns the shared head, or nothing if none was handed out yet.
+func (s *bucket) head(ctx context.Context) (string, error) {
+	shared, err := update(ctx, s, headKey, func(*sharedHead) (bool, error) { return false, nil })
+	return shared.Note, err
+}
+
+// checkHead returns nil once a head of l is known to be a prefix of the shared head, or has become that. await must return
+// when l has come so far that its argument is true.
+func (s *bucket) checkHead(ctx context.Context, replica string, l *ledger.Ledger, signed []byte, await func(reached func() bool) error) error {
+	own, err := record.ParseHead(signed)
+	if err != nil {
+		return err
+	}
+	_, err = update(ctx, s, headKey, func(shared *sharedHead) (bool, error) {
+		if shared.Note != "" {
+			theirs, err := record.ParseHead([]byte(shared.Note))
+			if err == nil {
+				err = compareWithShared(l, theirs, shared, await)
+			}
+			if err != nil || theirs.Size >= own.Size {
+				return false, err
+			}
+		}
+		*shared = sharedHead{string(signed), replica, l.Cursor()}
+		return true, nil
+	})
+	return err
+}
+
+func compareWithShared(l *ledger.Ledger, head record.Head, shared *sharedHead, await func(reached func() bool) error) error {
+	err := await(func() bool {
+		at := l.Cursor()
+		return l.Size() >= head.Size || l.Origin() != head.Origin ||
+			at.Epoch > shared.Cursor.Epoch || at.Epoch == shared.Cursor.Epoch && at.Stream == shared.Cursor.Stream && at.Sequence >= shared.Cursor.Sequence
+	})
+	if err != nil {
+		return fmt.Errorf("this replica has %d records, and has not caught up with the shared head of %d: %w", l.Size(), head.Size, err)
+	}
+	if err = l.CheckConsistent(head); err == nil && l.Size() < head.Size {
+		err = errors.New("it has made fewer records of the same messages")
+	}
+	if err != nil {
+		return fmt.Errorf("%w of %d records, which the replica %s signed: %w", errDiverged, head.Size, shared.Replica, err)
+	}
+	return nil
 }

@@ -50,7 +50,7 @@ func (m *Member) Join(ctx context.Context, streamBytes int64) (link Link, err er
 		return link, err
 	}
 	err = broker.Retry(ctx, func(ctx context.Context) (err error) {
-		if m.shared, err = Open(ctx, link.Conn, link.Copies); err == nil {
+		if m.shared, err = openBucket(ctx, link.Conn, link.Copies); err == nil {
 			link.Stream, err = broker.OpenStream(ctx, link.Conn, streamBytes, link.Copies)
 		}
 		if err == nil {
@@ -74,7 +74,7 @@ func (m *Member) register(ctx context.Context, stream *broker.Stream) error {
 	if err != nil {
 		return err
 	}
-	shared, err := m.shared.Head(ctx)
+	shared, err := m.shared.head(ctx)
 	if err != nil {
 		return err
 	}

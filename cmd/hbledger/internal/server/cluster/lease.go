@@ -7,15 +7,15 @@ import (
 )
 
 const (
-	// leaseHeld is how long a renewal lets its holder lead. leaseLost is how long another waits for the next, and is
+	// leaseDuration is how long a renewal lets its holder lead. leaseLost is how long another waits for the next, and is
 	// longer, so that two never lead at once.
-	leaseHeld = 5 * time.Second
-	leaseLost = 10 * time.Second
-	leaseKey  = "lease"
+	leaseDuration = 5 * time.Second
+	leaseTakeover = 10 * time.Second
+	leaseKey      = "lease"
 )
 
-// Lease chooses the replica that does the work that must happen once.
-type Lease struct {
+// lease chooses the replica that does the work that must happen once.
+type lease struct {
 	until atomic.Pointer[time.Time]
 	// seen is the latest renewal by another, and since is when it was first seen. Renew owns them.
 	seen  renewal
@@ -27,37 +27,37 @@ type renewal struct {
 	Count  uint64 `json:"count"`
 }
 
-// Held reports whether this replica leads at the time now.
-func (l *Lease) Held(now time.Time) bool {
+// held reports whether this replica leads at the time now.
+func (l *lease) held(now time.Time) bool {
 	until := l.until.Load()
 	return until != nil && now.Before(*until)
 }
 
-// Renew keeps the lease, or takes it if it is free or its holder has fallen silent. One goroutine calls it, every
+// renew keeps the lease, or takes it if it is free or its holder has fallen silent. One goroutine calls it, every
 // second or so.
-func (l *Lease) Renew(ctx context.Context, s *Shared, replica string, now time.Time) error {
+func (l *lease) renew(ctx context.Context, s *bucket, replica string, now time.Time) error {
 	taken := false
-	_, err := Update(ctx, s, leaseKey, func(r *renewal) (bool, error) {
+	_, err := update(ctx, s, leaseKey, func(r *renewal) (bool, error) {
 		if *r != l.seen {
 			l.seen, l.since = *r, now
 		}
-		if taken = r.Holder == "" || r.Holder == replica || now.Sub(l.since) > leaseLost; taken {
+		if taken = r.Holder == "" || r.Holder == replica || now.Sub(l.since) > leaseTakeover; taken {
 			*r = renewal{replica, r.Count + 1}
 		}
 		return taken, nil
 	})
 	if taken && err == nil {
-		l.until.Store(new(now.Add(leaseHeld)))
+		l.until.Store(new(now.Add(leaseDuration)))
 	}
 	return err
 }
 
-// Resign lets another replica lead at once.
-func (l *Lease) Resign(ctx context.Context, s *Shared, replica string) error {
+// resign lets another replica lead at once.
+func (l *lease) resign(ctx context.Context, s *bucket, replica string) error {
 	if l.until.Swap(nil) == nil {
 		return nil
 	}
-	_, err := Update(ctx, s, leaseKey, func(r *renewal) (bool, error) {
+	_, err := update(ctx, s, leaseKey, func(r *renewal) (bool, error) {
 		held := r.Holder == replica
 		*r = renewal{Count: r.Count + 1}
 		return held, nil

@@ -29,13 +29,13 @@ type Member struct {
 	Guard      *ingest.Guard
 	Identities *identity.Registry
 
-	shared      *Shared
+	shared      *bucket
 	name, place string
 	// moving says that this start takes a lone ledger to the cluster.
 	moving bool
-	lease  Lease
-	// vetted is the size of a head that is known to be a prefix of the shared one.
-	vetted   atomic.Uint64
+	lease  lease
+	// checked is the size of a head that is known to be a prefix of the shared one.
+	checked  atomic.Uint64
 	diverged task.Condition
 }
 
@@ -47,7 +47,7 @@ func (m *Member) Start(ctx context.Context, serving bool) error {
 	m.Tasks.Defer(func() error {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), broker.AttemptTimeout)
 		defer cancel()
-		_ = m.lease.Resign(ctx, m.shared, m.name) // or else it runs out
+		_ = m.lease.resign(ctx, m.shared, m.name) // or else it runs out
 		return nil
 	})
 	if !serving {
@@ -74,19 +74,19 @@ func (m *Member) Start(ctx context.Context, serving bool) error {
 // CheckHead withholds a head until it has been compared with the shared one.
 func (m *Member) CheckHead(signed []byte) error {
 	head, err := record.ParseHead(signed)
-	if diverged := m.diverged.Get(); err != nil || diverged != nil || head.Size <= m.vetted.Load() {
+	if diverged := m.diverged.Get(); err != nil || diverged != nil || head.Size <= m.checked.Load() {
 		return errors.Join(err, diverged)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(m.Tasks.Context()), 3*broker.AttemptTimeout)
 	defer cancel()
 	err = broker.Retry(ctx, func(ctx context.Context) error {
-		err := m.shared.Vet(ctx, m.name, m.Guard.Ledger, signed, func(reached func() bool) error {
+		err := m.shared.checkHead(ctx, m.name, m.Guard.Ledger, signed, func(reached func() bool) error {
 			if err := m.Tasks.Await(ctx, &m.Guard.Changed, func() bool { return reached() || m.Guard.Stalled() != nil }); err != nil || reached() {
 				return err
 			}
 			return m.Guard.Stalled()
 		})
-		if errors.Is(err, ErrDiverged) {
+		if errors.Is(err, errDiverged) {
 			m.diverge(err)
 		}
 		if err != nil && m.Guard.Stalled() != nil {
@@ -97,7 +97,7 @@ func (m *Member) CheckHead(signed []byte) error {
 	if err != nil {
 		return fmt.Errorf("%w: the head is withheld: %v", apiv1.ErrUnavailable, err) //nolint:errorlint // it is not the caller's fault
 	}
-	m.vetted.Store(head.Size)
+	m.checked.Store(head.Size)
 	return nil
 }
 
@@ -108,33 +108,33 @@ func (m *Member) diverge(cause error) {
 }
 
 func (m *Member) compareHeads(context.Context) error {
-	m.vetted.Store(0) // the shared head may have moved on although this replica has not
+	m.checked.Store(0) // the shared head may have moved on although this replica has not
 	_, err := m.Guard.Ledger.Head()
 	return err
 }
 
 func (m *Member) renewLease(ctx context.Context) error {
 	if m.Guard.Halted() != nil {
-		return m.lease.Resign(ctx, m.shared, m.name)
+		return m.lease.resign(ctx, m.shared, m.name)
 	}
-	return m.lease.Renew(ctx, m.shared, m.name, time.Now())
+	return m.lease.renew(ctx, m.shared, m.name, time.Now())
 }
 
 // Leads reports whether this service is the one that does the work that must happen once.
-func (m *Member) Leads() bool { return m == nil || m.lease.Held(time.Now()) }
+func (m *Member) Leads() bool { return m == nil || m.lease.held(time.Now()) }
 
 func (m *Member) report(ctx context.Context) ([]apiv1.Replica, error) {
-	own := At(m.name, m.place, m.Guard.Ledger)
+	own := replicaAt(m.name, m.place, m.Guard.Ledger)
 	if own.Seen = time.Now().UTC(); m.Guard.Halted() != nil {
 		own.Halted = m.Guard.Halted().Error()
 	}
-	return m.shared.Report(ctx, own)
+	return m.shared.report(ctx, own)
 }
 
 // Trimmable returns the sequence before which no replica needs the stream any more.
 func (m *Member) Trimmable(ctx context.Context) (uint64, error) {
 	all, err := m.report(ctx)
-	return Needed(all, m.Guard.Ledger.Cursor().Stream), err
+	return firstNeeded(all, m.Guard.Ledger.Cursor().Stream), err
 }
 
 var errNoCluster = apiv1.Invalid("this ledger is not a replica on a cluster; see `hbledger cluster --help`")
@@ -150,13 +150,13 @@ func (m *Member) ExpectReplica(ctx context.Context, name string) ([]apiv1.Replic
 		return nil, apiv1.Invalid("a replica's name has 1 to 128 letters, digits, dots, - and _")
 	}
 	return m.changeReplicas(ctx, func(ctx context.Context) ([]apiv1.Replica, error) {
-		return m.shared.Report(ctx, At(name, "", m.Guard.Ledger))
+		return m.shared.report(ctx, replicaAt(name, "", m.Guard.Ledger))
 	})
 }
 
 // RemoveReplica lets the stream be trimmed past a replica. One that still runs registers again.
 func (m *Member) RemoveReplica(ctx context.Context, name string) ([]apiv1.Replica, error) {
-	return m.changeReplicas(ctx, func(ctx context.Context) ([]apiv1.Replica, error) { return m.shared.Remove(ctx, name) })
+	return m.changeReplicas(ctx, func(ctx context.Context) ([]apiv1.Replica, error) { return m.shared.remove(ctx, name) })
 }
 
 func (m *Member) changeReplicas(ctx context.Context, change func(context.Context) ([]apiv1.Replica, error)) (all []apiv1.Replica, err error) {
@@ -179,6 +179,6 @@ func (m *Member) ShareIdentities(ctx context.Context) error {
 }
 
 func (m *Member) mergeIdentities(ctx context.Context) error {
-	_, err := Update(ctx, m.shared, "identities", m.Identities.Merge)
+	_, err := update(ctx, m.shared, "identities", m.Identities.Merge)
 	return err
 }

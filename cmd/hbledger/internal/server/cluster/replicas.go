@@ -17,15 +17,15 @@ var (
 	errUnknown = apiv1.Invalid("there is no such replica")
 )
 
-// At returns a replica that stands where l does.
-func At(name, place string, l *ledger.Ledger) apiv1.Replica {
+// replicaAt returns a replica that stands where l does.
+func replicaAt(name, place string, l *ledger.Ledger) apiv1.Replica {
 	cursor := l.Cursor()
 	return apiv1.Replica{Name: name, Place: place, Records: l.Size(), Stream: cursor.Stream, Sequence: cursor.Sequence}
 }
 
-// Report registers a replica or says how far it has come, and returns all replicas as they are at that moment.
-func (s *Shared) Report(ctx context.Context, replica apiv1.Replica) ([]apiv1.Replica, error) {
-	return Update(ctx, s, replicasKey, func(all *[]apiv1.Replica) (bool, error) {
+// report registers a replica or says how far it has come, and returns all replicas as they are at that moment.
+func (s *bucket) report(ctx context.Context, replica apiv1.Replica) ([]apiv1.Replica, error) {
+	return update(ctx, s, replicasKey, func(all *[]apiv1.Replica) (bool, error) {
 		switch i := find(*all, replica.Name); {
 		case i < 0:
 			*all = append(*all, replica)
@@ -38,9 +38,9 @@ func (s *Shared) Report(ctx context.Context, replica apiv1.Replica) ([]apiv1.Rep
 	})
 }
 
-// Remove lets the stream be trimmed past a replica.
-func (s *Shared) Remove(ctx context.Context, name string) ([]apiv1.Replica, error) {
-	return Update(ctx, s, replicasKey, func(all *[]apiv1.Replica) (bool, error) {
+// remove lets the stream be trimmed past a replica.
+func (s *bucket) remove(ctx context.Context, name string) ([]apiv1.Replica, error) {
+	return update(ctx, s, replicasKey, func(all *[]apiv1.Replica) (bool, error) {
 		i := find(*all, name)
 		if i < 0 {
 			return false, fmt.Errorf("%w: %q; see `hbledger cluster list`", errUnknown, name)
@@ -54,8 +54,8 @@ func find(all []apiv1.Replica, name string) int {
 	return slices.IndexFunc(all, func(r apiv1.Replica) bool { return r.Name == name })
 }
 
-// Needed returns the first sequence of a stream that one of the replicas has yet to read.
-func Needed(all []apiv1.Replica, stream int64) uint64 {
+// firstNeeded returns the first sequence of a stream that one of the replicas has yet to read.
+func firstNeeded(all []apiv1.Replica, stream int64) uint64 {
 	needed := ^uint64(0)
 	for _, replica := range all {
 		if replica.Stream != stream {

@@ -167,7 +167,7 @@ func (w *world) live(d *disk, random *rand.Rand) error {
 		}
 		w.tell(d, batch, commit, head)
 		if err = errors.Join(err, projections.Apply(context.Background(), commit.Records)); err == nil && random.IntN(3) == 0 {
-			err = projections.Tidy()
+			err = projections.Flush()
 		}
 	}
 	return errors.Join(err, projections.Close(), l.Close())

@@ -84,7 +84,7 @@ func (c *Consumer) run(ctx context.Context) error {
 			return err // stop, and let the next start decide
 		case ctx.Err() != nil, c.Guard.halted.Get() != nil:
 			return nil
-		case ofLaterRelease(err):
+		case needsLaterRelease(err):
 			c.Guard.Halt("ingestStopped", fmt.Errorf("ingest has stopped: %w", err))
 			return nil
 		case errors.Is(err, ledger.ErrBrokenStream) && c.Ledger.Size() == 0:
@@ -149,14 +149,14 @@ func (c *Consumer) commit(queued []broker.Message) error {
 	}
 	c.project(commit.Records)
 
-	if err == nil || ofLaterRelease(err) || errors.Is(err, ledger.ErrBrokenStream) {
+	if err == nil || needsLaterRelease(err) || errors.Is(err, ledger.ErrBrokenStream) {
 		return err
 	}
 	return writeFailure{err}
 }
 
-// ofLaterRelease reports whether ingest has met an act or a version that only a later release knows.
-func ofLaterRelease(err error) bool {
+// needsLaterRelease reports whether ingest has met an act or a version that only a later release knows.
+func needsLaterRelease(err error) bool {
 	_, laterVersion := errors.AsType[*record.VersionError](err)
 	return laterVersion || errors.Is(err, record.ErrUnknownAct)
 }
@@ -211,4 +211,38 @@ func (c *Consumer) clearRestored() error {
 		return c.Dir.ClearRestored()
 	}
 	return nil
+}
+
+// queue holds the messages that wait for the next commit.
+type queue struct {
+	messages chan broker.Message
+	room     *semaphore.Weighted // in bytes
+}
+
+func (q *queue) put(ctx context.Context, m broker.Message) error {
+	if err := q.room.Acquire(ctx, int64(len(m.Data))); err != nil {
+		return err
+	}
+	m.Prepare() // while the commit before it waits for the disk
+	select {
+	case q.messages <- m:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// take waits for one message and adds those queued behind it. There is no timer: under load the queue fills by itself.
+func (q *queue) take(ctx context.Context) (queued []broker.Message) {
+	size := 0
+	for len(queued) == 0 || size < commitBytes && len(q.messages) > 0 && len(queued) < queueMessages {
+		select {
+		case m := <-q.messages:
+			queued, size = append(queued, m), size+len(m.Data)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	q.room.Release(int64(size))
+	return queued
 }

@@ -139,7 +139,7 @@ func (c *Consumer) beginEpoch(ctx context.Context, bounds broker.Bounds, broken 
 	}
 	// The ledger will pass over what came between the break and the epoch, so that is sent again first. A crash
 	// meanwhile finds the stream broken still, and the copies are duplicates. Acts are not: their callers saw them fail.
-	if err := c.Stream.MakeRoom(ctx, bounds); err != nil {
+	if err := c.Stream.RaiseLimit(ctx, bounds); err != nil {
 		return err
 	}
 	for from := max(bounds.First, broken.unread); ; {
@@ -180,7 +180,7 @@ func (c *Consumer) publishEpoch(ctx context.Context, bounds broker.Bounds, broke
 	epoch.Cause = broken.cause
 	data, err := (&record.Act{Epoch: &epoch}).Encode()
 	if err == nil {
-		err = c.Stream.MakeRoom(ctx, bounds)
+		err = c.Stream.RaiseLimit(ctx, bounds)
 	}
 	if err != nil {
 		return err

@@ -37,7 +37,7 @@ func (c *Consumer) maintainStream(ctx context.Context) error {
 	if bounds.Bytes > uint64(min(trimBytes, bounds.MaxBytes/4)) {
 		err = c.Trim(ctx)
 	} else if c.Broker != nil { // replicas with different flags would undo each other
-		err = c.Stream.Fit(ctx, bounds)
+		err = c.Stream.ApplyLimit(ctx, bounds)
 	}
 	if err != nil && ctx.Err() == nil {
 		c.Tasks.Log.Warn("the stream was not trimmed", "error", err)

@@ -25,11 +25,7 @@ type KeyRecord struct {
 
 // Keys returns the ledger's key records, from genesis to that of the key in force.
 func (o *Operator) Keys() (all []KeyRecord, err error) {
-	for raw, err := range o.Ledger.RunRecords(record.KeysChain(), 0) {
-		if err != nil {
-			return nil, err
-		}
-		r, err := record.Decode(raw)
+	for r, err := range o.Ledger.DecodeRun(record.KeysChain()) {
 		if err != nil {
 			return nil, err
 		}

@@ -68,7 +68,7 @@ func (p *Projector) run(ctx context.Context) error {
 		case records := <-p.offered:
 			err = p.Projections.Apply(ctx, records)
 		case <-saves.C:
-			err = p.Projections.Tidy()
+			err = p.Projections.Flush()
 		case done := <-p.rebuilds:
 			err = p.rebuild(ctx)
 			done <- err

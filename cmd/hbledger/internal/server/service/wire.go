@@ -36,7 +36,7 @@ func (s *Service) openStores() error {
 	s.Guard = &ingest.Guard{Tasks: s.tasks, Dir: o.Dir, Serving: o.Serving, MinFree: o.MinFree}
 	if options.Logger = o.Logger; o.Cluster != nil {
 		s.Member = &cluster.Member{Tasks: s.tasks, Dir: o.Dir, Settings: o.Cluster, Guard: s.Guard, Identities: s.Identities}
-		options.Vet = s.Member.CheckHead
+		options.CheckHead = s.Member.CheckHead
 	}
 	disk, err := s.Guard.Open(options, o.Create)
 	if err != nil {

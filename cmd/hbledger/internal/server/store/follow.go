@@ -87,7 +87,7 @@ func (s *Store) fold(records []*record.Record) error {
 		s.last = r.Hash
 		s.cursor.Store(r.Position + 1)
 		if s.cache.weight > cacheBytes {
-			if err := s.makeRoom(); err != nil {
+			if err := s.evict(); err != nil {
 				return err
 			}
 		}
@@ -96,18 +96,18 @@ func (s *Store) fold(records []*record.Record) error {
 }
 
 func (s *Store) foldIntoRun(r *record.Record) error {
-	held, err := s.hold(r)
+	cached, err := s.runOf(r)
 	if err != nil {
 		return err
 	}
-	due := held.run.Unsealed()
-	s.step = held.run.Apply(r)
-	s.cache.touch(held, r.Position)
-	if due && !held.run.Unsealed() { // a seal is mostly a run's last record, and each run held adds to every collection
-		held.idle = idleTidies
+	due := cached.run.Unsealed()
+	s.step = cached.run.Apply(r)
+	s.cache.touch(cached, r.Position)
+	if due && !cached.run.Unsealed() { // a seal is mostly a run's last record, and each run held adds to every collection
+		cached.idle = idleFlushes
 	}
 	if s.options.Observe != nil && (s.step.Changed || s.step.Checkpoint != nil || len(s.step.Findings) > 0) {
-		s.options.Observe(held.run, r, &s.step)
+		s.options.Observe(cached.run, r, &s.step)
 	}
 	return nil
 }

@@ -13,12 +13,12 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// A term is one thing that rows can be filtered by, such as "runtime=ci". Its postings list its rows by place, and
-// all rows of a kind have their places in one order, so that any terms can be intersected without reading a row.
+// A term is one thing that rows can be filtered by, such as "runtime=ci". Its postings list its rows by sort key, and
+// all rows of a kind have their sort keys in one order, so that any terms can be intersected without reading a row.
 func postings(kind byte, term string) []byte { return key(prefixPosting, digest(string(kind)+term)) }
 
-// place sorts the worst row first, and among equals the one seen last.
-func place(severity projections.Severity, last time.Time, position uint64) []byte {
+// sortKey sorts the worst row first, and among equals the one seen last.
+func sortKey(severity projections.Severity, last time.Time, position uint64) []byte {
 	b := []byte{^byte(severity.Rank())}
 	b = binary.BigEndian.AppendUint64(b, ^(uint64(last.UnixMicro()) ^ 1<<63))
 	return binary.BigEndian.AppendUint64(b, ^position)
@@ -37,9 +37,9 @@ func nameKey(subject string, length int) []byte {
 type entry struct{ key, value []byte }
 
 type entries struct {
-	home home
-	list []entry
-	err  error
+	prefix rowPrefix
+	list   []entry
+	err    error
 }
 
 func (e *entries) add(rowKey []byte, row any, place []byte, terms []string) {
@@ -49,18 +49,18 @@ func (e *entries) add(rowKey []byte, row any, place []byte, terms []string) {
 	}
 	e.list = append(e.list, entry{rowKey, value})
 	for _, term := range terms {
-		e.list = append(e.list, entry{append(postings(rowKey[len(e.home)], term), place...), rowKey})
+		e.list = append(e.list, entry{append(postings(rowKey[len(e.prefix)], term), place...), rowKey})
 	}
 }
 
 // derive returns the rows and index entries of a run.
-func derive(held *heldRun) ([]entry, error) {
-	runKey, run := held.key, held.run
+func derive(cached *cachedRun) ([]entry, error) {
+	runKey, run := cached.key, cached.run
 	summary := run.Summary()
 	if summary.Name == "" { // its records so far are erased, and the erasure that names it is yet to be folded
 		return nil, nil
 	}
-	e := entries{home: held.home, list: sealEntries(runKey, summary.Name, run)}
+	e := entries{prefix: cached.prefix, list: sealEntries(runKey, summary.Name, run)}
 	for _, length := range nameLengths {
 		if length <= len(summary.Subject) {
 			e.list = append(e.list, entry{append(nameKey(summary.Subject, length), runKey[:12]...), []byte(summary.Name)})
@@ -68,19 +68,19 @@ func derive(held *heldRun) ([]entry, error) {
 	}
 	common := Filter{Runtime: summary.Runtime, Phase: summary.Phase, Labels: summary.Labels}.terms()
 	common = slices.Clip(append(common, termAll))
-	e.add(e.home.row(rowSummary), summary, place(summary.Severity, summary.LastTime, summary.FirstPosition), append(common, runTerms(summary)...))
+	e.add(e.prefix.row(rowSummary), summary, sortKey(summary.Severity, summary.LastTime, summary.FirstPosition), append(common, runTerms(summary)...))
 
 	for _, f := range run.Findings() {
 		id := digest(f.ID)
 		terms := append(common, Filter{Run: summary.Name, Type: f.Type, State: f.State}.terms()...)
-		row := e.home.row(rowFinding, id...)
+		row := e.prefix.row(rowFinding, id...)
 		e.list = append(e.list, entry{key(prefixFinding, id), row})
-		e.add(row, apiv1.Finding{Run: summary.Name, Finding: f}, append(place(f.Severity, f.LastTime, f.FirstPosition), id...), terms)
+		e.add(row, apiv1.Finding{Run: summary.Name, Finding: f}, append(sortKey(f.Severity, f.LastTime, f.FirstPosition), id...), terms)
 	}
 	for _, c := range run.Checkpoints() {
 		if c.Waits() { // the one that has waited longest comes first
 			terms := append(common, Filter{Run: summary.Name, Open: summary.Open || summary.Phase == projections.PhaseLapsed}.terms()...)
-			e.add(e.home.row(rowCheckpoint, digest(c.Name)...), apiv1.Checkpoint{Run: summary.Name, RunPhase: summary.Phase, Checkpoint: c}, place("", time.Time{}, ^c.Position), terms)
+			e.add(e.prefix.row(rowCheckpoint, digest(c.Name)...), apiv1.Checkpoint{Run: summary.Name, RunPhase: summary.Phase, Checkpoint: c}, sortKey("", time.Time{}, ^c.Position), terms)
 		}
 	}
 	return e.list, e.err

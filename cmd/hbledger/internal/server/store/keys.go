@@ -12,11 +12,11 @@ import (
 const (
 	prefixProgress = 'a' // → progress
 	prefixFinding  = 'f' // digest of id → the key of its row
-	prefixPosting  = 'i' // digest of a term, place → the key of a row
-	prefixRun      = 'k' // run key → the run's home
+	prefixPosting  = 'i' // digest of a term, sort key → the key of a row
+	prefixRun      = 'k' // run key → the prefix of its rows
 	prefixName     = 'n' // digest of the start of a subject, start of the run key → full name
 	prefixUnsealed = 'u' // run key → full name, from a run's end until its seal
-	prefixHome     = 'z' // the run's first position, a kind of row, for some kinds a digest → the row
+	prefixRows     = 'z' // the run's first position, a kind of row, for some kinds a digest → the row
 )
 
 // The kinds of row.
@@ -28,20 +28,22 @@ const (
 	rowState      = 's' // the hash of the run's rules, and its state
 )
 
-// A home is what the keys of a run's rows begin with. Rows are most of the store, and lie in the order in which their
+// A rowPrefix is what the keys of a run's rows begin with. Rows are most of the store, and lie in the order in which their
 // runs began, so that compactions leave those of old runs alone.
-type home []byte
+type rowPrefix []byte
 
-func homeAt(firstPosition uint64) home {
-	return binary.BigEndian.AppendUint64([]byte{prefixHome}, firstPosition)
+func rowPrefixAt(firstPosition uint64) rowPrefix {
+	return binary.BigEndian.AppendUint64([]byte{prefixRows}, firstPosition)
 }
 
-func (h home) row(kind byte, digest ...byte) []byte { return slices.Concat(h, []byte{kind}, digest) }
+func (h rowPrefix) row(kind byte, digest ...byte) []byte {
+	return slices.Concat(h, []byte{kind}, digest)
+}
 
 // tableSpans keeps rows and indexes in separate tables.
 func tableSpans(start []byte) (_ pebble.SpanPolicy, end []byte, _ error) {
-	if len(start) == 0 || start[0] < prefixHome {
-		end = []byte{prefixHome}
+	if len(start) == 0 || start[0] < prefixRows {
+		end = []byte{prefixRows}
 	}
 	return pebble.SpanPolicy{}, end, nil
 }

@@ -116,10 +116,10 @@ func (s *Store) snapshot() (*pebble.Snapshot, error) {
 	return s.db.NewSnapshot(), nil
 }
 
-var pastAnyPlace = bytes.Repeat([]byte{0xff}, 32)
+var pastAnySortKey = bytes.Repeat([]byte{0xff}, 32)
 
 func under(prefix []byte) *pebble.IterOptions {
-	return &pebble.IterOptions{LowerBound: prefix, UpperBound: slices.Concat(prefix, pastAnyPlace)}
+	return &pebble.IterOptions{LowerBound: prefix, UpperBound: slices.Concat(prefix, pastAnySortKey)}
 }
 
 func query[T any](s *Store, kind byte, f Filter, firstTime func(*T) time.Time) iter.Seq2[Row[T], error] {
@@ -160,14 +160,14 @@ func (s *Store) scan(kind byte, f Filter, visit func(place, row []byte) (more bo
 		}
 		defer lists[i].Close()
 	}
-	bound := place(f.Severity, f.Since, 0)
+	bound := sortKey(f.Severity, f.Since, 0)
 	leastSevere, since := bound[0], bound[1:9]
 	for {
 		if at, err = intersect(lists, append(at, 0)); at == nil || at[0] > leastSevere {
 			return err
 		}
 		if !f.Since.IsZero() && bytes.Compare(at[1:9], since) > 0 { // the rest of this severity is older still
-			at = append(at[:1], pastAnyPlace...)
+			at = append(at[:1], pastAnySortKey...)
 			continue
 		}
 		row, err := get(snapshot, lists[0].Value())
@@ -185,7 +185,7 @@ type postingList struct {
 	prefix []byte
 }
 
-// intersect moves all lists to the first place from at on that they share, and returns it, or nil if there is none.
+// intersect moves all lists to the first sort key from at on that they share, and returns it, or nil if there is none.
 func intersect(lists []postingList, at []byte) ([]byte, error) {
 	for i, agreed := 0, 0; agreed < len(lists); i = (i + 1) % len(lists) {
 		list := lists[i]

@@ -47,11 +47,7 @@ func (s *Store) ledgerKey(position uint64) ed25519.PublicKey { return s.keys.at(
 // It ends after an error.
 func (s *Store) Replay(summary projections.Summary) iter.Seq2[*record.Record, error] {
 	return func(yield func(*record.Record, error) bool) {
-		for raw, err := range s.ledger.RunRecords(record.RunKey(summary.Name), 0) {
-			var r *record.Record
-			if err == nil {
-				r, err = record.Decode(raw)
-			}
+		for r, err := range s.ledger.DecodeRun(record.RunKey(summary.Name)) {
 			if !yield(r, err) || err != nil || r.Position >= summary.LastPosition {
 				return
 			}

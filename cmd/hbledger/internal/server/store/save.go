@@ -20,8 +20,8 @@ func (s *Store) save() error {
 	}
 	batch := s.db.NewBatch()
 	defer batch.Close()
-	for _, held := range s.cache.unsaved {
-		if err := s.saveRun(batch, held); err != nil {
+	for _, cached := range s.cache.unsaved {
+		if err := s.saveRun(batch, cached); err != nil {
 			return err
 		}
 	}
@@ -35,28 +35,28 @@ func (s *Store) save() error {
 	if err != nil {
 		return err
 	}
-	for _, held := range s.cache.unsaved {
-		held.unsaved, held.stored = false, true
+	for _, cached := range s.cache.unsaved {
+		cached.unsaved, cached.stored = false, true
 	}
 	s.saved, s.cache.unsaved = cursor, nil
 	return nil
 }
 
 // saveRun writes a run's state, and those of its rows and index entries that differ from the last time.
-func (s *Store) saveRun(batch *pebble.Batch, held *heldRun) error {
-	state, err := held.run.MarshalBinary()
+func (s *Store) saveRun(batch *pebble.Batch, cached *cachedRun) error {
+	state, err := cached.run.MarshalBinary()
 	if err != nil {
 		return err
 	}
-	entries, err := derive(held)
+	entries, err := derive(cached)
 	if err != nil {
 		return err
 	}
 	var before manifest
-	if held.stored {
-		before, err = s.loadManifest(held)
+	if cached.stored {
+		before, err = s.loadManifest(cached)
 	} else {
-		err = batch.Set(key(prefixRun, held.key[:]), held.home, nil)
+		err = batch.Set(key(prefixRun, cached.key[:]), cached.prefix, nil)
 	}
 	if err != nil {
 		return err
@@ -79,8 +79,8 @@ func (s *Store) saveRun(batch *pebble.Batch, held *heldRun) error {
 		err = errors.Join(err, remove([]byte(stale), nil))
 	}
 	return errors.Join(err,
-		batch.Set(held.home.row(rowManifest), after, nil),
-		batch.Set(held.home.row(rowState), slices.Concat(held.rules[:], state), nil))
+		batch.Set(cached.prefix.row(rowManifest), after, nil),
+		batch.Set(cached.prefix.row(rowState), slices.Concat(cached.rules[:], state), nil))
 }
 
 // manifest lists the keys that were derived from a run, each with a checksum of its value.
@@ -93,8 +93,8 @@ func checksumOf(value []byte) checksum {
 	return checksum(sum[:])
 }
 
-func (s *Store) loadManifest(held *heldRun) (manifest, error) {
-	value, err := get(s.db, held.home.row(rowManifest))
+func (s *Store) loadManifest(cached *cachedRun) (manifest, error) {
+	value, err := get(s.db, cached.prefix.row(rowManifest))
 	keys := manifest{}
 	for len(value) > 0 {
 		end := 1 + int(value[0])

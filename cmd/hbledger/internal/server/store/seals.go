@@ -49,11 +49,7 @@ func (c *keyCache) at(l *ledger.Ledger, position uint64) ed25519.PublicKey {
 	keys := c.Load()
 	if _, last := l.Key(); keys == nil || keys.last != last {
 		keys = new(keyChain)
-		for raw, err := range l.RunRecords(record.KeysChain(), 0) {
-			var r *record.Record
-			if err == nil {
-				r, err = record.Decode(raw)
-			}
+		for r, err := range l.DecodeRun(record.KeysChain()) {
 			if err != nil {
 				return nil
 			}

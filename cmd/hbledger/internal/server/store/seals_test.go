@@ -50,7 +50,7 @@ func TestARunIsListedAsUnsealedFromEachEndUntilItsSeal(t *testing.T) {
 				seq++
 				send(ledgertest.Runtime, ledgertest.Write("a", seq, "x"))
 			case "tidy":
-				ledgertest.Must(t, s.Tidy())
+				ledgertest.Must(t, s.Flush())
 			case "restart":
 				ledgertest.Must(t, s.Close())
 				s = open(t, l, fs)

@@ -19,6 +19,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/huoban-ledger/hbledger/internal/pebbledb"
+	"github.com/huoban-ledger/hbledger/internal/purge"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -130,7 +131,7 @@ func (s *Store) resume() error {
 // Cursor returns how many of the ledger's records have been folded.
 func (s *Store) Cursor() uint64 { return s.cursor.Load() }
 
-// Damage returns what a read or a compaction has found wrong with a file, if anything. [Store.Reset] mends it.
+// Damage returns what a read or a compaction has found wrong with a file, if anything. [Store.Reset] repairs it.
 func (s *Store) Damage() error {
 	if damage := s.damage.Load(); damage != nil {
 		return *damage
@@ -166,4 +167,28 @@ func (s *Store) Close() error {
 func get(db pebble.Reader, key []byte) ([]byte, error) {
 	value, _, err := pebbledb.Get(db, key)
 	return value, err
+}
+
+// Scrub removes from the store's files all that the erasures folded so far have removed from the projections. Folding
+// and reads go on meanwhile, but no other Scrub may. The bytes are gone once gone returns nil, which earlier reads hold up.
+//
+// A run's rows and index entries lie all over the store, so all of it is written anew, however many runs are erased.
+func (s *Store) Scrub(ctx context.Context) (gone func(context.Context) error, _ error) {
+	s.mu.Lock()
+	err := s.save()
+	s.mu.Unlock()
+	if err == nil {
+		err = s.files().All(ctx, []byte{0}, []byte{0xfe})
+	}
+	if err == nil {
+		err = s.files().Logs(ctx)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.files().Gone()
+}
+
+func (s *Store) files() purge.Store {
+	return purge.Store{DB: s.db, FS: s.options.files(), Dir: s.options.Dir, Writers: &s.mu}
 }

@@ -101,7 +101,7 @@ func TestARebuiltProjectionEqualsTheLiveOne(t *testing.T) {
 				live = open(t, l, fs)
 			case 2, 3:
 				for range 20 { // until every run is idle
-					ledgertest.Must(t, live.Tidy())
+					ledgertest.Must(t, live.Flush())
 				}
 			}
 			ledgertest.Must(t, live.Apply(ctx, commit.Records))

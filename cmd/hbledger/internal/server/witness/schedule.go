@@ -20,7 +20,7 @@ func (s *Set) Start(tasks *task.Group, interval time.Duration) {
 			if len(s.List()) == 0 {
 				return nil
 			}
-			if _, err := s.Submit(ctx, Behind); err != nil && ctx.Err() == nil {
+			if _, err := s.Submit(ctx, behindHead); err != nil && ctx.Err() == nil {
 				tasks.Log.Warn("no head was submitted to the witnesses", "error", err)
 			}
 			return nil

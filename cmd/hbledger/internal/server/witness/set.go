@@ -25,10 +25,10 @@ import (
 const (
 	// maxWitnesses keeps a head under the hundred signatures that note parsers take.
 	maxWitnesses = 32
-	// patience is the longest that a witness can delay an export.
-	patience = 5 * time.Second
-	// rest is how long a witness that failed is left out of rounds that someone waits for.
-	rest = 30 * time.Second
+	// submitTimeout is the longest that a witness can delay an export.
+	submitTimeout = 5 * time.Second
+	// failureBackoff is how long a witness that failed is left out of rounds that someone waits for.
+	failureBackoff = 30 * time.Second
 )
 
 // Options configure a [Set].
@@ -45,10 +45,10 @@ type Options struct {
 // Set is a ledger's witnesses. Its methods may be called from any goroutine.
 type Set struct {
 	options Options
-	// turn is held for a round, an addition or a removal. Readers need only mu, and so never wait for a witness.
-	turn *semaphore.Weighted
-	mu   sync.Mutex
-	all  []apiv1.WitnessStatus
+	// roundLock is held for a round, an addition or a removal. Readers need only mu, and so never wait for a witness.
+	roundLock *semaphore.Weighted
+	mu        sync.Mutex
+	all       []apiv1.WitnessStatus
 }
 
 type file struct {
@@ -58,7 +58,7 @@ type file struct {
 
 // Open reads a set. Without its file it is empty.
 func Open(options Options) (*Set, error) {
-	s := &Set{options: options, turn: semaphore.NewWeighted(1)}
+	s := &Set{options: options, roundLock: semaphore.NewWeighted(1)}
 	content, err := os.ReadFile(options.Path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return s, nil
@@ -83,7 +83,7 @@ func (s *Set) List() []apiv1.WitnessStatus {
 	return slices.Clone(s.all)
 }
 
-func (s *Set) show(all []apiv1.WitnessStatus) {
+func (s *Set) replace(all []apiv1.WitnessStatus) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.all = all
@@ -97,7 +97,7 @@ func (s *Set) save(all []apiv1.WitnessStatus) error {
 	return datadir.WriteFile(s.options.Path, content)
 }
 
-// The errors of [Set.Add] and [Set.Remove] that are the caller's to mend.
+// The errors of [Set.Add] and [Set.Remove] that are the caller's fault.
 var (
 	errInvalid = apiv1.Invalid("the witness was not added")
 	errUnknown = apiv1.NotFound("there is no such witness")
@@ -137,43 +137,43 @@ func (s *Set) Remove(ctx context.Context, name string) (removed apiv1.WitnessSta
 }
 
 func (s *Set) change(ctx context.Context, name string, edit func(all []apiv1.WitnessStatus, named int) ([]apiv1.WitnessStatus, error)) error {
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+	if err := s.roundLock.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.turn.Release(1)
+	defer s.roundLock.Release(1)
 	all := s.List()
 	all, err := edit(all, slices.IndexFunc(all, func(w apiv1.WitnessStatus) bool { return w.Name == name }))
 	if err == nil {
 		err = s.save(all)
 	}
 	if err == nil {
-		s.show(all)
+		s.replace(all)
 	}
 	return err
 }
 
-// Whom says which witnesses a round asks.
-type Whom int
+// Selection says which witnesses a round asks.
+type Selection int
 
 // The choices.
 const (
-	All    Whom = iota
-	Behind      // those that have not cosigned the head
-	Likely      // those behind, unless they failed just now
+	All        Selection = iota
+	behindHead           // those that have not cosigned the head
+	Responsive           // those behind, unless they failed just now
 )
 
-func (whom Whom) includes(w apiv1.WitnessStatus, head []byte) bool {
+func (whom Selection) includes(w apiv1.WitnessStatus, head []byte) bool {
 	behind := w.Head != string(head) || w.State != apiv1.WitnessCosigning
-	return whom == All || behind && (whom == Behind || w.State == apiv1.WitnessCosigning || time.Since(w.Asked).Abs() > rest)
+	return whom == All || behind && (whom == behindHead || w.State == apiv1.WitnessCosigning || time.Since(w.Asked).Abs() > failureBackoff)
 }
 
 // Submit asks witnesses, all at once, to cosign the newest head, and returns it with the cosignatures that it has then.
 // A witness that fails is no error: its state tells.
-func (s *Set) Submit(ctx context.Context, whom Whom) ([]byte, error) {
-	if err := s.turn.Acquire(ctx, 1); err != nil {
+func (s *Set) Submit(ctx context.Context, whom Selection) ([]byte, error) {
+	if err := s.roundLock.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer s.turn.Release(1)
+	defer s.roundLock.Release(1)
 	signed, err := s.options.Ledger.Head()
 	if err != nil {
 		return nil, err
@@ -187,7 +187,7 @@ func (s *Set) Submit(ctx context.Context, whom Whom) ([]byte, error) {
 	}
 	asking.Wait()
 	if !slices.Equal(before, after) {
-		s.show(after)
+		s.replace(after)
 		for i, w := range after {
 			if w.State != before[i].State {
 				s.options.Changed(w)
@@ -199,7 +199,7 @@ func (s *Set) Submit(ctx context.Context, whom Whom) ([]byte, error) {
 }
 
 func (s *Set) ask(ctx context.Context, w apiv1.WitnessStatus, signed []byte) apiv1.WitnessStatus {
-	brief, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("it was given %s", patience))
+	brief, cancel := context.WithTimeoutCause(ctx, submitTimeout, fmt.Errorf("it was given %s", submitTimeout))
 	defer cancel()
 	head, headErr := record.ParseHead(signed)
 	key, keyErr := verify.ParseWitness(w.Key)

@@ -131,21 +131,21 @@ func TestCosignaturesAreKeptAndOneWitnessDownCostsOnlyItsOwn(t *testing.T) {
 	for range 5 {
 		grow(s)
 		var err error
-		head, err = s.Witnesses.Submit(t.Context(), witness.Likely)
+		head, err = s.Witnesses.Submit(t.Context(), witness.Responsive)
 		lt.Must(t, err)
 		if found, err := verify.Witnessed(head, both, 0); err != nil || found[1].Time.Unix() != noon {
 			t.Fatal(found, err)
 		}
 	}
 	s = s.Restart()
-	if again, err := s.Witnesses.Submit(t.Context(), witness.Likely); err != nil || !bytes.Equal(again, head) || one.asked.Load() != 5 {
+	if again, err := s.Witnesses.Submit(t.Context(), witness.Responsive); err != nil || !bytes.Equal(again, head) || one.asked.Load() != 5 {
 		t.Fatalf("after %d requests and a restart: %s, %v", one.asked.Load(), again, err)
 	}
 
 	two.answer(http.StatusServiceUnavailable, "")
 	for range 3 {
 		grow(s)
-		head, _ = s.Witnesses.Submit(t.Context(), witness.Likely)
+		head, _ = s.Witnesses.Submit(t.Context(), witness.Responsive)
 	}
 	if _, err := verify.Witnessed(head, both, 0); !errors.Is(err, verify.ErrNotWitnessed) || two.asked.Load() != 6 {
 		t.Errorf("after %d requests: %v", two.asked.Load(), err)

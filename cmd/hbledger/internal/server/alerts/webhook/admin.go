@@ -53,7 +53,7 @@ func (d *Dispatcher) Add(ctx context.Context, settings apiv1.WebhookSettings, st
 
 // Resume has an endpoint tried again at once, from its cursor or from another.
 func (d *Dispatcher) Resume(ctx context.Context, name string, start apiv1.WebhookStart) (apiv1.WebhookStatus, error) {
-	return d.alter(ctx, name, func(e *endpoint, end uint64) (*endpoint, error) {
+	return d.changeExisting(ctx, name, func(e *endpoint, end uint64) (*endpoint, error) {
 		e.activate()
 		return e, d.startAt(ctx, e, start, end)
 	})
@@ -61,10 +61,10 @@ func (d *Dispatcher) Resume(ctx context.Context, name string, start apiv1.Webhoo
 
 // Remove removes an endpoint.
 func (d *Dispatcher) Remove(ctx context.Context, name string) (apiv1.WebhookStatus, error) {
-	return d.alter(ctx, name, func(*endpoint, uint64) (*endpoint, error) { return nil, nil })
+	return d.changeExisting(ctx, name, func(*endpoint, uint64) (*endpoint, error) { return nil, nil })
 }
 
-func (d *Dispatcher) alter(ctx context.Context, name string, edit func(e *endpoint, end uint64) (*endpoint, error)) (apiv1.WebhookStatus, error) {
+func (d *Dispatcher) changeExisting(ctx context.Context, name string, edit func(e *endpoint, end uint64) (*endpoint, error)) (apiv1.WebhookStatus, error) {
 	end, err := d.Feed.End(ctx)
 	if err != nil {
 		return apiv1.WebhookStatus{}, err

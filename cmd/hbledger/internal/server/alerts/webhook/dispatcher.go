@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -26,7 +27,7 @@ const (
 
 // Options say where a [Dispatcher] finds its endpoints and their alerts.
 type Options struct {
-	Shelf Shelf
+	Store Store
 	Feed  alerts.Feed
 	// Leads reports whether this service is the one that delivers.
 	Leads func() bool
@@ -35,14 +36,14 @@ type Options struct {
 	Logger    *slog.Logger
 }
 
-// Dispatcher keeps the endpoints and, while it runs, a courier for each.
+// Dispatcher keeps the endpoints and, while it runs, a worker for each.
 type Dispatcher struct {
 	Options
 	client *http.Client
 	wake   chan struct{}
 
-	mu       sync.Mutex          // held while the shelf is used
-	couriers map[string]*courier // by revision
+	mu      sync.Mutex         // held while the store is used
+	workers map[string]*worker // by revision
 }
 
 type document struct {
@@ -52,7 +53,7 @@ type document struct {
 
 // New returns a dispatcher that delivers nothing until [Dispatcher.Run].
 func New(options Options) *Dispatcher {
-	return &Dispatcher{Options: options, client: newClient(), wake: make(chan struct{}, 1), couriers: map[string]*courier{}}
+	return &Dispatcher{Options: options, client: newClient(), wake: make(chan struct{}, 1), workers: map[string]*worker{}}
 }
 
 // Run delivers until ctx ends. Cursors are saved each second and at the end, so a kill repeats a second's deliveries.
@@ -72,7 +73,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, c := range d.couriers {
+	for _, c := range d.workers {
 		c.stop()
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
@@ -82,7 +83,7 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	}
 }
 
-// reconcile saves the couriers' progress, and starts and stops couriers to match the shelf.
+// reconcile saves the workers' progress, and starts and stops workers to match the store.
 func (d *Dispatcher) reconcile(ctx context.Context) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -95,25 +96,25 @@ func (d *Dispatcher) reconcile(ctx context.Context) (err error) {
 	}
 	d.stopAllBut(wanted)
 	for _, e := range wanted {
-		if d.couriers[e.Revision] == nil {
-			d.couriers[e.Revision] = d.startCourier(ctx, e)
+		if d.workers[e.Revision] == nil {
+			d.workers[e.Revision] = d.startWorker(ctx, e)
 		}
 	}
 	return err
 }
 
 func (d *Dispatcher) stopAllBut(wanted []endpoint) {
-	for revision, c := range d.couriers {
+	for revision, c := range d.workers {
 		if !slices.ContainsFunc(wanted, func(e endpoint) bool { return e.Revision == revision }) {
 			c.stop()
-			delete(d.couriers, revision)
+			delete(d.workers, revision)
 		}
 	}
 }
 
-// load reads the endpoints, and brings in the couriers' progress.
+// load reads the endpoints, and brings in the workers' progress.
 func (d *Dispatcher) load(ctx context.Context) (stored document, content []byte, version uint64, err error) {
-	content, version, err = d.Shelf.Load(ctx)
+	content, version, err = d.Store.Load(ctx)
 	stored = document{Version: documentVersion}
 	if err == nil && content != nil {
 		err = json.Unmarshal(content, &stored)
@@ -130,7 +131,7 @@ func (d *Dispatcher) load(ctx context.Context) (stored document, content []byte,
 	return stored, content, version, nil
 }
 
-// update loads the endpoints, makes the change if there is one, and saves them if they differ from the shelf's.
+// update loads the endpoints, makes the change if there is one, and saves them if they differ from the store's.
 func (d *Dispatcher) update(ctx context.Context, change func([]endpoint) ([]endpoint, error)) ([]endpoint, error) {
 	for {
 		stored, before, version, err := d.load(ctx)
@@ -144,7 +145,7 @@ func (d *Dispatcher) update(ctx context.Context, change func([]endpoint) ([]endp
 		}
 		after, err := json.MarshalIndent(stored, "", "  ")
 		if err == nil && !bytes.Equal(before, after) && (before != nil || change != nil) {
-			err = d.Shelf.Save(ctx, after, version)
+			err = d.Store.Save(ctx, after, version)
 		}
 		if !errors.Is(err, jetstream.ErrKeyExists) {
 			return stored.Endpoints, err
@@ -158,7 +159,7 @@ func (d *Dispatcher) refresh(e *endpoint) {
 			e.Skip = e.Mark
 		}
 	}
-	if c := d.couriers[e.Revision]; c != nil {
+	if c := d.workers[e.Revision]; c != nil {
 		e.WebhookProgress, e.Mark = c.progress()
 	}
 }
@@ -193,9 +194,6 @@ func (d *Dispatcher) change(ctx context.Context, name string, edit func(*endpoin
 		return endpoint{}, err
 	}
 	d.stopAllBut(endpoints)
-	select {
-	case d.wake <- struct{}{}:
-	default:
-	}
+	task.Wake(d.wake)
 	return changed, nil
 }

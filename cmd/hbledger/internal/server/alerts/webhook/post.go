@@ -29,13 +29,13 @@ func newClient() *http.Client {
 	}
 }
 
-// refusal is an answer other than 2xx. None of the endpoint's own text is kept.
-type refusal struct {
+// statusError is an answer other than 2xx. None of the endpoint's own text is kept.
+type statusError struct {
 	status     int
 	retryAfter time.Duration
 }
 
-func (r *refusal) Error() string {
+func (r *statusError) Error() string {
 	text := fmt.Sprintf("the endpoint answered %d %s", r.status, http.StatusText(r.status))
 	if r.status/100 == 3 {
 		text += ", and redirects are not followed"
@@ -75,7 +75,7 @@ func post(ctx context.Context, client *http.Client, to *endpoint, alert apiv1.Al
 	if response.StatusCode/100 == 2 {
 		return nil
 	}
-	return &refusal{response.StatusCode, retryAfter(response.Header.Get("Retry-After"))}
+	return &statusError{response.StatusCode, retryAfter(response.Header.Get("Retry-After"))}
 }
 
 func withoutURL(err error) error {
@@ -106,8 +106,8 @@ func bodyOf(alert apiv1.Alert, format apiv1.WebhookFormat) ([]byte, error) {
 	return json.Marshal(map[string]string{"text": text + "\n" + code(alert.Message())})
 }
 
-// chatInert defuses what chat tools act on even within a code span: its end, Slack's <!channel> and links, and mentions.
-var chatInert = strings.NewReplacer("`", "'", "&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
+// chatEscaper defuses what chat tools act on even within a code span: its end, Slack's <!channel> and links, and mentions.
+var chatEscaper = strings.NewReplacer("`", "'", "&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
 
 // code puts a line of a sender's text into a code span, where it is no markup.
-func code(line string) string { return "`" + chatInert.Replace(line) + "`" }
+func code(line string) string { return "`" + chatEscaper.Replace(line) + "`" }

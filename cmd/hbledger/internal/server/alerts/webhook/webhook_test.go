@@ -224,7 +224,7 @@ func TestOnlyTheLeaderDeliversAndTheNextGoesOn(t *testing.T) {
 	var replicas [2]*webhook.Dispatcher
 	for i := range int32(2) {
 		replicas[i] = webhook.New(webhook.Options{
-			Shelf: bucket, Feed: feed, Logger: log, Leads: func() bool { return leader.Load() == i }, Attempted: func(string, bool) { attempts[i].Add(1) },
+			Store: bucket, Feed: feed, Logger: log, Leads: func() bool { return leader.Load() == i }, Attempted: func(string, bool) { attempts[i].Add(1) },
 		})
 	}
 	r := newReceiver(t, http.StatusOK)

@@ -21,8 +21,8 @@ const (
 	longestRetryAfter = time.Hour
 )
 
-// courier delivers to one endpoint.
-type courier struct {
+// worker delivers to one endpoint.
+type worker struct {
 	*Dispatcher
 	stop func()
 
@@ -30,10 +30,10 @@ type courier struct {
 	to endpoint
 }
 
-func (d *Dispatcher) startCourier(ctx context.Context, to endpoint) *courier {
+func (d *Dispatcher) startWorker(ctx context.Context, to endpoint) *worker {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
-	c := &courier{Dispatcher: d, to: to, stop: func() { cancel(); <-done }}
+	c := &worker{Dispatcher: d, to: to, stop: func() { cancel(); <-done }}
 	go func() {
 		defer close(done)
 		c.run(ctx)
@@ -41,20 +41,20 @@ func (d *Dispatcher) startCourier(ctx context.Context, to endpoint) *courier {
 	return c
 }
 
-func (c *courier) progress() (apiv1.WebhookProgress, apiv1.AlertMark) {
+func (c *worker) progress() (apiv1.WebhookProgress, apiv1.AlertMark) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.to.WebhookProgress, c.to.Mark
 }
 
-func (c *courier) note(change func(*endpoint)) {
+func (c *worker) record(change func(*endpoint)) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	change(&c.to)
 }
 
 // run reads again from the cursor after each failure, so an alert that is erased meanwhile is not sent.
-func (c *courier) run(ctx context.Context) {
+func (c *worker) run(ctx context.Context) {
 	for ctx.Err() == nil && c.to.State != apiv1.WebhookDisabled {
 		page, err := c.Feed.Next(ctx, c.to.Cursor, c.to.AlertFilter)
 		if err == nil {
@@ -69,7 +69,7 @@ func (c *courier) run(ctx context.Context) {
 	}
 }
 
-func (c *courier) deliver(ctx context.Context, page alerts.Page) error {
+func (c *worker) deliver(ctx context.Context, page alerts.Page) error {
 	for _, alert := range page.Alerts {
 		if alert.Data.Finding != nil && !alert.Mark.After(c.to.Skip) {
 			continue
@@ -84,11 +84,11 @@ func (c *courier) deliver(ctx context.Context, page alerts.Page) error {
 		if c.to.Failures > 0 {
 			c.Logger.Info("a webhook takes alerts again", "webhook", c.to.Name)
 		}
-		c.note(func(e *endpoint) {
+		c.record(func(e *endpoint) {
 			e.Mark, e.WebhookProgress = alert.Mark, apiv1.WebhookProgress{State: apiv1.WebhookActive, Cursor: alert.Cursor, Delivered: e.Delivered + 1, LastSuccess: time.Now().UTC()}
 		})
 	}
-	c.note(func(e *endpoint) {
+	c.record(func(e *endpoint) {
 		if e.activate(); page.Cursor > e.Cursor {
 			e.Cursor, e.Mark = page.Cursor, page.Mark
 		}
@@ -97,9 +97,9 @@ func (c *courier) deliver(ctx context.Context, page alerts.Page) error {
 }
 
 // fail notes a failure, and returns how long to wait.
-func (c *courier) fail(err error) (wait time.Duration) {
+func (c *worker) fail(err error) (wait time.Duration) {
 	state, wait := apiv1.WebhookRetrying, backoff(c.to.Failures)
-	if refused := new(refusal); errors.As(err, &refused) {
+	if refused := new(statusError); errors.As(err, &refused) {
 		wait = max(wait, min(refused.retryAfter, longestRetryAfter))
 		if refused.status == http.StatusGone {
 			state, wait = apiv1.WebhookDisabled, 0
@@ -108,7 +108,7 @@ func (c *courier) fail(err error) (wait time.Duration) {
 	if state != c.to.State {
 		c.Logger.Warn("a webhook has failed", "webhook", c.to.Name, "state", state, "error", err)
 	}
-	c.note(func(e *endpoint) {
+	c.record(func(e *endpoint) {
 		e.State, e.Failures, e.LastError, e.NextAttempt = state, e.Failures+1, err.Error(), time.Time{}
 		if state == apiv1.WebhookRetrying {
 			e.NextAttempt = time.Now().UTC().Add(wait)

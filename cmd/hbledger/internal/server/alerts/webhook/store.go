@@ -11,18 +11,18 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 )
 
-// Shelf keeps the endpoints, with their secrets and cursors, as one document.
-type Shelf interface {
+// Store keeps the endpoints, with their secrets and cursors, as one document.
+type Store interface {
 	// Load returns no content if nothing has been saved.
 	Load(ctx context.Context) (content []byte, version uint64, err error)
 	// Save fails with [jetstream.ErrKeyExists] if another replica has saved since that version.
 	Save(ctx context.Context, content []byte, version uint64) error
 }
 
-// File is the shelf of a lone service. It outlasts the loss of the broker's folder, which is itself worth an alert.
+// File is the store of a lone service. It outlasts the loss of the broker's folder, which is itself worth an alert.
 type File string
 
-// Load implements [Shelf].
+// Load implements [Store].
 func (f File) Load(context.Context) ([]byte, uint64, error) {
 	content, err := os.ReadFile(string(f))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -31,12 +31,12 @@ func (f File) Load(context.Context) ([]byte, uint64, error) {
 	return content, 0, err
 }
 
-// Save implements [Shelf].
+// Save implements [Store].
 func (f File) Save(_ context.Context, content []byte, _ uint64) error {
 	return datadir.WriteFile(string(f), content)
 }
 
-// Bucket is a shelf that replicas share. It belongs in the ledger's account, where no sender can read it.
+// Bucket is a store that replicas share. It belongs in the ledger's account, where no sender can read it.
 type Bucket struct{ kv jetstream.KeyValue }
 
 const bucketKey = "endpoints"
@@ -47,7 +47,7 @@ func OpenBucket(ctx context.Context, js jetstream.JetStream, replicas int) (Buck
 	return Bucket{kv}, err
 }
 
-// Load implements [Shelf].
+// Load implements [Store].
 func (b Bucket) Load(ctx context.Context) ([]byte, uint64, error) {
 	entry, err := b.kv.Get(ctx, bucketKey)
 	if errors.Is(err, jetstream.ErrKeyNotFound) {
@@ -58,7 +58,7 @@ func (b Bucket) Load(ctx context.Context) ([]byte, uint64, error) {
 	return entry.Value(), entry.Revision(), nil
 }
 
-// Save implements [Shelf].
+// Save implements [Store].
 func (b Bucket) Save(ctx context.Context, content []byte, version uint64) error {
 	_, err := b.kv.Update(ctx, bucketKey, content, version)
 	return err
