@@ -28,6 +28,7 @@ import (
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/sdk"
 	lt "github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/projections"
 )
 
 const (
@@ -195,6 +196,21 @@ func (f *fixtures) compare(exchanges []exchange) {
 	}
 }
 
+// compareUpgraded allows for the one record in which a newer release applies the same rules under its own logic.
+func (f *fixtures) compareUpgraded() {
+	f.t.Helper()
+	for _, e := range slices.Concat(f.Ledger, f.Directory) {
+		printed, _ := e.Printed.(map[string]any)
+		switch e.Command {
+		case "rules":
+			e.Printed = map[string]any{"objects": printed["objects"], "logic": float64(projections.NewestLogic())}
+		case "head":
+			e.Printed = map[string]any{"size": printed["size"].(float64) + 1}
+		}
+		f.compare([]exchange{e})
+	}
+}
+
 func (f *fixtures) sendAgain() {
 	f.t.Helper()
 	for _, sent := range f.Sent {
@@ -265,19 +281,37 @@ func checkRelease(t *testing.T, release string) {
 	check("stopped", func(f *fixtures) {
 		f.unpack("stopped.zip", "data")
 		f.do("verify --deep --key first.pub --head last.head", "")
+		f.compare(f.Ledger) // reading writes nothing
 		f.serve()
 		f.sendAgain()
-		f.compare(slices.Concat(f.Ledger, f.Directory))
+		f.compareUpgraded()
 		// The same statement, under the same key, is the same file.
 		f.do("attest bot/full --out again.json", "")
 		f.sameAttestation("attestation.json", "again.json")
 		f.extend()
 	})
+	check("first write", func(f *fixtures) {
+		f.unpack("stopped.zip", "data")
+		event := fixtureEvent("new", 1, "run.started", `{}`)
+		lt.Must(f.t, os.WriteFile(filepath.Join(f.home, "new.json"), []byte(event), 0o600))
+		for _, wantNote := range []bool{true, false} {
+			said, err := f.command("ingest", filepath.Join(f.home, "new.json")).CombinedOutput()
+			if err != nil || bytes.Contains(said, []byte("applied again under logic version")) != wantNote {
+				f.t.Errorf("ingest: %v: %s", err, said)
+			}
+		}
+		var run projections.Document
+		if f.decode("show local/new", &run); run.Status.Provenance.Logic != projections.NewestLogic() {
+			f.t.Errorf("a new run is judged by logic %d", run.Status.Provenance.Logic)
+		}
+		f.says(f.run(0, "show", "bot/full"), "judged by logic version 1")
+		f.says(string(f.do("verify run.evidence --key first.pub", "")), fmt.Sprint("Findings under logic version ", projections.NewestLogic()))
+	})
 	check("killed", func(f *fixtures) {
 		f.unpack("killed.zip", "data")
 		f.serve()
 		f.sendAgain()
-		f.compare(slices.Concat(f.Ledger, f.Directory))
+		f.compareUpgraded()
 		f.extend()
 	})
 	check("backup", func(f *fixtures) {

@@ -44,6 +44,11 @@ func appendEffect(b []byte, e *events.Effect) []byte {
 	}
 	b = appendMember(b, `,"outcome":`, string(e.Outcome))
 	b = appendMember(b, `,"basis":`, string(e.Basis))
+	b = appendMember(b, `,"program":`, e.Program)
+	b = appendMember(b, `,"machine":`, e.Machine)
+	b = appendMember(b, `,"branch":`, e.Branch)
+	b = appendMember(b, `,"callDigest":`, e.CallDigest)
+	b = appendMember(b, `,"commit":`, e.Commit)
 	if len(e.Risk) > 0 {
 		b = append(b, `,"risk":[`...)
 		for _, risk := range e.Risk {

@@ -10,10 +10,12 @@ import (
 
 // RulesInForce are the rules that a run would be judged by if it began now.
 type RulesInForce struct {
-	// Hash and Position are the rules record's, and absent if no rules were ever applied.
+	// Hash and Position are the rules record's, and absent in a ledger that has none.
 	Hash     record.Hash       `json:"hash,omitzero"`
 	Position uint64            `json:"position,omitzero"`
 	Objects  []json.RawMessage `json:"objects"`
+	// Logic is the logic version that judges such a run.
+	Logic uint64 `json:"logic"`
 }
 
 // PolicyQuestion asks what would be decided for an effect.

@@ -21,6 +21,7 @@ type Terms struct {
 	// Run is the run's full name.
 	Run     string              `json:"run"`
 	Rules   []jsonv1.RawMessage `json:"rules"`
+	Logic   uint64              `json:"logic,omitzero"`
 	Started *events.RunStarted  `json:"started"`
 }
 
@@ -65,7 +66,7 @@ func (s Spool) DropTerms(holds func(run string) bool) (err error) {
 
 // RunUnder returns a run that has only begun, under these terms.
 func RunUnder(terms Terms) (*projections.Run, error) {
-	rules, err := projections.CompileObjects(terms.Rules)
+	rules, err := projections.CompileStored(record.Rules{Objects: terms.Rules, Logic: terms.Logic})
 	if err != nil {
 		return nil, err
 	}

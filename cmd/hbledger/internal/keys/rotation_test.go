@@ -46,7 +46,7 @@ func TestRotationsUnderLoadKeepEveryHeadValid(t *testing.T) {
 	work.Wait()
 	s = s.Restart()
 	all, err := s.Acts.Keys()
-	if lt.Must(t, err); len(all) != 5 || s.Ledger.Size() != 9 {
+	if lt.Must(t, err); len(all) != 5 || s.Ledger.Size() != 10 {
 		t.Fatalf("%d keys in %d records", len(all), s.Ledger.Size())
 	}
 	mustBeSignedBy(t, s, all[4].Key)
@@ -70,7 +70,7 @@ func TestARotationThatCannotWorkLeavesNoRecord(t *testing.T) {
 	wantError(t, rotate([]byte("short")), "not an Ed25519")
 	t.Setenv(misbehave, "down")
 	wantError(t, rotate(nil), "the KMS is down")
-	if mustBeSignedBy(t, s, lt.Key(0)); s.Ledger.Size() != 1 {
+	if mustBeSignedBy(t, s, lt.Key(0)); s.Ledger.Size() != 2 {
 		t.Fatalf("the ledger has %d records", s.Ledger.Size())
 	}
 }

@@ -43,7 +43,7 @@ func TestTesseraAuditsTheServiceAndTheFolder(t *testing.T) {
 		must(t, err)
 		trackers = append(trackers, tracker)
 	}
-	size := uint64(1)
+	size := uint64(2)
 	for _, next := range []uint64{7, 256, 257, 1000, 65536, 70000} {
 		l.grow(int(next-size), "marker")
 		l.run("tiles", "--out", folder)

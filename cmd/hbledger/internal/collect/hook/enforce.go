@@ -135,7 +135,7 @@ func (a attempt) deniedNow(ctx context.Context, r sender.Sender) (objection, err
 	if err := r.Get(ctx, client.Path(nil, "rules"), &inForce); err != nil {
 		return objection{}, err
 	}
-	run, err := hookspool.RunUnder(hookspool.Terms{Rules: inForce.Objects, Started: a.entry.Session.Started(a.entry.Declaration)})
+	run, err := hookspool.RunUnder(hookspool.Terms{Rules: inForce.Objects, Logic: inForce.Logic, Started: a.entry.Session.Started(a.entry.Declaration)})
 	if err != nil {
 		return objection{}, err
 	}

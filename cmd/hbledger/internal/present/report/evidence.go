@@ -3,6 +3,7 @@ package report
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -53,6 +54,14 @@ func Bundle(p *Printer, v *verify.BundleVerdict, low bool) {
 	}
 	p.Section(title)
 	NewRows(status.Findings, low).Print(p, InFull)
+	if newest := v.Newest; newest != nil {
+		p.Section(fmt.Sprintf("Findings under logic version %d, which nobody attested", newest.Logic))
+		if slices.EqualFunc(newest.Findings, status.Findings, func(a, b projections.Finding) bool { return a.ID == b.ID && a.Count == b.Count && a.State == b.State }) {
+			p.Line("  The same.")
+		} else {
+			NewRows(newest.Findings, low).Print(p, InFull)
+		}
+	}
 	Signatures(p, status)
 	for _, part := range []struct {
 		title     string

@@ -25,6 +25,9 @@ func Run(p *Printer, run *projections.Document, rows Rows) {
 	if erasure := status.Erasure; erasure != nil {
 		p.Wrapped(2, "Its content was erased at position %d, on %s: %s", erasure.Position, Time(erasure.Time), erasure.Reason)
 	}
+	if logic := status.Provenance.Logic; logic < projections.NewestLogic() && status.Erasure == nil {
+		p.Wrapped(2, "It is judged by logic version %d, which was in force when it began. `hbledger verify` on its evidence also shows what version %d finds.", logic, projections.NewestLogic())
+	}
 	p.Section("Findings")
 	rows.Print(p, WithIDs)
 	if len(status.SideEffects) > 0 {

@@ -137,8 +137,8 @@ func TestMetricsCountIngestAndAlerts(t *testing.T) {
 	text, err := io.ReadAll(get(t, s.URL+"/metrics", s.Token(ledgertest.Auditor), ""))
 	must(t, err)
 	for _, want := range []string{
-		`hbledger_events_total{status="appended"} 3`, `hbledger_events_total{status="duplicate"} 1`, `hbledger_events_total{status="rejected"} 1`,
-		`hbledger_rejections_total{code="` + string(events.CodeMissingField) + `"} 1`, "hbledger_commit_duration_seconds_count 2", "hbledger_records 4",
+		`hbledger_events_total{status="appended"} 4`, `hbledger_events_total{status="duplicate"} 1`, `hbledger_events_total{status="rejected"} 1`,
+		`hbledger_rejections_total{code="` + string(events.CodeMissingField) + `"} 1`, "hbledger_commit_duration_seconds_count 3", "hbledger_records 5",
 		`hbledger_alerts_total{severity="medium",type="UndeclaredSideEffectObserved"} 1`,
 		"hbledger_ingest_lag_messages 0", "hbledger_projection_lag_records 0", "hbledger_alert_lag_records 0",
 	} {

@@ -123,7 +123,7 @@ func TestSlowAndOversizedRequestsAreCutOff(t *testing.T) {
 			time.Sleep(2 * time.Second) // for the drip to notice
 		})
 	}
-	if size := s.Ledger.Size(); size != 1 {
+	if size := s.Ledger.Size(); size != 2 {
 		t.Errorf("the ledger has %d records", size)
 	}
 }

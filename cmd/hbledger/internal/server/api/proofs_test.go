@@ -13,7 +13,7 @@ import (
 
 func TestProofsCheckWithAStockLibrary(t *testing.T) {
 	s := servicetest.Start(t, service.Options{})
-	for seq := range 6 {
+	for seq := range 5 {
 		s.Send(ledgertest.Runtime, ledgertest.Write("r", seq+1, "a.txt"))
 	}
 	fetch := func(path string) (leaf []byte, hashes []tlog.Hash) {

@@ -17,7 +17,7 @@ func (d *Drainer) Terms(run string) (terms hookspool.Terms, ok bool) {
 		if err != nil {
 			break
 		} else if started, ok := r.Event.Data.(*events.RunStarted); ok {
-			return hookspool.Terms{Run: run, Rules: rules.Objects(), Started: started}, true
+			return hookspool.Terms{Run: run, Rules: rules.Objects(), Logic: rules.Logic(), Started: started}, true
 		}
 	}
 	return terms, false

@@ -65,8 +65,8 @@ func TestAStockClientPublishesAndHearsItsReceipts(t *testing.T) {
 		ledgertest.Must(t, err)
 		var got events.Receipts
 		ledgertest.Must(t, json.Unmarshal(msg.Data, &got))
-		if got.Sequence != ack.Sequence || !slices.Equal(got.Receipts, []events.Receipt{{ID: "e1", Position: 1, Status: want}}) {
-			t.Errorf("got %+v, want %s at position 1 for sequence %d", got, want, ack.Sequence)
+		if got.Sequence != ack.Sequence || !slices.Equal(got.Receipts, []events.Receipt{{ID: "e1", Position: 2, Status: want}}) {
+			t.Errorf("got %+v, want %s at position 2 for sequence %d", got, want, ack.Sequence)
 		}
 	}
 }
@@ -105,7 +105,7 @@ func TestARevokedTokenEndsOpenConnections(t *testing.T) {
 	if _, err := nats.Connect(s.Restart().NATSURL(), nats.UserInfo(bot.Name, token)); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("after a restart: %v", err)
 	}
-	if s.Ledger.Size() != 1 {
+	if s.Ledger.Size() != 2 {
 		t.Error("the revoked sender's event was appended")
 	}
 }
@@ -175,7 +175,7 @@ func TestFiftyPublishersMakeOneChain(t *testing.T) {
 			t.Errorf("publisher %d has %d records", i, records)
 		}
 	}
-	if s.Ledger.Size() != 1+publishers*each {
+	if s.Ledger.Size() != 2+publishers*each {
 		t.Errorf("the ledger has %d records", s.Ledger.Size())
 	}
 }

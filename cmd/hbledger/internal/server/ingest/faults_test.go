@@ -120,7 +120,7 @@ func TestAFullStreamPushesBackAndIsTrimmed(t *testing.T) {
 		}
 		return err == nil
 	})
-	if size := s.Ledger.Size(); size != uint64(1+taken) || s.Ledger.Cursor().Epoch != 0 {
+	if size := s.Ledger.Size(); size != uint64(2+taken) || s.Ledger.Cursor().Epoch != 0 {
 		t.Errorf("%d records of %d events", size, taken)
 	}
 }
@@ -137,7 +137,7 @@ func TestALowerStreamLimitEvictsNothing(t *testing.T) {
 	}
 	_, err := broker.OpenStream(t.Context(), js.Conn(), 16<<10, 1)
 	ledgertest.Must(t, err)
-	if info, err := stream.Info(t.Context()); err != nil || info.State.Msgs != 9 {
+	if info, err := stream.Info(t.Context()); err != nil || info.State.Msgs != 10 {
 		t.Errorf("the stream holds %+v (%v)", info.State, err)
 	}
 }
@@ -175,8 +175,8 @@ func TestANoisySenderIsPushedBackAlone(t *testing.T) {
 		if most := 100*(time.Since(began)+time.Second).Seconds()/20 + 3; float64(sent) > most {
 			t.Errorf("%d messages of 20 KiB got through over %s, want at most %.0f", sent, way, most)
 		}
-		if ledgertest.Must(t, s.Consumer.WaitCommitted(t.Context())); s.Ledger.Size() != uint64(sent+3) {
-			t.Errorf("%d records, want %d: a refused message was stored, or a taken one was not", s.Ledger.Size(), sent+3)
+		if ledgertest.Must(t, s.Consumer.WaitCommitted(t.Context())); s.Ledger.Size() != uint64(sent+4) {
+			t.Errorf("%d records, want %d: a refused message was stored, or a taken one was not", s.Ledger.Size(), sent+4)
 		}
 	}
 }
@@ -218,7 +218,7 @@ func TestAShutdownCommitsWhatTheStreamTook(t *testing.T) {
 			}
 		}
 	}()
-	if s.Stop(); s.Ledger.Size() != 1+messages {
+	if s.Stop(); s.Ledger.Size() != 2+messages {
 		t.Errorf("%d records were committed", s.Ledger.Size())
 	}
 }

@@ -31,6 +31,8 @@ type Submitter struct {
 	Identities *identity.Registry
 	// Rate is how many events a second each sender may send. With 0 there is no limit.
 	Rate uint64
+	// UpgradeLogic is called before each message but genesis and rules.
+	UpgradeLogic func(context.Context) error
 
 	waiters waiters
 	rates   rates
@@ -47,6 +49,9 @@ func (s *Submitter) Submit(ctx context.Context, sender events.Sender, data []byt
 	if err := s.refusal(sender); err != nil {
 		return nil, err
 	}
+	if err := s.UpgradeLogic(ctx); err != nil {
+		return nil, err
+	}
 	s.rates.charge(sender, data)
 	return s.submit(ctx, ledger.Message{Sender: sender, Data: data})
 }
@@ -54,6 +59,9 @@ func (s *Submitter) Submit(ctx context.Context, sender events.Sender, data []byt
 // Act passes an act of the operator through the stream, and returns its position.
 func (s *Submitter) Act(ctx context.Context, sender events.Sender, act record.Act) (uint64, error) {
 	data, err := act.Encode()
+	if err == nil && act.Genesis == nil && act.Rules == nil {
+		err = s.UpgradeLogic(ctx)
+	}
 	if err != nil {
 		return 0, err
 	}

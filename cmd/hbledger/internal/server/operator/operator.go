@@ -5,8 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
@@ -43,13 +45,16 @@ type Operator struct {
 
 	// rotating spares the later of two rotations a rejection. The ledger would take only one of them in any case.
 	rotating sync.Mutex
+	// applying keeps an upgrade from putting the older rules back over new ones. upgraded says that none is needed.
+	applying sync.Mutex
+	upgraded atomic.Bool
 }
 
 // Rules returns the rules in force.
 func (o *Operator) Rules() (apiv1.RulesInForce, error) {
 	hash := o.Ledger.Rules()
 	if hash == (record.Hash{}) {
-		return apiv1.RulesInForce{}, nil
+		return apiv1.RulesInForce{Logic: 1}, nil
 	}
 	raw, err := o.Ledger.RulesRecord(hash)
 	if err != nil {
@@ -67,15 +72,17 @@ func rulesOf(raw record.Raw) (apiv1.RulesInForce, error) {
 	if err != nil {
 		return apiv1.RulesInForce{}, err
 	}
-	return apiv1.RulesInForce{Hash: r.Hash, Position: r.Position, Objects: rules.Objects()}, nil
+	return apiv1.RulesInForce{Hash: r.Hash, Position: r.Position, Objects: rules.Objects(), Logic: rules.Logic()}, nil
 }
 
-// ApplyRules replaces the rules for runs that begin from now on.
+// ApplyRules replaces the rules for runs that begin from now on, under the newest logic version.
 func (o *Operator) ApplyRules(ctx context.Context, sender events.Sender, objects []json.RawMessage) (apiv1.RulesInForce, error) {
 	if _, err := query.CompileRules(objects); err != nil {
 		return apiv1.RulesInForce{}, err
 	}
-	position, err := o.Submitter.Act(ctx, sender, record.Act{ID: rand.Text(), Rules: &record.Rules{Objects: objects}})
+	o.applying.Lock()
+	defer o.applying.Unlock()
+	position, err := o.recordRules(ctx, sender, objects)
 	if err != nil {
 		return apiv1.RulesInForce{}, err
 	}
@@ -84,6 +91,32 @@ func (o *Operator) ApplyRules(ctx context.Context, sender events.Sender, objects
 		return apiv1.RulesInForce{}, err
 	}
 	return rulesOf(raw)
+}
+
+func (o *Operator) recordRules(ctx context.Context, sender events.Sender, objects []json.RawMessage) (uint64, error) {
+	return o.Submitter.Act(ctx, sender, record.Act{ID: rand.Text(), Rules: &record.Rules{Objects: objects, Logic: projections.NewestLogic()}})
+}
+
+// UpgradeLogic applies the rules again if they name an older logic version than the newest. A cluster waits for the
+// operator's apply instead, since a replica that is not upgraded yet would stop at that record.
+func (o *Operator) UpgradeLogic(ctx context.Context) error {
+	if o.Member != nil || o.upgraded.Load() {
+		return nil
+	}
+	o.applying.Lock()
+	defer o.applying.Unlock()
+	if err := o.Consumer.WaitCommitted(ctx); err != nil { // the stream may still hold newer rules
+		return err
+	}
+	rules, err := o.Rules()
+	if newest := projections.NewestLogic(); err == nil && rules.Logic < newest {
+		if _, err = o.recordRules(ctx, apiv1.Operator, rules.Objects); err == nil {
+			o.Tasks.Log.Warn(fmt.Sprintf("the rules were applied again under logic version %d, for runs that begin from now on; "+
+				"older runs keep their findings, and an older hbledger can no longer open this ledger", newest))
+		}
+	}
+	o.upgraded.Store(err == nil)
+	return err
 }
 
 // Backup writes a backup that holds all that the stream had taken when it was called.

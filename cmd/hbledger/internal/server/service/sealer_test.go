@@ -51,13 +51,13 @@ func wantSeal(t *testing.T, s *servicetest.Running, run string, status projectio
 func TestRunsAreSealedOnceWhenTheyFinishOrLapse(t *testing.T) {
 	s := servicetest.Start(t, service.Options{})
 	s.Send(ledgertest.Runtime, append(finishedRuns(0, 300, 1), ledgertest.Write("silent", 1, "a"))...)
-	awaitSeals(t, s, 1+300*4+1)
+	awaitSeals(t, s, 2+300*4+1)
 	wantSeal(t, s, "bot/run-299", projections.SlotVerified, 3)
 	wantSeal(t, s, "bot/silent", projections.SlotUnsigned, 1)
 
 	ledgertest.Must(t, s.Acts.Lapse(t.Context(), time.Second, time.Now().Add(time.Hour)))
 	s.Send(ledgertest.Runtime, ledgertest.Write("run-0", 4, "after the finish"))
-	const size = 1 + 300*4 + 4
+	const size = 2 + 300*4 + 4
 	awaitSeals(t, s, size)
 	ledgertest.Must(t, s.Projector.Rebuild(t.Context()))
 	s = s.Restart()
@@ -77,10 +77,10 @@ func TestARestartSealsWhatIsDueAndAnotherReplicaWouldSendTheSame(t *testing.T) {
 	ledgertest.Must(t, os.CopyFS(string(replica.Dir), os.DirFS(string(s.Options.Dir))))
 
 	s, other := servicetest.Start(t, service.Options{Dir: s.Options.Dir}), servicetest.Start(t, replica)
-	awaitSeals(t, s, 5)
-	awaitSeals(t, other, 5)
+	awaitSeals(t, s, 6)
+	awaitSeals(t, other, 6)
 	wantSeal(t, s, "bot/run-0", projections.SlotVerified, 3)
-	raw, err := other.Ledger.At(4)
+	raw, err := other.Ledger.At(5)
 	ledgertest.Must(t, err)
 	seal, err := record.Decode(raw)
 	ledgertest.Must(t, err)
@@ -92,11 +92,11 @@ func TestARestartSealsWhatIsDueAndAnotherReplicaWouldSendTheSame(t *testing.T) {
 func TestSealsFollowAKeyRotation(t *testing.T) {
 	s := servicetest.Start(t, service.Options{})
 	s.Send(ledgertest.Runtime, finishedRuns(0, 1, 1)...)
-	awaitSeals(t, s, 5)
+	awaitSeals(t, s, 6)
 	_, _, err := s.Acts.RotateKey(t.Context(), apiv1.Operator, nil)
 	ledgertest.Must(t, err)
 	s.Send(ledgertest.Runtime, finishedRuns(1, 2, 1)...)
-	awaitSeals(t, s, 10)
+	awaitSeals(t, s, 11)
 	ledgertest.Must(t, s.Projector.Rebuild(t.Context()))
 	wantSeal(t, s, "bot/run-0", projections.SlotVerified, 3)
 	wantSeal(t, s, "bot/run-1", projections.SlotVerified, 3)

@@ -161,6 +161,9 @@ func (s *Service) start(ctx context.Context) (err error) {
 		if _, err := s.Submitter.Act(ctx, apiv1.Operator, record.Act{Genesis: genesis}); err != nil {
 			return fmt.Errorf("writing genesis: %w", err)
 		}
+		if _, err := s.Acts.ApplyRules(ctx, apiv1.Operator, nil); err != nil { // which name the newest logic version
+			return fmt.Errorf("writing the first rules: %w", err)
+		}
 		if err := o.Dir.FinishCreate(); err != nil {
 			return err
 		}
@@ -213,6 +216,12 @@ func (s *Service) startDuties(ctx context.Context) error {
 	if s.Member != nil {
 		if err := s.Member.Start(ctx, o.Serving); err != nil {
 			return err
+		}
+	}
+	// Messages over NATS pass no Submitter. A ledger that takes no record now is upgraded before its next.
+	if o.Serving && s.Guard.Stalled() == nil {
+		if err := s.Acts.UpgradeLogic(ctx); err != nil {
+			o.Logger.Warn("the rules stay under an older logic version for now", "error", err)
 		}
 	}
 	if err := s.Decisions.Start(); err != nil {

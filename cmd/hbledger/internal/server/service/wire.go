@@ -118,6 +118,7 @@ func (s *Service) wire(link cluster.Link) {
 		Tasks: tasks, Dir: o.Dir, Guard: guard, Ledger: l, Submitter: s.Submitter, Consumer: s.Consumer, Projector: s.Projector,
 		Projections: stored, Identities: s.Identities, Broker: s.broker, Member: s.Member,
 	}
+	s.Submitter.UpgradeLogic = s.Acts.UpgradeLogic
 	s.Status = &status.Reporter{
 		Dir: o.Dir, Guard: guard, Ledger: l, Projections: stored, Stream: link.Stream, Submitter: s.Submitter, Alerter: s.Alerter,
 		Witnesses: s.Witnesses, Identities: s.Identities, Metrics: s.Alerter.Metrics,

@@ -197,7 +197,7 @@ func TestEachAnswerGivesItsState(t *testing.T) {
 		{200, cosign(m.name, lt.PrivateKey(2), head), apiv1.WitnessUnavailable, "no valid cosignature"},
 		{200, cosign(m.name, m.private, other), apiv1.WitnessUnavailable, "no valid cosignature"},
 		{200, cosign("stranger", lt.PrivateKey(2), head) + cosign(m.name, m.private, head), apiv1.WitnessCosigning, ""},
-		{409, "1\n", apiv1.WitnessForked, "does not extend"},
+		{409, "2\n", apiv1.WitnessForked, "does not extend"},
 	} {
 		m.answer(c.status, c.body)
 		wantState(t, s.Witnesses, c.state, c.problem)
@@ -225,11 +225,11 @@ func TestAForkIsToldOnceAndOutlastsAnOutage(t *testing.T) {
 	m.hold(record.Head{}) // it lost its state
 	wantState(t, open(), apiv1.WitnessCosigning, "")
 
-	m.hold(record.Head{Size: 3})
-	size = func() uint64 { return 3 } // another replica was quicker
+	m.hold(record.Head{Size: 4})
+	size = func() uint64 { return 4 } // another replica was quicker
 	wantState(t, open(), apiv1.WitnessCosigning, "")
 	size = s.Ledger.Size
-	wantState(t, open(), apiv1.WitnessForked, "a head of 3 records, and this ledger has 2")
+	wantState(t, open(), apiv1.WitnessForked, "a head of 4 records, and this ledger has 3")
 	grow(s)
 	grow(s)
 	wantState(t, open(), apiv1.WitnessForked, "does not extend")
