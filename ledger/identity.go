@@ -21,7 +21,7 @@ func (s *span) holds(seq uint64) bool { return seq >= s.firstSeq && seq-s.firstS
 
 // identity is where an event stands in the index: held by the record at position, or free to be claimed.
 type identity struct {
-	held     bool
+	taken    bool
 	position uint64
 
 	key  []byte // of an event without seq
@@ -50,7 +50,7 @@ func (l *Ledger) HasEvents(run string, sender events.Sender, source string, ids 
 func (s *sequencer) identify(c *chain, sender events.Sender, run string, event *events.Event) (id identity, err error) {
 	if event.Seq == 0 {
 		if id.key = s.idKey(run, sender, event.Source, event.ID); c.count > 0 {
-			id.position, id.held, err = getPosition(s.batch, id.key)
+			id.position, id.taken, err = getPosition(s.batch, id.key)
 		}
 		return id, err
 	}
@@ -64,7 +64,7 @@ func (s *sequencer) identify(c *chain, sender events.Sender, run string, event *
 		id.span.nextSeq = before.nextSeq
 		return id, err
 	}
-	id.held = true
+	id.taken = true
 	id.position, err = s.positionOf(c, before.firstIndex+event.Seq-before.firstSeq)
 	return id, err
 }
@@ -101,7 +101,7 @@ func (s *sequencer) spanAround(c *chain, seq uint64) (found span, err error) {
 func (s *sequencer) claim(c *chain, id identity) error {
 	if id.key != nil {
 		if c.inSpan() {
-			s.chains.urgent = append(s.chains.urgent, c)
+			s.chains.mustSave = append(s.chains.mustSave, c)
 		}
 		return s.batch.Set(id.key, appendNumbers(nil, s.next.Tree.Size), nil)
 	}
@@ -110,7 +110,7 @@ func (s *sequencer) claim(c *chain, id identity) error {
 		c.span.length++
 		return nil
 	}
-	s.chains.urgent = append(s.chains.urgent, c)
+	s.chains.mustSave = append(s.chains.mustSave, c)
 	if c.span = id.span; latest.length == 0 {
 		return nil
 	}
@@ -121,7 +121,7 @@ func (s *sequencer) claim(c *chain, id identity) error {
 func (s *sequencer) identifyBytes(what string, sender events.Sender, raw []byte) (id identity, err error) {
 	d := s.secret.digest(raw, what, string(sender.Role), sender.Name)
 	id.key = key(prefixDigest, d[:])
-	id.position, id.held, err = getPosition(s.batch, id.key)
+	id.position, id.taken, err = getPosition(s.batch, id.key)
 	return id, err
 }
 

@@ -3,6 +3,7 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"sync"
@@ -30,6 +31,8 @@ type Submitter struct {
 	Identities *identity.Registry
 	// Rate is how many events a second each sender may send. With 0 there is no limit.
 	Rate uint64
+	// UpgradeLogic is called before each message but genesis and rules.
+	UpgradeLogic func(context.Context) error
 
 	waiters waiters
 	rates   rates
@@ -46,6 +49,9 @@ func (s *Submitter) Submit(ctx context.Context, sender events.Sender, data []byt
 	if err := s.refusal(sender); err != nil {
 		return nil, err
 	}
+	if err := s.UpgradeLogic(ctx); err != nil {
+		return nil, err
+	}
 	s.rates.charge(sender, data)
 	return s.submit(ctx, ledger.Message{Sender: sender, Data: data})
 }
@@ -53,6 +59,9 @@ func (s *Submitter) Submit(ctx context.Context, sender events.Sender, data []byt
 // Act passes an act of the operator through the stream, and returns its position.
 func (s *Submitter) Act(ctx context.Context, sender events.Sender, act record.Act) (uint64, error) {
 	data, err := act.Encode()
+	if err == nil && act.Genesis == nil && act.Rules == nil {
+		err = s.UpgradeLogic(ctx)
+	}
 	if err != nil {
 		return 0, err
 	}
@@ -142,4 +151,57 @@ func notePlaced(ctx context.Context) {
 	if placed, ok := ctx.Value(placedKey{}).(func()); ok {
 		placed()
 	}
+}
+
+// waiters are the calls in this process that wait for receipts.
+type waiters struct {
+	mu      sync.Mutex
+	waiting map[request]waiter
+}
+
+type request struct {
+	sender events.Sender
+	name   string
+}
+
+type waiter struct {
+	answered chan []events.Receipt
+	fail     context.CancelCauseFunc
+}
+
+func (w *waiters) add(sender events.Sender, fail context.CancelCauseFunc) (request, <-chan []events.Receipt) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.waiting == nil {
+		w.waiting = map[request]waiter{}
+	}
+	r := request{sender, rand.Text()}
+	w.waiting[r] = waiter{make(chan []events.Receipt, 1), fail}
+	return r, w.waiting[r].answered
+}
+
+func (w *waiters) remove(r request) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	delete(w.waiting, r)
+}
+
+func (w *waiters) answer(r request, receipts []events.Receipt) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	waiting, found := w.waiting[r]
+	if found {
+		waiting.answered <- receipts
+		delete(w.waiting, r)
+	}
+	return found
+}
+
+func (w *waiters) failAll(err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for _, waiting := range w.waiting {
+		waiting.fail(err)
+	}
+	clear(w.waiting)
 }

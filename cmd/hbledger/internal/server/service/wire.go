@@ -36,7 +36,7 @@ func (s *Service) openStores() error {
 	s.Guard = &ingest.Guard{Tasks: s.tasks, Dir: o.Dir, Serving: o.Serving, MinFree: o.MinFree}
 	if options.Logger = o.Logger; o.Cluster != nil {
 		s.Member = &cluster.Member{Tasks: s.tasks, Dir: o.Dir, Settings: o.Cluster, Guard: s.Guard, Identities: s.Identities}
-		options.Vet = s.Member.CheckHead
+		options.CheckHead = s.Member.CheckHead
 	}
 	disk, err := s.Guard.Open(options, o.Create)
 	if err != nil {
@@ -118,6 +118,7 @@ func (s *Service) wire(link cluster.Link) {
 		Tasks: tasks, Dir: o.Dir, Guard: guard, Ledger: l, Submitter: s.Submitter, Consumer: s.Consumer, Projector: s.Projector,
 		Projections: stored, Identities: s.Identities, Broker: s.broker, Member: s.Member,
 	}
+	s.Submitter.UpgradeLogic = s.Acts.UpgradeLogic
 	s.Status = &status.Reporter{
 		Dir: o.Dir, Guard: guard, Ledger: l, Projections: stored, Stream: link.Stream, Submitter: s.Submitter, Alerter: s.Alerter,
 		Witnesses: s.Witnesses, Identities: s.Identities, Metrics: s.Alerter.Metrics,
