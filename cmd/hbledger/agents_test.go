@@ -61,7 +61,7 @@ func hookInput(event, session, id, tool string, input fields, output string) str
 // process returns the binary as a process of its own, which sees nothing of the user's.
 func process(data, token, stdin string, args ...string) *exec.Cmd {
 	cmd := exec.Command("hbledger", args...)
-	cmd.Stdin, cmd.Env = strings.NewReader(stdin), []string{"HBLEDGER_DATA=" + data, "HBLEDGER_TOKEN=" + token, "TMPDIR=" + os.TempDir()}
+	cmd.Stdin, cmd.Env = strings.NewReader(stdin), []string{"HBLEDGER_DATA=" + data, "HBLEDGER_TOKEN=" + token, "TMPDIR=" + os.TempDir(), "CLAUDE_CODE_MANAGED_SETTINGS_PATH=" + data}
 	return cmd
 }
 

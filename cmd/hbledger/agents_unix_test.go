@@ -14,38 +14,49 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
 )
 
-// BenchmarkHook reports what a hook adds to the binary's bare start, which it times in turn with each hook.
+// BenchmarkHook reports what the hooks before and after a call add to the binary's bare start, which it times in turn.
 func BenchmarkHook(b *testing.B) {
-	for _, state := range []string{"down", "up", "server-down", "server-up", "enforce-down", "enforce-up"} {
+	for _, state := range []string{"down", "up", "server-down", "server-up", "enforce-down", "enforce-server-up", "long-server-up"} {
 		b.Run(state, func(b *testing.B) {
-			data, event, args := b.TempDir(), "PostToolUse", []string{"hook"}
+			data, token, args := b.TempDir(), "", []string{"hook"}
+			ledgertest.Must(b, hookspool.Local(datadir.Dir(data)).Create())
 			running := servicetest.Start(b, service.Options{Dir: datadir.Dir(data)})
-			token := running.Token(events.Sender{Name: "laptop", Role: events.Runtime})
-			if strings.HasPrefix(state, "server") || state == "enforce-up" {
-				args = append(args, "--server", running.URL)
+			if strings.Contains(state, "server") {
+				token, args = running.Token(events.Sender{Name: "laptop", Role: events.Runtime}), append(args, "--server", running.URL)
+			}
+			if strings.HasPrefix(state, "long") {
+				var calls strings.Builder
+				for i := range 200_000 {
+					calls.WriteString(claudeLines("s", fmt.Sprint("earlier-", i), "Bash", fields{"command": "make"}, ""))
+				}
+				ledgertest.Must(b, process(data, token, calls.String(), "ingest", "-", "--server", running.URL).Run())
 			}
 			if strings.HasPrefix(state, "enforce") {
-				event, args = "PreToolUse", append(args, "--enforce")
+				args = append(args, "--enforce")
 			}
 			if strings.HasSuffix(state, "down") {
 				running.Stop()
 			}
-			var added time.Duration
+			added := map[string]time.Duration{}
 			for i := 0; b.Loop(); i++ {
-				input := hookInput(event, "s", fmt.Sprint(i), "Bash", fields{"command": "cd src && TOKEN=x go test ./... | tee /tmp/log"}, "ok")
-				start := time.Now()
-				ledgertest.Must(b, process(data, "", "", "version").Run())
-				bare := time.Since(start)
-				ledgertest.Must(b, silently(process(data, token, input, args...)))
-				added += time.Since(start) - 2*bare
+				for _, event := range []string{"PreToolUse", "PostToolUse"} {
+					input := hookInput(event, "s", fmt.Sprint(i), "Bash", fields{"command": "cd src && TOKEN=x go test ./... | tee /tmp/log"}, "ok")
+					start := time.Now()
+					ledgertest.Must(b, process(data, "", "", "version").Run())
+					bare := time.Since(start)
+					ledgertest.Must(b, silently(process(data, token, input, args...)))
+					added[event] += time.Since(start) - 2*bare
+				}
 			}
-			b.ReportMetric(added.Seconds()*1000/float64(b.N), "added-ms/op")
+			b.ReportMetric(added["PreToolUse"].Seconds()*1000/float64(b.N), "before-ms/op")
+			b.ReportMetric(added["PostToolUse"].Seconds()*1000/float64(b.N), "after-ms/op")
 		})
 	}
 }

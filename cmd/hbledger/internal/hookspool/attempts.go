@@ -1,9 +1,11 @@
 package hookspool
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -26,6 +28,8 @@ const (
 	attemptsFolder = "attempts"
 	// attemptLife is long because a call can wait long for a person.
 	attemptLife = time.Hour
+	// maxAttempts is for one session, and far more than an agent runs at once.
+	maxAttempts = 128
 )
 
 func attemptName(session *transcript.Session, slot string) string {
@@ -78,13 +82,28 @@ func (s Spool) release(name string) error {
 	return nil
 }
 
-// ReleaseAbandoned releases the attempts that are old or damaged, or whose agent has ended.
+// ReleaseAbandoned releases the attempts that are old or damaged or whose agent has ended, and the oldest of a session that
+// has too many.
 func (s Spool) ReleaseAbandoned() error {
 	names, err := entriesIn(s.path(attemptsFolder))
+	ages := make(map[string]time.Duration, len(names))
 	for _, name := range names {
-		path := s.path(attemptsFolder, name)
-		entry, readErr := readEntry(path)
-		if errors.Is(readErr, errDamaged) || age(path) > attemptLife || entry != nil && entry.Attempt != nil && entry.Attempt.Agent.Ended() {
+		ages[name] = age(s.path(attemptsFolder, name))
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Compare(ages[a], ages[b]) })
+	counts, ended := map[string]int{}, map[process.ID]bool{}
+	for _, name := range names {
+		entry, readErr := readEntry(s.path(attemptsFolder, name))
+		abandoned := errors.Is(readErr, errDamaged) || ages[name] > attemptLife
+		if entry != nil && entry.Attempt != nil {
+			agent := entry.Attempt.Agent
+			if _, known := ended[agent]; !known {
+				ended[agent] = agent.Ended()
+			}
+			counts[entry.Session.ID]++
+			abandoned = abandoned || ended[agent] || counts[entry.Session.ID] > maxAttempts
+		}
+		if abandoned {
 			err = errors.Join(err, s.release(name))
 		}
 	}

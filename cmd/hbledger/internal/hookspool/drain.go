@@ -47,9 +47,6 @@ const drainLock = "lock"
 
 // Drain moves the entries into the ledger, unless another process holds the spool. That one then does.
 func (s Spool) Drain(to Ledger) error {
-	if err := s.ReleaseAbandoned(); err != nil {
-		return err
-	}
 	for {
 		// Looking again after the unlock finds the entry of a hook that found the spool held.
 		if names, err := entriesIn(string(s)); len(names) == 0 || err != nil {
@@ -70,8 +67,7 @@ func (s Spool) Flush(ctx context.Context, to Ledger) error {
 	return s.Hold(ctx, to, func() error { return nil })
 }
 
-// Hold waits for the spool, drains it, and calls work while nobody else can add to the runs of coding agents. An
-// abandoned attempt is released only after that, since work may know its outcome.
+// Hold waits for the spool, drains it, and calls work while nobody else can add to the runs of coding agents.
 func (s Spool) Hold(ctx context.Context, to Ledger, work func() error) error {
 	if err := s.Create(); err != nil {
 		return err
@@ -83,6 +79,9 @@ func (s Spool) Hold(ctx context.Context, to Ledger, work func() error) error {
 	err := s.drain(to)
 	if err == nil {
 		err = work()
+	}
+	if err == nil { // only now, since work may have known their outcomes
+		err = s.ReleaseAbandoned()
 	}
 	if err := errors.Join(err, lock.Unlock()); err != nil {
 		return err

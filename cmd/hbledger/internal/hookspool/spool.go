@@ -71,7 +71,10 @@ func (s Spool) write(path string, entry Entry) error {
 		err = datadir.WriteFile(path, content)
 	}
 	if err != nil {
-		_ = os.WriteFile(s.path(newName(entry.Session)), nil, 0o600) // if even this fails, the turn's end is the last chance
+		// A disk that has no room for another file can still rename one, and any that is no entry stands for a loss.
+		if marker := s.path(newName(entry.Session)); os.WriteFile(marker, nil, 0o600) != nil {
+			_ = os.Rename(s.callLogPath(entry.Session.ID), marker)
+		}
 		return fmt.Errorf("spooling the call: %w", err)
 	}
 	return nil

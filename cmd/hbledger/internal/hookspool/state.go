@@ -29,6 +29,8 @@ type State struct {
 	Folders []string `json:"folders,omitempty"`
 	// Begun says that an entry has begun the run.
 	Begun bool `json:"begun,omitzero"`
+	// Enforced says that a hook of the session has run with --enforce.
+	Enforced bool `json:"enforced,omitzero"`
 	// Terms are kept if the ledger had to be opened for them.
 	Terms   *apiv1.Terms  `json:"terms,omitzero"`
 	History shell.History `json:"history,omitzero"`

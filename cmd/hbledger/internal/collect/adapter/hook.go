@@ -20,6 +20,8 @@ type Hook struct {
 	Session *transcript.Session
 	// Dir is the agent's working directory, and Transcript the file that tells of this event, if any.
 	Dir, Transcript string
+	// Worktree is set if the agent shows that it has moved the session to that folder.
+	Worktree string
 	// Subagent is set if the event is of a subagent that shares the session's run.
 	Subagent string
 

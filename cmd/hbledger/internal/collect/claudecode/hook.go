@@ -2,7 +2,9 @@ package claudecode
 
 import (
 	"cmp"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -20,6 +22,9 @@ func readHook(payload gjson.Result) (*adapter.Hook, error) {
 	s := hook.Session
 	s.Workspace, s.Writable = workspace(hook.Dir, hook.Transcript), ownFolders(hook.Transcript)
 	s.Home = cmp.Or(adapter.HomeAbove(hook.Transcript, "/.claude/projects/"), s.Home)
+	if strings.Contains(filepath.ToSlash(hook.Transcript), "/"+slug(s.Workspace)+"/") {
+		hook.Worktree = s.Workspace // the transcript moves along
+	}
 	hook.Subagent = adapter.Name(payload.Get("agent_id").Str)
 
 	tool, result := payload.Get("tool_name").Str, payload.Get("tool_response")

@@ -22,9 +22,12 @@ import (
 
 // readCall reads the event's call as if it started in dir. It returns nil for a call without effects.
 func (h *handler) readCall(dir string, history *shell.History) (call *transcript.Call, proposed []events.Effect) {
-	facts := h.facts()
+	facts, folders := h.facts(), h.state.Folders
+	if h.Worktree != "" && h.Worktree != facts.Workspace {
+		folders = append(slices.Clip(folders), h.Worktree)
+	}
 	in := machine.Describe(shell.Context{
-		Dir: dir, Home: facts.Home, Workspace: facts.Workspace, Worktrees: h.state.Folders, History: history,
+		Dir: dir, Home: facts.Home, Workspace: facts.Workspace, Worktrees: folders, History: history,
 		OpenStdin: h.Enforce && h.agent.Hooks.TypesIntoCommands,
 	})
 	followed, realPath := false, in.RealPath

@@ -27,7 +27,8 @@ const (
 // next command takes it by itself.
 func (h *handler) deliver(ctx context.Context) error {
 	switch {
-	case !h.Remote && h.spooled:
+	// A new ledger would lack the operator's rules, and an enforcing hook would then go by none.
+	case !h.Remote && h.spooledCalls && !h.state.Enforced:
 		return h.Create(ctx)
 	case !h.Remote, !h.spooled && !h.watched:
 		return nil

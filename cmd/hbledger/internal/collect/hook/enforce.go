@@ -55,7 +55,7 @@ type need struct {
 // unmasked text is judged, and yet no secret leaves the machine.
 func (h *handler) judge(ctx context.Context, call *transcript.Call, proposed []events.Effect) (found objection, err error) {
 	if h.declarationErr != nil {
-		return found, errors.New("the declaration cannot be read")
+		return found, h.declarationErr
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, enforceTimeout, errors.New("the ledger did not answer in time"))
 	defer cancel()

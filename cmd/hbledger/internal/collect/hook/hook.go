@@ -10,6 +10,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 	"time"
@@ -61,8 +62,9 @@ type handler struct {
 	newCall *transcript.Call
 	// declarationErr says why the declaration's file could not be read.
 	declarationErr error
-	// spooled says that there is a new entry to deliver, and watched that there is an attempt whose agent can be watched.
-	spooled, watched bool
+	// spooled says that there is a new entry to deliver, spooledCalls that it has more than a turn's end, and watched that
+	// there is an attempt whose agent can be watched.
+	spooled, spooledCalls, watched bool
 }
 
 // Run handles one event of an agent's, and writes any answer to out. It also says whether its failure must refuse a call.
@@ -81,19 +83,43 @@ func Run(ctx context.Context, options Options, ledger Ledger, in io.Reader, out 
 		return false, nil
 	}
 	h.loadState()
+	err = h.handle(ctx, out)
+	h.saveState()
+	if deliveryErr := h.deliver(ctx); !options.Enforce || h.Event != adapter.BeforeCall {
+		return false, errors.Join(err, h.declarationErr, deliveryErr)
+	} else if deliveryErr != nil { // what is spooled is safe, and an agent ignores the answer of a hook that fails
+		h.Note("hbledger: %v", deliveryErr)
+	}
+	return true, err
+}
+
+func (h *handler) handle(ctx context.Context, out io.Writer) (err error) {
+	// A panic's exit status is 2, which would refuse the call even if the hook only records.
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = errors.Join(fmt.Errorf("the hook failed: %v", cause), h.lose("A hook failed on what the agent told it."))
+		}
+	}()
 	switch h.Event {
 	case adapter.Resumed:
 		h.resumed()
+		return nil
 	case adapter.BeforeCall:
-		refuses, err = options.Enforce, h.beforeCall(ctx, out)
+		return h.beforeCall(ctx, out)
 	case adapter.AfterCall:
-		err = h.afterCall()
-	default:
-		err = h.endTurn(ctx)
+		return h.afterCall()
 	}
-	h.saveState()
-	// What is spooled is safe, so a failure to deliver it refuses nothing.
-	return refuses && err != nil, errors.Join(err, h.declarationErr, h.deliver(ctx))
+	return h.endTurn(ctx)
+}
+
+func (h *handler) lose(message string) error {
+	if h.state.Session == nil { // finding out more may be what has failed
+		h.state.Session = h.Session
+		defer func() { h.state.Session = nil }()
+	}
+	entry := h.newEntry()
+	entry.Session.Lose("hook-"+rand.Text(), message, h.now)
+	return h.put(entry)
 }
 
 // unreadable records that an event was lost, with whatever its input still shows.
@@ -106,19 +132,18 @@ func (h *handler) unreadable(ctx context.Context, payload gjson.Result, cause er
 		h.Hook = &adapter.Hook{Session: &transcript.Session{Runtime: h.agent.Name, ID: id}}
 	}
 	h.loadState()
-	entry := h.newEntry()
-	message, _, _ := strings.Cut(cause.Error(), "\n")
-	entry.Session.Lose("hook-"+rand.Text(), "A hook could not read what the agent told it: "+message+".", h.now)
-	err := h.put(entry)
+	var err error
 	if h.Event == adapter.AfterCall && gjson.Valid(payload.Get("tool_input").Raw) {
-		err = errors.Join(err, h.afterCall())
+		err = h.afterCall()
 	}
+	message, _, _ := strings.Cut(cause.Error(), "\n")
+	err = errors.Join(err, h.lose("A hook could not read what the agent told it: "+message+"."))
 	h.saveState()
 	return errors.Join(err, h.deliver(ctx))
 }
 
 func (h *handler) put(entry hookspool.Entry) error {
-	err := h.Spool.Put(entry)
 	h.spooled = true // if only as a loss
-	return err
+	h.spooledCalls = h.spooledCalls || len(entry.Session.Calls)+len(entry.Session.Conditions) > 0
+	return h.Spool.Put(entry)
 }

@@ -26,6 +26,7 @@ import (
 func (h *handler) loadState() {
 	h.state = h.Spool.State(h.Session.ID)
 	h.loaded = h.encodedState()
+	h.state.Enforced = h.state.Enforced || h.Enforce
 	if h.state.Declaration == nil {
 		h.state.Declaration, h.declarationErr = input.ReadDeclaration(h.Declare)
 	}

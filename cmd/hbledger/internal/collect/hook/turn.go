@@ -64,6 +64,9 @@ func (h *handler) endTurn(ctx context.Context) error {
 		_ = h.Spool.ForgetIdle() // once for each session is often enough, and it may fail
 	}
 	maps.Copy(h.state.Cursors, cursors)
+	if h.Remote { // no service looks after this spool, and other sessions may have left attempts in it
+		readErr = errors.Join(readErr, h.Spool.ReleaseAbandoned())
+	}
 	return readErr
 }
 

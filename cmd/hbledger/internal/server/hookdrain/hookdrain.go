@@ -3,6 +3,7 @@ package hookdrain
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
@@ -39,10 +40,13 @@ type Drainer struct {
 func (d *Drainer) Start(ctx context.Context) {
 	const warning = "the calls of hooks stay in the spool for now"
 	d.Tasks.Defer(d.leaveRules)
-	if err := d.drain(ctx); err != nil && ctx.Err() == nil {
+	drain := func(ctx context.Context) error {
+		return errors.Join(hookspool.Local(d.Dir).ReleaseAbandoned(), d.drain(ctx))
+	}
+	if err := drain(ctx); err != nil && ctx.Err() == nil {
 		d.Tasks.Log.Warn(warning, "error", err)
 	}
-	d.Tasks.Repeat(hookInterval, warning, d.drain)
+	d.Tasks.Repeat(hookInterval, warning, drain)
 	d.Tasks.Repeat(time.Second, "the hooks' copy of the rules is not current", d.followRules)
 }
 
