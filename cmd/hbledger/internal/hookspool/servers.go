@@ -65,7 +65,7 @@ func (s Spool) Accepted(sender string) []Spool {
 
 // Refused notes that the server does not take the spool's token.
 func (s Spool) Refused() {
-	if s.sender() == "" {
+	if s.sender() == "" && s.Create() == nil {
 		_ = datadir.WriteFile(s.path(senderFile), []byte(refusedToken)) // the next hook tries again
 	}
 }

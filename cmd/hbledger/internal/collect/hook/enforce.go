@@ -81,7 +81,9 @@ func (h *handler) judge(ctx context.Context, call *transcript.Call, proposed []e
 		found, err = h.judgeByLedger(ctx, c, proposed)
 		return err
 	})
-	if err != nil && h.HasLedger {
+	if h.Remote && client.Refused(err, http.StatusUnauthorized) {
+		h.Spool.Refused()
+	} else if err != nil && h.HasLedger {
 		if found, ok := h.judgeByCopy(proposed, true); ok {
 			return found, nil
 		}
