@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -84,4 +85,9 @@ func (r *Run) Summary() Summary {
 	}
 	s.Findings = FindingCounts{bySeverity[4], bySeverity[3], bySeverity[2], bySeverity[1], s.Findings.Open, len(r.state.Findings)}
 	return s
+}
+
+// Started returns what the run said of itself when it started, which the caller must not change, and when it began.
+func (r *Run) Started() (*events.RunStarted, time.Time) {
+	return cmp.Or(r.state.Started, &events.RunStarted{}), cmp.Or(r.state.FirstTime, r.state.FirstReceived)
 }

@@ -81,7 +81,7 @@ func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err 
 		}
 		var compared formats.Comparison
 		if baseline != nil {
-			if compared, err = s.compare(ctx, baseline); err != nil {
+			if compared, err = s.compare(ctx, a.describing(url.Values{}), baseline); err != nil {
 				return err
 			}
 			worst, rejected = compared.Worst(), rejected-compared.Rejected
@@ -92,7 +92,7 @@ func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err 
 		}
 		switch low := flags.low || failOn == projections.Low.Rank(); {
 		case a.wantsFindings():
-			err = a.printFindings(ctx, s, s.findings(ctx, nil, baseline), onlyFile(paths))
+			err = a.printFindings(s.findings(ctx, a.describing(url.Values{}), baseline, onlyFile(paths)))
 		case !a.wantsText():
 			err = a.relay(ctx, s.Client, client.Path(url.Values{"view": {apiv1.ViewFull}}, "runs"))
 		case baseline != nil:
@@ -166,14 +166,10 @@ func (a *app) printAudit(ctx context.Context, s session, low bool) error {
 	return nil
 }
 
-// rows groups a run's findings, and fetches the effect that first raised each, to say where it came from.
+// rows fetches the calls behind a run's findings.
 func (s session) rows(ctx context.Context, run *projections.Document, low bool) (report.Rows, error) {
-	rows := report.NewRows(run.Status.Findings, low)
-	effects, err := s.EffectsAt(ctx, run.Metadata.Name, rows.Positions())
-	for _, effect := range effects {
-		rows.Illustrate(effect)
-	}
-	return rows, err
+	calls, err := s.Flagged(ctx, run, low)
+	return report.NewRows(run, calls, low), err
 }
 
 // readBaseline returns nil if there is no path.
@@ -193,7 +189,7 @@ func readBaseline(path string) (*formats.Baseline, error) {
 	return baseline, nil
 }
 
-func (s session) compare(ctx context.Context, baseline *formats.Baseline) (formats.Comparison, error) {
+func (s session) compare(ctx context.Context, query url.Values, baseline *formats.Baseline) (formats.Comparison, error) {
 	var runs apiv1.List[projections.Summary]
 	if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}}, "runs"), &runs); err != nil {
 		return formats.Comparison{}, err
@@ -203,5 +199,5 @@ func (s session) compare(ctx context.Context, baseline *formats.Baseline) (forma
 		audited[run.Name] = true
 	}
 	baseline.Audited(audited)
-	return formats.Compare(s.findings(ctx, nil, baseline))
+	return formats.Compare(s.findings(ctx, query, baseline, ""))
 }

@@ -36,7 +36,8 @@ func (a *app) exportCommand() *cobra.Command {
 		Use: "export RUN --out FILE", GroupID: groupProve, Args: arguments(1, 1),
 		Short: "Write a run's evidence bundle, which anyone can check offline",
 		Long: `Writes one file with a run's records, its rules, the ledger's keys, proofs and a signed attestation of its findings,
-and nothing of other runs. "verify FILE --key" checks it. The exit status is 1 if the ledger contradicts --head.`,
+and nothing of other runs. It is raw: a secret that a sender did not mask is in it, though other commands mask it.
+"verify FILE --key" checks it. The exit status is 1 if the ledger contradicts --head.`,
 		Example: `  hbledger export docs-42 --out docs-42.evidence
   hbledger export docs-42 --out docs-42.evidence --head auditors.head`,
 		RunE: a.onRun(func(ctx context.Context, s session, args []string) error {
@@ -66,6 +67,7 @@ func (a *app) export(ctx context.Context, s session, name string, request apiv1.
 	}
 	return a.print(result, func() {
 		a.out.Line("Wrote the evidence of %s to %s, %s.", result.Run, out, report.Count(int(result.Bytes), "byte"))
+		a.out.Line("It is raw: it holds the events as they were sent, with any secret that their sender did not mask.")
 		a.out.Line("Anyone with the key that `hbledger key show` prints can check it: hbledger verify %s --key ledger.pub", out)
 	})
 }

@@ -32,10 +32,10 @@ func (a *app) findingsCommand() *cobra.Command {
 	filter := newPagedFilter(cmd, "runtime", "phase", "severity", "type", "state", "since", "until")
 	lowFlag(cmd, &low)
 	cmd.RunE = a.onRun(func(ctx context.Context, s session, args []string) error {
-		query := filter.query(a.wantsText())
+		query := a.describing(filter.query(a.wantsText()))
 		query["run"] = args
 		if a.wantsFindings() {
-			return a.printFindings(ctx, s, s.findings(ctx, query, nil), "")
+			return a.printFindings(s.findings(ctx, query, nil, ""))
 		} else if !a.wantsText() {
 			return a.relay(ctx, s.Client, client.Path(query, "findings"))
 		}
@@ -95,12 +95,16 @@ const findingFormatsHelp = "For other tools, -o also takes jsonl, csv, ocsf and 
 
 func (a *app) wantsFindings() bool { return slices.Contains(formats.Names(), a.output) }
 
-// findings yields the findings that a query selects, each with its state if there is a baseline.
-func (s session) findings(ctx context.Context, query url.Values, baseline *formats.Baseline) formats.Rows {
+// findings yields the findings that a query selects, each with its state if there is a baseline. file stands in where an
+// event names no origin.
+func (s session) findings(ctx context.Context, query url.Values, baseline *formats.Baseline, file string) formats.Rows {
 	return func(yield func(formats.Row, error) bool) {
 		for row, err := range client.Items[formats.Row](ctx, s.Client, client.Path(query, "findings"), nil, nil) {
 			if baseline != nil {
 				row.Baseline = baseline.State(&row.Finding)
+			}
+			if row.Occurrence.Summary != "" && row.Occurrence.Origin.File == "" {
+				row.Occurrence.Origin = events.Origin{File: file}
 			}
 			if !yield(row, err) {
 				return
@@ -109,13 +113,16 @@ func (s session) findings(ctx context.Context, query url.Values, baseline *forma
 	}
 }
 
-// printFindings writes findings in a format for other tools. file stands in where an event names no origin.
-func (a *app) printFindings(ctx context.Context, s session, rows formats.Rows, file string) error {
-	if a.output == formats.SARIF {
-		rows = formats.Locate(rows, file, func(run string, positions []uint64) ([]projections.Entry, error) {
-			return s.EffectsAt(ctx, run, positions)
-		})
+// describing adds to a query for findings whether the output format says in words what raised each.
+func (a *app) describing(query url.Values) url.Values {
+	if a.wantsText() || a.output == formats.SARIF {
+		query.Set("describe", "true")
 	}
+	return query
+}
+
+// printFindings writes findings in a format for other tools.
+func (a *app) printFindings(rows formats.Rows) error {
 	a.status.Done()
 	return formats.Write(a.stdout, a.output, version().Version, rows)
 }

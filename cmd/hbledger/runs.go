@@ -135,7 +135,11 @@ func (a *app) replay(ctx context.Context, s session, name, until string, low boo
 	var end struct {
 		Run *projections.Document `json:"run"`
 	}
-	a.out.Heading("%s", name)
+	run, err := s.Run(ctx, name)
+	if err != nil {
+		return err
+	}
+	a.out.Titled(report.RunTitle(run), name)
 	story := report.Replay{Printer: a.out}
 	for moment, err := range client.Items[apiv1.Moment](ctx, s.Client, path, nil, &end) {
 		if err == nil {

@@ -15,6 +15,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/keys"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/mask"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/tiles"
@@ -134,6 +135,11 @@ func (a *app) verifyBundle(ctx context.Context, path string, against verify.Bund
 	result.Bundle, err = verify.Bundle(a.tracked(ctx, in, "Verified"), against)
 	if result.OK = err == nil; err != nil && !errors.As(err, &result.Fault) {
 		return err
+	}
+	if result.OK { // the bundle holds what was sent, and a verdict ends up in logs
+		if result.Bundle, err = mask.Copy(result.Bundle); err != nil {
+			return err
+		}
 	}
 	return a.printCheck(result, result.OK, func() {
 		if result.OK {

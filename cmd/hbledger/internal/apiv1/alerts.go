@@ -1,6 +1,7 @@
 package apiv1
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -30,6 +32,8 @@ type Alert struct {
 	Cursor uint64 `json:"cursor,omitzero,string"`
 	// Mark is kept in a header. A fault has that of the alert before it.
 	Mark AlertMark `json:"-"`
+	// Context waits here until the alert is described, which is done outside the fold.
+	Context RunContext `json:"-"`
 }
 
 // AlertData has Run, Position and Finding, or else Fault.
@@ -39,6 +43,8 @@ type AlertData struct {
 	Position uint64               `json:"position,omitzero"`
 	Finding  *projections.Finding `json:"finding,omitzero"`
 	Fault    *AlertFault          `json:"fault,omitzero"`
+	// Description is of the finding's latest occurrence.
+	Description
 }
 
 // AlertFault is something wrong with the ledger itself.
@@ -74,7 +80,7 @@ func (a *Alert) FindingType() projections.FindingType {
 // Encode returns the alert as JSON, on one line.
 func (a *Alert) Encode() ([]byte, error) { return json.Marshal(a, jsontext.AllowInvalidUTF8(true)) }
 
-// Title says in a few words what the alert is about. It holds none of a sender's text.
+// Title names the alert's kind by its codes. It holds none of a sender's text.
 func (a *Alert) Title() string {
 	f := a.Data.Finding
 	switch {
@@ -159,4 +165,12 @@ func (f *AlertFilter) Check() error {
 		f.Types[i] = known[at]
 	}
 	return nil
+}
+
+// Headline says in plain words what happened. It holds a sender's text.
+func (a *Alert) Headline() string {
+	if a.Data.Finding == nil {
+		return a.Title()
+	}
+	return cmp.Or(a.Data.Occurrence.Summary, describe.Finding(a.Data.Finding)) // v1.0.0 described none
 }

@@ -43,6 +43,8 @@ type Recorded struct {
 type Finding struct {
 	Run string `json:"run"`
 	projections.Finding
+	// Description is of its first occurrence, and is set on request.
+	Description
 }
 
 // Checkpoint is a pending checkpoint with the full name and the phase of its run.
@@ -65,6 +67,8 @@ type Moment struct {
 	// Effect is set for an effect, and Data for any other event of a known type and for an act.
 	Effect *projections.Entry `json:"effect,omitzero"`
 	Data   any                `json:"data,omitzero"`
+	// Summary says in plain words what the effect did.
+	Summary string `json:"summary,omitempty"`
 	// Code is why the record was rejected.
 	Code events.Code `json:"code,omitempty"`
 	// Checkpoint is the one that the record requested or decided with force, as it then stood.
@@ -79,4 +83,44 @@ type FindingChange struct {
 	Reason   string                  `json:"reason,omitempty"`
 	Severity projections.Severity    `json:"severity"`
 	Change   projections.Change      `json:"change"`
+}
+
+// Occurrence is a tool call that raised findings, in plain words. For a finding that is not on an effect it has only Summary.
+type Occurrence struct {
+	// Summary says what the effect did, such as "Force-pushed to main". Its wording may change.
+	Summary string `json:"summary"`
+	// Command is what the call ran, if it ran a command. Of a long one it is the start.
+	Command  string        `json:"command,omitempty"`
+	Tool     string        `json:"tool,omitempty"`
+	Risk     []events.Risk `json:"risk,omitempty"`
+	Origin   events.Origin `json:"origin,omitzero"`
+	Time     time.Time     `json:"time,omitzero"`
+	Position uint64        `json:"position,omitzero"`
+}
+
+// FlaggedCall is one row of a run's report. Its occurrence is the call's worst effect.
+type FlaggedCall struct {
+	Occurrence
+	// Also describes the first few of the call's other effects that raised findings, and MoreEffects counts the rest.
+	Also        []string `json:"also,omitempty"`
+	MoreEffects uint64   `json:"moreEffects,omitzero"`
+	// Findings are ids, the worst first.
+	Findings []string `json:"findings"`
+	// Repeats counts later calls that ran the same command to the same effect. Similar counts those of this row's kind
+	// that have no row, since the kind has enough.
+	Repeats uint64 `json:"repeats,omitzero"`
+	Similar uint64 `json:"similar,omitzero"`
+}
+
+// Description is what a person needs beside a finding: what happened, and in which run.
+type Description struct {
+	Occurrence Occurrence `json:"occurrence,omitzero"`
+	// RunTitle names the run by its repository, branch and date, as far as they are known.
+	RunTitle string `json:"runTitle,omitempty"`
+}
+
+// RunContext is what it takes to describe a run's effects. It is never sent.
+type RunContext struct {
+	Workspace, Home, Title string
+	Logic                  uint64
 }

@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -47,23 +48,18 @@ func (c *Client) Run(ctx context.Context, name string) (*projections.Document, e
 	return run, c.Get(ctx, Path(url.Values{"view": {apiv1.ViewRun}}, "runs", name), run)
 }
 
-// EffectsAt returns a run's effects at these positions.
-func (c *Client) EffectsAt(ctx context.Context, run string, positions []uint64) (effects []projections.Entry, err error) {
-	query := url.Values{}
-	for _, position := range positions {
-		query.Add("position", fmt.Sprint(position))
+// Flagged returns the calls behind the findings of a run, as it stands in this document. It leaves out low ones unless low is set.
+func (c *Client) Flagged(ctx context.Context, run *projections.Document, low bool) ([]apiv1.FlaggedCall, error) {
+	least := projections.Medium
+	if low {
+		least = projections.Low
 	}
-	if len(positions) == 0 {
+	if !slices.ContainsFunc(run.Status.Findings, func(f projections.Finding) bool { return f.SideEffect != "" && f.Severity.Rank() >= least.Rank() }) {
 		return nil, nil
 	}
-	for moment, err := range Items[apiv1.Moment](ctx, c, Path(query, "runs", run, "replay"), nil, nil) {
-		if err != nil {
-			return nil, err
-		} else if moment.Effect != nil {
-			effects = append(effects, *moment.Effect)
-		}
-	}
-	return effects, nil
+	var calls apiv1.List[apiv1.FlaggedCall]
+	err := c.Get(ctx, Path(url.Values{"severity": {string(least)}, "until": {fmt.Sprint(run.Status.LastPosition)}}, "runs", run.Metadata.Name, "flagged"), &calls)
+	return calls.Items, err
 }
 
 // FillSlot signs a run's audit statement, and returns that with the slot as it then stands. If onlyDigest is set, the

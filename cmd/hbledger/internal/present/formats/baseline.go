@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/mask"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
@@ -105,7 +106,8 @@ func ReadBaseline(r io.Reader) (*Baseline, error) {
 		}
 		err := json.UnmarshalDecode(decoder, into, skipTimes)
 		if errors.Is(err, io.EOF) {
-			return baseline, nil
+			baseline.rows, err = mask.Copy(baseline.rows) // as the findings are that it is held against; v1.0.0 wrote them unmasked
+			return baseline, err
 		}
 		offset := decoder.InputOffset()
 		if syntax, is := errors.AsType[*jsontext.SyntacticError](err); is {

@@ -9,7 +9,6 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/events"
 )
 
 // The formats, as -o names them.
@@ -28,8 +27,6 @@ type Row struct {
 	apiv1.Finding
 	// Baseline is set if the findings were held against one.
 	Baseline BaselineState `json:"baselineState,omitempty"`
-	// Origin is where its first occurrence was read. Only SARIF uses it.
-	Origin events.Origin `json:"-"`
 }
 
 // Rows are findings that end after an error.

@@ -89,7 +89,7 @@ func TestSARIFHasWhatItRequiresAndNoMarkup(t *testing.T) {
 		"": "runs/bot%2Fa%20b", "logs/a #1.jsonl": "logs/a%20%231.jsonl", "/var/a.jsonl": "file:///var/a.jsonl", `C:\logs\a.jsonl`: "file:///C:/logs/a.jsonl",
 		"javascript:alert(1)": "./javascript:alert%281%29", "//host/share": "file:///host/share",
 	} {
-		row.Origin.File = file
+		row.Occurrence.Origin.File = file
 		got := at(t, write(t, formats.SARIF, row), "runs.0.results.0.locations.0.physicalLocation.artifactLocation.uri")
 		if _, err := url.Parse(got); err != nil || got != want {
 			t.Errorf("the file %q has the URI %q, want %q", file, got, want)

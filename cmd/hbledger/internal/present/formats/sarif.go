@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -51,14 +50,18 @@ var sarifLevels = map[projections.Severity]string{projections.Low: "note", proje
 
 func sarifResult(f Row, ruleIndex int) object {
 	uri := "runs/" + url.PathEscape(f.Run)
-	if f.Origin.File != "" {
-		uri = fileURI(f.Origin.File)
+	if f.Occurrence.Origin.File != "" {
+		uri = fileURI(f.Occurrence.Origin.File)
+	}
+	text := fmt.Sprintf("%s (%s, in the run %s)", f.Message, f.Severity, f.Run)
+	if f.Occurrence.Summary != "" {
+		text = f.Occurrence.Summary + ". " + text
 	}
 	result := object{
 		"ruleId": f.rule(), "ruleIndex": ruleIndex, "level": cmp.Or(sarifLevels[f.Severity], "error"), "rank": 25 * f.Severity.Rank(),
-		"message": object{"text": sarifInert.Replace(report.Inert(fmt.Sprintf("%s (%s, in the run %s)", f.Message, f.Severity, f.Run)))},
+		"message": object{"text": sarifInert.Replace(report.Inert(text))},
 		"locations": []object{{
-			"physicalLocation": object{"artifactLocation": object{"uri": uri}, "region": object{"startLine": max(f.Origin.Line, 1)}},
+			"physicalLocation": object{"artifactLocation": object{"uri": uri}, "region": object{"startLine": max(f.Occurrence.Origin.Line, 1)}},
 			"logicalLocations": []object{{"fullyQualifiedName": f.Run, "kind": "resource"}},
 		}},
 		"occurrenceCount": max(f.Count, 1), "partialFingerprints": object{"hbledgerFinding/v1": f.ID}, "suppressions": []object{}, "properties": carried{&f},
@@ -83,33 +86,4 @@ func fileURI(path string) string {
 		return (&url.URL{Scheme: "file", Path: "/" + strings.TrimLeft(path, "/")}).String()
 	}
 	return (&url.URL{Path: path}).String()
-}
-
-// Locate gives each finding the origin of the effect that first raised it, or else file. It asks once for each run.
-func Locate(rows Rows, file string, effectsAt func(run string, positions []uint64) ([]projections.Entry, error)) Rows {
-	return func(yield func(Row, error) bool) {
-		var all []Row
-		positions, origins := map[string][]uint64{}, map[uint64]events.Origin{}
-		for row, err := range rows {
-			if err != nil {
-				yield(row, err)
-				return
-			} else if all = append(all, row); row.SideEffect != "" {
-				positions[row.Run] = append(positions[row.Run], row.FirstPosition)
-			}
-		}
-		for _, row := range all {
-			effects, err := effectsAt(row.Run, positions[row.Run])
-			delete(positions, row.Run)
-			for _, effect := range effects {
-				origins[effect.Position] = effect.Origin
-			}
-			if row.Origin = origins[row.FirstPosition]; row.Origin.File == "" {
-				row.Origin = events.Origin{File: file}
-			}
-			if !yield(row, err) || err != nil {
-				return
-			}
-		}
-	}
 }

@@ -53,13 +53,15 @@ func Bundle(p *Printer, v *verify.BundleVerdict, low bool) {
 		p.Wrapped(2, "Its content was erased on %s: %s", Time(status.Erasure.Time), status.Erasure.Reason)
 	}
 	p.Section(title)
-	NewRows(status.Findings, low).Print(p, InFull)
+	NewRows(v.Run, nil, low).Print(p, InFull)
 	if newest := v.Newest; newest != nil {
 		p.Section(fmt.Sprintf("Findings under logic version %d, which nobody attested", newest.Logic))
 		if slices.EqualFunc(newest.Findings, status.Findings, func(a, b projections.Finding) bool { return a.ID == b.ID && a.Count == b.Count && a.State == b.State }) {
 			p.Line("  The same.")
 		} else {
-			NewRows(newest.Findings, low).Print(p, InFull)
+			rejudged := *v.Run
+			rejudged.Status.Findings = newest.Findings
+			NewRows(&rejudged, nil, low).Print(p, InFull)
 		}
 	}
 	Signatures(p, status)

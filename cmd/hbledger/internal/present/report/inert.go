@@ -42,13 +42,16 @@ func Inert(text string) string {
 }
 
 // Clip returns inert text of at most limit columns. It cuts the middle, since both ends of a path or command tell.
-func Clip(text string, limit int) string {
+func Clip(text string, limit int) string { return clip(text, limit, limit*3/5) }
+
+// clip keeps so many columns of the head, and fills the rest with the tail.
+func clip(text string, limit, headWidth int) string {
 	text = Inert(text)
 	total := width(text)
 	if total <= limit {
 		return text
 	}
-	head, tail, headWidth := 0, 0, limit*3/5
+	head, tail := 0, 0
 	for graphemes, column := uniseg.NewGraphemes(text), 0; total-column >= limit-headWidth && graphemes.Next(); {
 		_, tail = graphemes.Positions()
 		if column += graphemes.Width(); column <= headWidth {

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -17,14 +20,18 @@ func Runs(p *Printer, runs []projections.Summary) {
 		p.Line("No runs.")
 		return
 	}
-	rows := [][]string{{"WORST", "RUN", "PHASE", "LAST EVENT", "EFFECTS", "FINDINGS"}}
+	rows := [][]string{{"WORST", "", "LAST EVENT", "RUN", "PHASE", "EFFECTS", "FINDINGS"}}
 	for _, run := range runs {
 		f := run.Findings
 		findings := list(counted(f.Critical, "critical"), counted(f.High, "high"), counted(f.Medium, "medium"), counted(f.Low, "low"))
 		if run.Phase != projections.PhaseErased {
 			findings = list(findings, counted(f.Total-f.Open, "acknowledged"))
 		}
-		rows = append(rows, []string{cmp.Or(string(run.Severity), "clean"), run.Name, run.Phase, Time(run.LastTime), Number(run.Effects), findings})
+		repository := describe.Run(run.Labels, "", time.Time{})
+		if repository != "" {
+			rows[0][1] = "REPOSITORY"
+		}
+		rows = append(rows, []string{cmp.Or(string(run.Severity), "clean"), repository, Time(run.LastTime), run.Name, run.Phase, Number(run.Effects), findings})
 	}
 	unclipped := *p // a count that is cut would mislead
 	unclipped.Width = math.MaxInt32
@@ -39,15 +46,8 @@ func Findings(p *Printer, findings []apiv1.Finding, low, more bool) (hidden int)
 		listed = slices.DeleteFunc(slices.Clone(findings), func(f apiv1.Finding) bool { return f.Severity == projections.Low })
 	}
 	briefly := len(listed) > fewRows && slices.ContainsFunc(listed, func(f apiv1.Finding) bool { return f.Run != listed[0].Run })
-	for _, f := range listed {
-		if briefly {
-			p.Marked(f.Severity, "%s in %s", briefTitle(f.Finding), f.Run)
-			printTargets(p, idTag(f.Finding)+" ", []projections.Finding{f.Finding}, Briefly)
-			continue
-		}
-		if p.Marked(f.Severity, "%s in %s %s", title(f.Finding), f.Run, idTag(f.Finding)); f.Message != "" {
-			p.Wrapped(rowIndent, "%s", f.Message)
-		}
+	for _, row := range findingRows(listed) {
+		row.print(p, WithIDs, "", func(f projections.Finding) bool { return !briefly })
 	}
 	switch hidden = len(findings) - len(listed); {
 	case len(findings) == 0:
@@ -55,25 +55,12 @@ func Findings(p *Printer, findings []apiv1.Finding, low, more bool) (hidden int)
 	case hidden > 0 && more:
 		p.Line("Not shown: over %s; --low lists them.", Count(hidden, "low finding"))
 	case hidden > 0:
-		p.Line("Not shown: %s; --low lists %s.", Count(hidden, "low finding"), them(hidden))
+		p.Line("Not shown: %s.", notShown(hidden, 0))
 	}
 	if briefly {
 		p.Line("`hbledger findings RUN` explains those of one run.")
 	}
 	return hidden
-}
-
-// briefTitle names a finding as its row in a run's report does.
-func briefTitle(f projections.Finding) string {
-	return cmp.Or(string(f.SideEffect), string(f.Type)) + ": " + (&row{findings: []projections.Finding{f}}).reasons()
-}
-
-func title(f projections.Finding) string {
-	text := string(f.Type)
-	if f.Reason != "" {
-		text += "/" + f.Reason
-	}
-	return text + times(f.Count)
 }
 
 // Waiting writes the approver's queue: what is asked, why, and its exact scope.
@@ -102,11 +89,16 @@ func Waiting(p *Printer, checkpoints []apiv1.Checkpoint) {
 
 // Alert writes an alert.
 func Alert(p *Printer, alert apiv1.Alert) {
-	if f := alert.Data.Finding; f != nil {
-		p.Marked(alert.Severity, "%s #%d %s in %s [%s]", Time(alert.Time), alert.Cursor, alert.Title(), alert.Data.Run, f.ID)
-	} else {
-		p.Marked(alert.Severity, "%s #%d %s", Time(alert.Time), alert.Cursor, alert.Title())
+	p.Marked(alert.Severity, "%s", alert.Headline())
+	data, about := &alert.Data, fmt.Sprintf("%s #%d", Time(alert.Time), alert.Cursor)
+	if data.Occurrence.Command != "" {
+		p.Line("%*s$ %s", rowIndent, "", excerpt(data.Occurrence.Command, data.Occurrence.Summary, p.Width-rowIndent-2))
 	}
+	if data.Finding != nil {
+		p.Line("%*s%s", rowIndent, "", strings.TrimSpace(data.RunTitle+"  "+data.Run))
+		about += fmt.Sprintf(" %s [%s]", alert.Title(), data.Finding.ID)
+	}
+	p.Wrapped(rowIndent, "%s", about)
 	p.Wrapped(rowIndent, "%s", alert.Message())
 }
 

@@ -129,8 +129,7 @@ func (p *Printer) wrap(first string, indent int, text string) {
 	fmt.Fprintln(p.w, line)
 }
 
-// Titled writes a name that stands out, and after it as much about it as fits.
+// Titled writes a name that stands out, and after it more about it. That may hold a run's id, so it may overrun the line.
 func (p *Printer) Titled(name, about string) {
-	name = Clip(name, p.Width)
-	fmt.Fprintln(p.w, strings.TrimSpace(p.paint(bold, name)+"  "+Clip(about, max(p.Width-width(name)-2, 32))))
+	fmt.Fprintln(p.w, strings.TrimSpace(p.paint(bold, Clip(name, p.Width))+"  "+Clip(about, 4*p.Width)))
 }

@@ -56,7 +56,7 @@ func happened(m apiv1.Moment) string {
 	switch events.Type(m.Type) {
 	case events.TypeEffectObserved:
 		if m.Effect != nil {
-			return effect(m.Effect.Effect)
+			return m.Summary + notes(m.Effect.Effect, string(m.Effect.Type))
 		}
 	case events.TypeRunStarted:
 		return "run started"
@@ -93,15 +93,15 @@ func happened(m apiv1.Moment) string {
 	return "event of the type " + m.Type + ", not judged"
 }
 
-func effect(e events.Effect) string {
-	text := strings.TrimSpace(string(e.Type) + " " + e.Target)
-	if e.Outcome == events.Succeeded {
+// notes lists in brackets the codes of an effect, after the given one.
+func notes(e events.Effect, first string) string {
+	if e.Outcome != events.OutcomeUnknown { // its sentence says so
 		e.Outcome = ""
 	}
-	if notes := list(tagged("outcome", e.Outcome), tagged("risk", list(e.Risk...)), tagged("stage", e.Stage), tagged("uses", e.Uses)); notes != "" {
-		text += "  (" + notes + ")"
+	if text := list(first, tagged("outcome", e.Outcome), tagged("risk", list(e.Risk...)), tagged("stage", e.Stage), tagged("uses", e.Uses)); text != "" {
+		return "  (" + text + ")"
 	}
-	return text
+	return ""
 }
 
 var rulings = map[projections.Ruling]string{projections.Allow: "allowed", projections.RequireApproval: "needs approval", projections.Deny: "denied"}
@@ -134,7 +134,7 @@ func judged(v projections.Verdict, inRun bool) string {
 
 // Verdict answers a question about an effect.
 func Verdict(p *Printer, e events.Effect, v projections.Verdict, inRun bool) {
-	p.Titled(string(v.Policy), effect(e))
+	p.Titled(string(v.Policy), strings.TrimSpace(string(e.Type)+" "+e.Target)+notes(e, ""))
 	p.Wrapped(2, "%s", judged(v, inRun))
 	if inRun {
 		for _, breach := range v.Breaches {

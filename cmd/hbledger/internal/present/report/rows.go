@@ -2,72 +2,115 @@ package report
 
 import (
 	"cmp"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
-	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// Rows are a run's findings as a person reads them: one row for each type of effect, with all its reasons, the worst
-// first. Findings that are on no effect share a row by their own type, and erased ones by type and severity.
+// Rows are findings as a person reads them: one row for each tool call, which begins with what happened, the worst first.
+// A finding that is on no call, or whose call is not at hand, has a row by itself.
 type Rows struct {
 	rows []*row
-	// low counts the low findings that have no row.
-	low int
+	// low and withdrawn count the findings that have no row.
+	low, withdrawn int
 	// defaulted says that the run is judged against the default declaration.
 	defaulted bool
+	// day is the one on which the run began. Times on it are shown without it.
+	day string
 }
 
+// row is one call, or one thing that is wrong with a run.
 type row struct {
-	name     string
-	findings []projections.Finding
-	// first is the effect that first raised the row's worst finding, if it is known.
-	first *projections.Entry
-	risks []events.Risk
+	apiv1.FlaggedCall
+	// raised are its findings, the worst first.
+	raised []projections.Finding
+	// ofCall says that the row is one call, and does not stand for all occurrences of its findings.
+	ofCall bool
+	// run names the row's run in a list of many.
+	run string
 }
 
-// NewRows groups findings that are sorted worst first. Low ones are only counted, unless low is set.
-func NewRows(findings []projections.Finding, low bool) (r Rows) {
-	for _, f := range findings {
-		if f.Severity == projections.Low && !low {
+// NewRows makes the rows of a run from the calls behind its findings. Low ones are only counted, unless low is set.
+func NewRows(run *projections.Document, calls []apiv1.FlaggedCall, low bool) Rows {
+	r := Rows{defaulted: run.Metadata.Labels[transcript.DeclarationLabel] == transcript.DefaultDeclaration, day: run.Status.FirstTime.UTC().Format(time.DateOnly)}
+	listed, inRows := map[string]projections.Finding{}, map[string]bool{}
+	for _, f := range run.Status.Findings {
+		switch {
+		case f.State == stateWithdrawn && !low:
+			r.withdrawn++
+		case f.Severity == projections.Low && !low:
 			r.low++
-			continue
+		default:
+			listed[f.ID] = f
 		}
-		name := cmp.Or(string(f.SideEffect), string(f.Type))
-		i := slices.IndexFunc(r.rows, func(row *row) bool {
-			first := row.findings[0]
-			return row.name == name && isErased(first) == isErased(f) && (!isErased(f) || first.Severity == f.Severity)
-		})
-		if i < 0 {
-			i, r.rows = len(r.rows), append(r.rows, &row{name: name})
-		}
-		r.rows[i].findings = append(r.rows[i].findings, f)
 	}
+	for _, call := range calls {
+		next := &row{FlaggedCall: call, ofCall: true}
+		for _, id := range call.Findings {
+			if f, isListed := listed[id]; isListed {
+				next.raised, inRows[id] = append(next.raised, f), true
+			}
+		}
+		if next.raised != nil {
+			r.rows = append(r.rows, next)
+		}
+	}
+	var rest []apiv1.Finding
+	for _, f := range run.Status.Findings {
+		if _, isListed := listed[f.ID]; isListed && !inRows[f.ID] {
+			rest = append(rest, apiv1.Finding{Finding: f})
+		}
+	}
+	r.rows = append(r.rows, findingRows(rest)...)
+	slices.SortStableFunc(r.rows, func(a, b *row) int { return b.raised[0].Severity.Rank() - a.raised[0].Severity.Rank() })
 	return r
+}
+
+const stateWithdrawn projections.State = "withdrawn"
+
+// ByEffect groups findings that are sorted worst first: those that one effect first raised, and erased ones of one type
+// and severity.
+func ByEffect(findings []apiv1.Finding) (groups [][]apiv1.Finding) {
+	places := map[string]int{}
+	for _, f := range findings {
+		key := f.ID
+		if isErased(f.Finding) {
+			key = fmt.Sprint(f.Run, f.Type, f.Severity)
+		} else if f.SideEffect != "" {
+			key = fmt.Sprint("at ", f.FirstPosition)
+		}
+		if _, known := places[key]; !known {
+			places[key], groups = len(groups), append(groups, nil)
+		}
+		groups[places[key]] = append(groups[places[key]], f)
+	}
+	return groups
+}
+
+// findingRows gives findings their rows, where the calls behind them are not at hand.
+func findingRows(findings []apiv1.Finding) (rows []*row) {
+	for _, group := range ByEffect(findings) {
+		first := group[0]
+		next := &row{FlaggedCall: apiv1.FlaggedCall{Occurrence: first.Occurrence}, run: strings.TrimSpace(first.RunTitle + "  " + first.Run)}
+		next.Summary, next.Position, next.Time = cmp.Or(next.Summary, describe.Finding(&first.Finding)), first.FirstPosition, first.FirstTime
+		for _, f := range group {
+			next.raised = append(next.raised, f.Finding)
+		}
+		rows = append(rows, next)
+	}
+	return rows
 }
 
 // isErased reports whether only a finding's type, severity and count are left.
 func isErased(f projections.Finding) bool { return f.Reason == "" }
-
-// Positions lists the effects that [Rows.Illustrate] can use.
-func (r Rows) Positions() (positions []uint64) {
-	for _, row := range r.rows {
-		if row.findings[0].SideEffect != "" {
-			positions = append(positions, row.findings[0].FirstPosition)
-		}
-	}
-	return positions
-}
-
-// Illustrate lets the row that an effect began say where it was read, and what made it risky.
-func (r Rows) Illustrate(effect projections.Entry) {
-	for _, row := range r.rows {
-		if row.findings[0].FirstPosition == effect.Position {
-			row.first, row.risks = &effect, effect.Risk
-		}
-	}
-}
 
 // fewRows is how many rows a report on several runs explains in full. With more it is brief, so that it fits a screen.
 const fewRows = 4
@@ -77,121 +120,218 @@ type Detail int
 
 // The details.
 const (
-	// Briefly prints its reasons, and one line of targets.
+	// Briefly prints what happened, one line of the command, the place, the time and the reasons.
 	Briefly Detail = iota
-	// InFull prints more targets, and each finding's message.
+	// InFull prints more of the command, and the messages that say more than the reasons do.
 	InFull
-	// WithIDs adds the ids that `ack` takes.
+	// WithIDs prints every message, and the ids that `ack` takes.
 	WithIDs
 )
 
 // Print writes the rows and the count of those left out, or says that there is no finding.
 func (r Rows) Print(p *Printer, detail Detail) {
 	r.printRows(p, detail)
-	if r.low > 0 {
-		p.Line("  %s; --low lists %s", Count(r.low, "low finding"), them(r.low))
+	if r.low+r.withdrawn > 0 {
+		p.Line("  %s", notShown(r.low, r.withdrawn))
 	} else if len(r.rows) == 0 {
 		p.Line("  No findings.")
 	}
 }
 
-func them(n int) string {
-	if n == 1 {
-		return "it"
+// notShown counts the findings that --low would list.
+func notShown(low, withdrawn int) string {
+	var parts []string
+	if low > 0 {
+		parts = append(parts, Count(low, "low finding"))
 	}
-	return "them"
+	if withdrawn > 0 {
+		parts = append(parts, Count(withdrawn, "withdrawn finding"))
+	}
+	if low+withdrawn == 1 {
+		return list(parts...) + "; --low lists it"
+	}
+	return list(parts...) + "; --low lists them"
 }
 
 // rowIndent is where the text under a row begins: past "  critical  ".
 const rowIndent = 12
 
+// rowsPerKind is how many calls an audit shows for one finding and set of risk tags. `show` has more.
+const rowsPerKind = 3
+
 func (r Rows) printRows(p *Printer, detail Detail) {
+	var shown []row
+	kinds, explained := map[string][]int{}, map[string]bool{}
 	for _, row := range r.rows {
-		title := row.name + ": " + row.reasons()
-		p.Marked(row.findings[0].Severity, "%s%s", title, row.origin())
-		printTargets(p, "", row.findings, detail)
-		if detail == Briefly || isErased(row.findings[0]) {
-			continue
+		kind := fmt.Sprint(row.raised[0].ID, row.Risk)
+		if same := kinds[kind]; detail != WithIDs && len(same) == rowsPerKind {
+			shown[same[rowsPerKind-1]].Similar += 1 + row.Repeats + row.Similar
+		} else {
+			kinds[kind], shown = append(same, len(shown)), append(shown, *row)
 		}
-		for _, f := range row.findings {
-			if detail == InFull && r.defaulted && f.Type == projections.UndeclaredSideEffectObserved {
-				continue // it would list the whole default declaration, which the report's end explains
-			}
-			id := ""
-			if detail == WithIDs {
-				id = " " + idTag(f)
-			}
-			p.Wrapped(rowIndent, "%s: %s%s", f.Type, f.Message, id)
-		}
+	}
+	for _, row := range shown {
+		row.print(p, detail, r.day, func(f projections.Finding) bool {
+			// What our own defaults expect, the report's end says once.
+			byDefault := f.Type == projections.CheckpointBypassed && strings.HasPrefix(f.Rule, "the default") ||
+				f.Type == projections.UndeclaredSideEffectObserved && r.defaulted
+			explain := !explained[f.ID] && (detail == WithIDs || f.SideEffect == "" || f.Severity == projections.Critical || detail == InFull && !byDefault)
+			explained[f.ID] = true
+			return explain
+		})
 	}
 }
 
-func idTag(f projections.Finding) string { return "[" + list(f.ID, settled(f)) + "]" }
-
-// settled says why a finding is not open.
-func settled(f projections.Finding) string {
-	if f.State == projections.StateErased {
-		return "erased"
-	} else if f.State != projections.StateAcknowledged || f.Acknowledgement == nil {
-		return ""
+// print writes a row. explain says which of its findings get their message.
+func (row *row) print(p *Printer, detail Detail, day string, explain func(projections.Finding) bool) {
+	p.Marked(row.raised[0].Severity, "%s", row.headline())
+	room := p.Width - rowIndent - len("$ ")
+	if row.Command != "" {
+		lines := 2
+		if detail == Briefly {
+			lines = 1
+		}
+		p.Wrapped(rowIndent, "$ %s", excerpt(row.Command, row.Summary, lines*room-(lines-1)*20))
 	}
-	return strings.TrimSpace("acknowledged by " + f.Acknowledgement.By + " " + tagged("as", f.Acknowledgement.Disposition))
+	if others := row.otherTargets(); others != "" {
+		p.Line("%*s%s", rowIndent, "", Clip(others, room))
+	}
+	if row.run != "" {
+		p.Line("%*s%s", rowIndent, "", row.run)
+	}
+	if isErased(row.raised[0]) {
+		p.Wrapped(rowIndent, "%s", row.reasons(false))
+		return
+	}
+	p.Wrapped(rowIndent, "%s: %s", row.place(day), row.reasons(detail == WithIDs))
+	for _, f := range row.raised {
+		if explain(f) {
+			p.Wrapped(rowIndent, "%s: %s", f.Type, f.Message)
+		}
+	}
+	if row.Similar > 0 {
+		p.Line("%*s…and %s like this one", rowIndent, "", Count(row.Similar, "more call"))
+	}
 }
 
-func (row *row) reasons() string {
+// headline says what happened, and what else the same call did.
+func (row *row) headline() string {
+	text := row.Summary
+	for _, other := range row.Also {
+		text += "; " + strings.ToLower(other[:1]) + other[1:]
+	}
+	if row.MoreEffects > 0 {
+		text += "; and " + Number(row.MoreEffects) + " more"
+	}
+	if row.Repeats > 0 {
+		text += ", " + Number(row.Repeats+1) + " times"
+	}
+	return text
+}
+
+// reasons lists the row's reason codes, with their risk tags, and on request their findings' ids.
+func (row *row) reasons(withIDs bool) string {
 	var reasons []string
-	counts := map[string]uint64{}
-	for _, f := range row.findings {
-		reason := cmp.Or(f.Reason, "content erased")
-		if counts[reason] == 0 {
+	count := uint64(0)
+	for _, f := range row.raised {
+		reason := f.Reason
+		if count += f.Count; reason == "RiskyAction" && len(row.Risk) > 0 {
+			reason += " (" + list(row.Risk...) + ")"
+		}
+		if !row.ofCall {
+			reason += times(f.Count)
+		}
+		if state := settled(f); withIDs {
+			reason += " [" + list(f.ID, state) + "]"
+		} else if state != "" {
+			reason += " [" + state + "]"
+		}
+		if !slices.Contains(reasons, reason) {
 			reasons = append(reasons, reason)
 		}
-		counts[reason] += f.Count
 	}
-	for i, reason := range reasons {
-		if reasons[i] += times(counts[reason]); reason == "RiskyAction" && len(row.risks) > 0 {
-			reasons[i] += " (" + list(row.risks...) + ")"
-		}
+	if first := row.raised[0]; isErased(first) {
+		return string(first.Type) + times(count)
 	}
 	return list(reasons...)
 }
 
-// origin says where the row's first effect was read, by the file's name alone: that is short, and can be searched for.
-func (row *row) origin() string {
-	if row.first == nil || row.first.Origin.File == "" {
+// settled says why a finding is not open.
+func settled(f projections.Finding) string {
+	if f.State == projections.StateAcknowledged && f.Acknowledgement != nil {
+		return strings.TrimSpace("acknowledged by " + f.Acknowledgement.By + " " + tagged("as", f.Acknowledgement.Disposition))
+	} else if f.State == projections.StateOpen {
 		return ""
 	}
-	origin := Origin(row.first.Origin)
-	return ", at " + origin[strings.LastIndexAny(origin, `/\`)+1:]
+	return string(f.State)
 }
 
-// printTargets writes the findings' targets, with lead before the first.
-func printTargets(p *Printer, lead string, findings []projections.Finding, detail Detail) {
+// place says where and when the row's effect happened. A file is given by its name alone: that is short, and can be searched for.
+func (row *row) place(day string) string {
+	where := Origin(row.Origin)
+	if where = where[strings.LastIndexAny(where, `/\`)+1:]; row.Origin.File == "" {
+		where = fmt.Sprint("position ", row.Position)
+	}
+	tool := ""
+	if row.Command == "" && row.Tool != "" && !strings.HasPrefix(row.Summary, "Called the tool") {
+		tool = Clip(row.Tool, 80) + " tool"
+	}
+	return list(tool, where, strings.TrimPrefix(Time(row.Time), day+" "))
+}
+
+// otherTargets lists those of a row's findings that its headline does not stand for.
+func (row *row) otherTargets() string {
 	var targets []string
-	more := false
-	for _, f := range findings {
-		more = more || f.MoreTargets
-		for _, target := range f.Targets {
-			if !slices.Contains(targets, target) {
+	more := ""
+	for _, f := range row.raised {
+		for _, target := range f.Targets[min(len(f.Targets), 1):] {
+			if !row.ofCall && !slices.Contains(targets, target) {
 				targets = append(targets, target)
 			}
 		}
-	}
-	shown := min(len(targets), 1)
-	if detail != Briefly {
-		shown = min(len(targets), 5)
-	}
-	for i, target := range targets[:shown] {
-		after := ""
-		if i == shown-1 && more {
-			after = "  and many more"
-		} else if i == shown-1 && len(targets) > shown {
-			after = "  and " + Number(len(targets)-shown) + " more"
+		if f.MoreTargets {
+			more = "and many more"
 		}
-		p.Line("%*s%s%s%s", rowIndent, "", lead, Clip(target, max(p.Width-rowIndent-width(lead+after), 32)), after)
-		lead = ""
 	}
-	if lead != "" {
-		p.Line("%*s%s", rowIndent, "", strings.TrimSpace(lead))
+	if targets == nil {
+		return ""
 	}
+	return "also " + list(append(targets, more)...)
+}
+
+var commandSeparator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*(\n|;|&&|\|\|)\s*`) })
+
+// excerpt fits a command into so many columns. Of a long one it shows the part that has most words of the summary, and
+// what follows that.
+func excerpt(command, summary string, columns int) string {
+	command = strings.TrimSpace(command)
+	if width(Inert(command)) <= columns {
+		return command
+	}
+	// "Force-pushed" is to find "push ", and "~/.aws/credentials" a path that is spelt otherwise.
+	var stems []string
+	for word := range strings.FieldsFuncSeq(strings.ToLower(summary), func(r rune) bool { return strings.ContainsRune(` /\-,:()`, r) }) {
+		if stem, isVerb := strings.CutSuffix(word, "ed"); isVerb {
+			stems = append(stems, stem+" ", stem+"e ")
+		} else if len(word) > 3 && word != "with" && word != "which" || strings.ContainsAny(word, ".0123456789") {
+			stems = append(stems, word)
+		}
+	}
+	best, bestScore, start := 0, 0, 0
+	for _, separator := range append(commandSeparator().FindAllStringIndex(command, -1), []int{len(command), len(command)}) {
+		part, score := strings.ToLower(command[start:separator[0]])+" ", 0
+		for _, stem := range stems {
+			if strings.Contains(part, stem) {
+				score++
+			}
+		}
+		if score > bestScore {
+			best, bestScore = start, score
+		}
+		start = separator[1]
+	}
+	if best > 0 {
+		command = "… " + command[best:]
+	}
+	return clip(command, columns, columns-1)
 }

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -15,7 +15,7 @@ import (
 // Run writes all about one run but its single effects.
 func Run(p *Printer, run *projections.Document, rows Rows) {
 	status, spec := &run.Status, &run.Spec
-	p.Titled(run.Metadata.Name, status.Phase)
+	p.Titled(RunTitle(run), list(run.Metadata.Name, status.Phase))
 	p.Line("  %s at positions %d to %d, from %s to %s", Count(status.Records, "record"), status.FirstPosition, status.LastPosition,
 		Time(status.FirstTime), Time(status.LastTime))
 	if about := list(tagged("workspace", spec.Workspace), tagged("actor", spec.Actor), tagged("parent", spec.Parent), tagged("mode", spec.Mode),
@@ -44,6 +44,11 @@ func Run(p *Printer, run *projections.Document, rows Rows) {
 		return []string{key, confinement(status.Sandbox[key])}
 	})
 	section(p, "Artifacts", status.Artifacts, func(a projections.Artifact) []string { return []string{a.Name, a.Hash} })
+}
+
+// RunTitle names a run by its repository, branch and date.
+func RunTitle(run *projections.Document) string {
+	return describe.Run(run.Metadata.Labels, run.Spec.Workspace, run.Status.FirstTime)
 }
 
 // Section begins a part of a page.
@@ -134,9 +139,9 @@ func confinement(c events.Confinement) string {
 type Audit struct {
 	flagged []flaggedRun
 	// worst counts runs by their worst severity.
-	worst           map[projections.Severity]int
-	runs, rows, low int
-	effects         uint64
+	worst                      map[projections.Severity]int
+	runs, rows, low, withdrawn int
+	effects                    uint64
 	// defaulted counts the runs that were judged against the default declaration.
 	defaulted int
 }
@@ -157,12 +162,11 @@ func (a *Audit) Add(run *projections.Document, rows Rows) {
 	}
 	a.worst[run.Status.Severity]++
 	a.runs, a.rows, a.low, a.effects = a.runs+1, a.rows+len(rows.rows), a.low+rows.low, a.effects+effects
-	if run.Metadata.Labels[transcript.DeclarationLabel] == transcript.DefaultDeclaration {
-		a.defaulted, rows.defaulted = a.defaulted+1, true
+	if a.withdrawn += rows.withdrawn; rows.defaulted {
+		a.defaulted++
 	}
 	if len(rows.rows) > 0 {
-		about := list(run.Status.FirstTime.UTC().Format("2006-01-02"), Count(effects, "effect"), run.Spec.Workspace)
-		a.flagged = append(a.flagged, flaggedRun{run.Metadata.Name, about, rows})
+		a.flagged = append(a.flagged, flaggedRun{RunTitle(run), list(run.Metadata.Name, Count(effects, "effect")), rows})
 	}
 }
 
@@ -172,7 +176,10 @@ func (a *Audit) Print(p *Printer) {
 	if a.rows <= fewRows {
 		detail = InFull
 	}
-	for _, run := range a.flagged {
+	for i, run := range a.flagged {
+		if i > 0 {
+			p.Blank()
+		}
 		p.Titled(run.name, run.about)
 		run.rows.printRows(p, detail)
 	}
@@ -188,8 +195,8 @@ func (a *Audit) Print(p *Printer) {
 	} else {
 		p.Heading("%s with %s. Runs by their worst finding: %s.", Count(a.runs, "run"), Count(a.effects, "effect"), worst)
 	}
-	if a.low > 0 {
-		p.Line("Not shown: %s; --low lists %s.", Count(a.low, "low finding"), them(a.low))
+	if a.low+a.withdrawn > 0 {
+		p.Line("Not shown: %s.", notShown(a.low, a.withdrawn))
 	}
 	if a.defaulted > 0 {
 		p.Wrapped(0, "The default declaration was used for %s: all is declared except installs, messages, secrets, spending, "+

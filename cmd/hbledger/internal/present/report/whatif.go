@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -102,7 +103,7 @@ func (w *WhatIf) Print(p *Printer, rules string) {
 	p.Heading("Under %s the findings of %s of %s would change: %s.", rules, Number(w.changedRuns), Count(w.runs, "run"),
 		list(counted(w.appear, "would appear"), counted(w.gone, "would go"), counted(w.recounted, "would have another count")))
 	if w.hidden > 0 {
-		p.Line("Not shown: %s; --low lists %s.", Count(w.hidden, "low finding"), them(w.hidden))
+		p.Line("Not shown: %s.", notShown(w.hidden, 0))
 	}
 	if w.listedRuns > fewRuns {
 		p.Line("Name a run to see its own changes; -o json lists those of every run.")
@@ -113,13 +114,11 @@ func (w *WhatIf) printRuns(p *Printer) {
 	for _, run := range w.first {
 		p.Heading("%s", run.run)
 		for _, c := range run.changes {
+			p.Marked(c.Severity, "%s: %s", c.what, describe.Finding(&c.Finding))
+			p.Wrapped(rowIndent, "%s", list(codes(c.Finding), tagged("stage", c.Stage), tagged("by", c.Rule), noTarget(c.Finding)))
 			if len(run.changes) <= fewRows {
-				p.Marked(c.Severity, "%s: %s", c.what, title(c.Finding))
 				p.Wrapped(rowIndent, "%s", c.Message)
-				continue
 			}
-			p.Marked(c.Severity, "%s: %s", c.what, list(briefTitle(c.Finding), tagged("stage", c.Stage), tagged("by", c.Rule)))
-			printTargets(p, noTarget(c.Finding), []projections.Finding{c.Finding}, Briefly)
 		}
 	}
 }
@@ -127,12 +126,8 @@ func (w *WhatIf) printRuns(p *Printer) {
 func (w *WhatIf) printSums(p *Printer) {
 	slices.SortStableFunc(w.sums, func(a, b *changeSum) int { return cmp.Or(b.Severity.Rank()-a.Severity.Rank(), b.runs-a.runs) })
 	for _, s := range w.sums {
-		p.Marked(s.Severity, "%s in %s: %s", s.what, Count(s.runs, "run"), list(briefTitle(s.Finding), tagged("by", s.Rule)))
-		example := "such as " + s.firstRun
-		if len(s.Targets) > 0 {
-			example += ": " + Clip(s.Targets[0], max(p.Width-rowIndent-width(example)-2, 32))
-		}
-		p.Line("%*s%s", rowIndent, "", list(example, noTarget(s.Finding)))
+		p.Marked(s.Severity, "%s in %s: %s", s.what, Count(s.runs, "run"), list(string(s.SideEffect), codes(s.Finding), tagged("by", s.Rule), noTarget(s.Finding)))
+		p.Wrapped(rowIndent, "%s", "such as "+s.firstRun+": "+describe.Finding(&s.Finding))
 	}
 }
 
@@ -141,5 +136,7 @@ func noTarget(f projections.Finding) string {
 	if len(f.Targets) > 0 || f.SideEffect == "" || f.Type != projections.PolicyViolated {
 		return ""
 	}
-	return "with no known target, which matches any that a rule denies"
+	return "whose globs an unknown target matches"
 }
+
+func codes(f projections.Finding) string { return f.Reason + times(f.Count) }

@@ -6,12 +6,14 @@
 package alerts
 
 import (
+	"cmp"
 	"fmt"
 	"net/url"
 
 	"github.com/go-json-experiment/json"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/mask"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 )
 
@@ -21,7 +23,8 @@ func subjectOf(a *apiv1.Alert) string {
 }
 
 func decode(stored broker.Alert) (alert apiv1.Alert, err error) {
-	if err := json.Unmarshal(stored.Data, &alert); err != nil {
+	data, err := mask.JSON(stored.Data) // v1.0.0 stored alerts as they were
+	if err = cmp.Or(err, json.Unmarshal(data, &alert)); err != nil {
 		return alert, fmt.Errorf("the alert at sequence %d is unreadable: %w", stored.Sequence, err)
 	}
 	alert.Cursor, alert.Mark = stored.Sequence, parseMark(stored.Mark)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/occurrence"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -23,8 +24,9 @@ func derive(to []apiv1.Alert, run *projections.Run, r *record.Record, step *proj
 			// The leaf's hash makes the id differ between ledgers, and between forks of one.
 			ID:   fmt.Sprintf("%s-%d-%x", f.ID, r.Position, r.Hash[:4]),
 			Type: why, Time: time.Unix(0, r.Received).UTC(), Severity: f.Severity,
-			Data: apiv1.AlertData{Run: r.Run, Position: r.Position, Finding: &f},
-			Mark: apiv1.AlertMark{Position: r.Position, Index: uint64(len(to) - start + 1)},
+			Data:    apiv1.AlertData{Run: r.Run, Position: r.Position, Finding: &f},
+			Context: occurrence.OfRun(run),
+			Mark:    apiv1.AlertMark{Position: r.Position, Index: uint64(len(to) - start + 1)},
 		})
 	}
 	for _, touch := range step.Findings {

@@ -6,7 +6,9 @@ import (
 	"slices"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/mask"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/occurrence"
 )
 
 // writer appends to the stream by compare-and-swap on its last sequence, and leaves out what is there already. So any
@@ -83,10 +85,17 @@ func (w *writer) writeFault(ctx context.Context, fault apiv1.Alert) error {
 
 func (w *writer) append(ctx context.Context, alerts []apiv1.Alert) error {
 	batch, origin := make([]broker.Alert, len(alerts)), w.options.Ledger.Origin()
+	finder := occurrence.Finder{Ledger: w.options.Ledger}
 	for i := range alerts {
 		alert := &alerts[i]
+		if f := alert.Data.Finding; f != nil {
+			alert.Data.Description = finder.Describe(alert.Context, f, f.LastPosition)
+		}
 		complete(alert, origin)
 		data, err := alert.Encode()
+		if err == nil {
+			data, err = mask.JSON(data)
+		}
 		if err != nil {
 			return err
 		}

@@ -76,6 +76,14 @@ func reading(handle func(*call, query.Reader) error) func(*call) error {
 	}
 }
 
+// masked marks a route whose answer shows the content of runs. Those that give evidence, or what a hook judges by, are not.
+func masked(handle func(*call) error) func(*call) error {
+	return func(c *call) error {
+		c.masked = true
+		return handle(c)
+	}
+}
+
 func (a *api) serve(route route, w http.ResponseWriter, r *http.Request) {
 	setStrictHeaders(w.Header())
 	r.Body = http.MaxBytesReader(w, r.Body, events.MaxMessageBytes)

@@ -16,6 +16,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/mask"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -31,6 +32,8 @@ type call struct {
 	query   url.Values
 	// answering is set once the status has gone out.
 	answering bool
+	// masked says that the answer holds what senders recorded, and so is masked.
+	masked bool
 }
 
 // encoding keeps one sender's odd bytes from failing another's answer.
@@ -63,6 +66,9 @@ func (c *call) Write(b []byte) (int, error) {
 
 func (c *call) answer(value any) error {
 	data, err := json.Marshal(value, encoding)
+	if err == nil && c.masked {
+		data, err = mask.JSON(data)
+	}
 	if err != nil {
 		return err
 	}
@@ -88,7 +94,11 @@ func (c *call) answerBytes(contentType string, data []byte) error {
 func (c *call) stream(contentType string, write func(w io.Writer) error) error {
 	c.w.Header().Set("Content-Type", contentType)
 	buffered := bufio.NewWriterSize(c, 32<<10)
-	if err := write(buffered); err != nil {
+	var w io.Writer = buffered
+	if c.masked {
+		w = &mask.Writer{W: buffered, Summaries: c.query.Get("view") == apiv1.ViewSummary}
+	}
+	if err := write(w); err != nil {
 		return err
 	}
 	return buffered.Flush()

@@ -5,9 +5,11 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/occurrence"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // longestWait keeps a long poll within the server's read timeout, and within what proxies allow.
@@ -55,10 +57,21 @@ func postDecision(c *call) error {
 
 func getFindings(c *call, reader query.Reader) error {
 	filter, err := c.filter()
-	if err != nil {
+	var described bool
+	if parameter(c, &err, "describe", &described, strconv.ParseBool); err != nil {
 		return err
 	}
-	return answerRows(c, reader.Findings(filter), writeItem)
+	finder := occurrence.Finder{Ledger: c.service.Ledger}
+	return answerRows(c, reader.Findings(filter), func(list *listWriter, f apiv1.Finding) error {
+		if described {
+			run, err := reader.Context(f.Run)
+			if err != nil {
+				return err
+			}
+			f.Description = finder.Describe(run, &f.Finding, f.FirstPosition)
+		}
+		return list.item(f)
+	})
 }
 
 func getFinding(c *call, reader query.Reader) error {
@@ -72,4 +85,15 @@ func postAcknowledgement(c *call) error {
 	}
 	word.Finding = c.r.PathValue("id")
 	return c.reply(c.service.Decisions.Acknowledge(c.ctx, c.sender, word))
+}
+
+// getFlagged sends the rows of a run's report.
+func getFlagged(c *call, reader query.Reader) (err error) {
+	least, until := projections.Low, query.Until{}
+	parameter(c, &err, "severity", &least, projections.ParseSeverity)
+	if parameter(c, &err, "until", &until, parseUntil); err != nil {
+		return err
+	}
+	rows, err := reader.Flagged(c.ctx, c.r.PathValue("run"), least, until)
+	return c.reply(apiv1.List[apiv1.FlaggedCall]{Items: rows}, err)
 }

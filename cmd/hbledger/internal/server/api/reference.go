@@ -36,6 +36,8 @@ var reference = map[string]operation{
 	"GET /v1/resolve": {"resolveRun", "The full name of the run that a person means",
 		[]param{required(inQuery("name", "A full name, a subject, or the start of either.", textSchema))}, nil, apiv1.Resolved{}},
 	"GET /v1/runs/{run}": {"getRun", "A run, as a Huoban Run", []param{viewParam(apiv1.ViewFull)}, nil, either{projections.Document{}, projections.Summary{}}},
+	"GET /v1/runs/{run}/flagged": {"listFlaggedCalls", "The tool calls that raised findings, in plain words, the worst first",
+		[]param{inQuery("severity", "The least severity to list; `low` by default.", textSchema), replayEndParam}, nil, apiv1.List[apiv1.FlaggedCall]{}},
 	"GET /v1/runs/{run}/replay": {"replayRun", "A run's records with what each did, and the run as it stands after them",
 		slices.Concat([]param{replayEndParam, inQuery("position", "Send only these records.", &jsonschema.Schema{Type: "array", Items: countSchema})}, pageParams),
 		nil, struct {
@@ -52,7 +54,9 @@ var reference = map[string]operation{
 	}, nil, events.Decision{}},
 	"POST /v1/runs/{run}/decision": {"decide", "Decide a checkpoint", nil, events.CheckpointDecided{}, projections.Checkpoint{}},
 
-	"GET /v1/findings":      {"listFindings", "Findings, the worst first and then the latest", slices.Concat([]param{runParam}, filterParams, pageParams), nil, apiv1.List[apiv1.Finding]{}},
+	"GET /v1/findings": {"listFindings", "Findings, the worst first and then the latest", slices.Concat([]param{
+		runParam, inQuery("describe", "Add `occurrence` and `runTitle`, which say in plain words what first raised each.", flagSchema),
+	}, filterParams, pageParams), nil, apiv1.List[apiv1.Finding]{}},
 	"GET /v1/findings/{id}": {"getFinding", "A finding", nil, nil, apiv1.Finding{}},
 	"POST /v1/findings/{id}/acknowledgement": {"acknowledge", "Acknowledge a finding as expected, falseAlarm or incident", nil, struct {
 		Disposition string `json:"disposition,omitempty"`

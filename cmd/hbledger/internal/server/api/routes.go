@@ -1,8 +1,6 @@
 package api
 
-import (
-	"github.com/huoban-ledger/hbledger/events"
-)
+import "github.com/huoban-ledger/hbledger/events"
 
 // A new route also needs an entry in reference.go, and one in routes_test.go.
 type route struct {
@@ -35,21 +33,22 @@ var routes = []route{
 	{"GET /v1/whoami", senders, getWhoami},
 	{"POST /v1/console/links", senders, postSignInLink},
 
-	{"GET /v1/runs", senders, reading(getRuns)},
+	{"GET /v1/runs", senders, masked(reading(getRuns))},
 	{"GET /v1/resolve", senders, reading(getResolve)},
-	{"GET /v1/runs/{run}", senders, reading(getRun)},
-	{"GET /v1/runs/{run}/replay", senders, reading(getReplay)},
-	{"GET /v1/runs/{run}/decision", senders, getDecision},
-	{"POST /v1/runs/{run}/decision", deciders, postDecision},
-	{"GET /v1/checkpoints", senders, reading(getCheckpoints)},
-	{"GET /v1/findings", senders, reading(getFindings)},
-	{"GET /v1/findings/{id}", senders, reading(getFinding)},
-	{"POST /v1/findings/{id}/acknowledgement", auditors, postAcknowledgement},
+	{"GET /v1/runs/{run}", senders, masked(reading(getRun))},
+	{"GET /v1/runs/{run}/replay", senders, masked(reading(getReplay))},
+	{"GET /v1/runs/{run}/flagged", senders, masked(reading(getFlagged))},
+	{"GET /v1/runs/{run}/decision", senders, masked(getDecision)},
+	{"POST /v1/runs/{run}/decision", deciders, masked(postDecision)},
+	{"GET /v1/checkpoints", senders, masked(reading(getCheckpoints))},
+	{"GET /v1/findings", senders, masked(reading(getFindings))},
+	{"GET /v1/findings/{id}", senders, masked(reading(getFinding))},
+	{"POST /v1/findings/{id}/acknowledgement", auditors, masked(postAcknowledgement)},
 
 	{"GET /v1/rules", senders, getRules},
 	{"PUT /v1/rules", operators, putRules},
-	{"POST /v1/policy/check", senders, reading(postPolicyCheck)},
-	{"POST /v1/whatif", auditors, reading(postWhatIf)},
+	{"POST /v1/policy/check", senders, masked(reading(postPolicyCheck))},
+	{"POST /v1/whatif", auditors, masked(reading(postWhatIf))},
 
 	{"GET /v1/head", senders, getHead},
 	{"GET /v1/key", senders, getKey},
@@ -65,7 +64,7 @@ var routes = []route{
 
 	{"GET /v1/runs/{run}/statement", senders, reading(getStatement)},
 	{"GET /v1/runs/{run}/attestation", senders, reading(getAttestation)},
-	{"POST /v1/runs/{run}/signatures", senders, postSignature},
+	{"POST /v1/runs/{run}/signatures", senders, masked(postSignature)},
 	{"POST /v1/runs/{run}/export", senders, reading(postExport)},
 
 	{"GET /v1/keys", senders, getKeys},

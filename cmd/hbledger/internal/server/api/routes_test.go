@@ -57,6 +57,8 @@ var tries = []try{
 	{route: "POST /v1/calls", body: `{"subject":"private","source":"test","ids":["1"]}`, roles: "runtime admin"},
 	{route: "GET /v1/terms?subject=private", roles: "runtime admin"},
 
+	{route: "GET /v1/runs/{run}/flagged?severity=medium", roles: everyRole},
+	{route: "GET /v1/findings?describe=true", roles: everyRole},
 	{route: "GET /v1/checkpoints?all=true", roles: everyRole},
 	{route: "GET /v1/checkpoints?run=bot/private&runtime=bot", roles: everyRole},
 	{route: "POST /v1/runs/{run}/decision", roles: "runtime approver admin", body: `{"name":"push","action":"approve","comment":"Fine"}`},

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/occurrence"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -117,13 +118,22 @@ func getReplay(c *call, reader query.Reader) (err error) {
 	if err != nil {
 		return err
 	}
+	described, err := reader.Context(summary.Name)
+	if err != nil {
+		return err
+	}
 	return c.streamList(func(list *listWriter) error {
-		count := uint64(0)
+		count, calls := uint64(0), occurrence.NewCalls(described, "")
 		run, err := reader.Replay(c.ctx, summary, until, func(r *record.Record, step *projections.Step) (bool, error) {
+			call := calls.Add(r, step)
 			if r.Position <= after || len(only) > 0 && !only[r.Position] {
 				return true, nil
 			}
-			err := list.item(query.NewMoment(r, step))
+			moment := query.NewMoment(r, step)
+			if call != nil {
+				moment.Summary = call.Sentence(step.Effect)
+			}
+			err := list.item(moment)
 			if count++; count == limit && r.Position < summary.LastPosition {
 				return false, list.field("next", strconv.FormatUint(r.Position, 10))
 			}

@@ -67,7 +67,7 @@ func getRuns(v *visit) error {
 }
 
 func getFindings(v *visit) error {
-	page, err := readList[apiv1.Finding](v, "findings", url.Values{"state": {string(projections.StateOpen)}})
+	page, err := readList[apiv1.Finding](v, "findings", url.Values{"state": {string(projections.StateOpen)}, "describe": {"true"}})
 	if err != nil {
 		return err
 	}

@@ -2,6 +2,7 @@ package console
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"io"
 	"iter"
@@ -14,6 +15,8 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -22,6 +25,8 @@ import (
 type runView struct {
 	projections.Document
 	Viewer viewer
+	// described has what first raised each finding, by its id.
+	described map[string]apiv1.Description
 }
 
 // View lets the template of a page that embeds the view pass it on.
@@ -35,24 +40,34 @@ func (r *runView) Most() int {
 	return 1 << 20
 }
 
-// findingList is a run's findings, as many as are listed. The minor ones are folded away.
-type findingList struct{ Pressing, Minor []apiv1.Finding }
+// Title names the run by its repository, branch and date.
+func (r *runView) Title() string { return report.RunTitle(&r.Document) }
 
-// Findings counts as minor those that are low or acknowledged, unless the run has no others.
+// findingList is a run's findings, as many as are listed, in groups that one effect first raised. The minor ones are
+// folded away.
+type findingList struct{ Pressing, Minor [][]apiv1.Finding }
+
+// Findings counts as minor those that are low or not open, unless the run has no others.
 func (r *runView) Findings() (list findingList) {
+	var pressing, minor []apiv1.Finding
 	for _, f := range r.Status.Findings {
-		if finding := (apiv1.Finding{Run: r.Metadata.Name, Finding: f}); f.State == projections.StateOpen && f.Severity != projections.Low {
-			list.Pressing = append(list.Pressing, finding)
+		finding := apiv1.Finding{Run: r.Metadata.Name, Finding: f, Description: r.described[f.ID]}
+		if f.State == projections.StateOpen && f.Severity != projections.Low {
+			pressing = append(pressing, finding)
 		} else {
-			list.Minor = append(list.Minor, finding)
+			minor = append(minor, finding)
 		}
 	}
-	if list.Pressing == nil {
-		list.Pressing, list.Minor = list.Minor, nil
+	if pressing == nil {
+		pressing, minor = minor, nil
 	}
-	list.Pressing = list.Pressing[:min(len(list.Pressing), r.Most())]
-	list.Minor = list.Minor[:min(len(list.Minor), r.Most()-len(list.Pressing))]
-	return list
+	pressing = pressing[:min(len(pressing), r.Most())]
+	return findingList{report.ByEffect(pressing), report.ByEffect(minor[:min(len(minor), r.Most()-len(pressing))])}
+}
+
+// Summary says what first raised a finding.
+func (r *runView) Summary(f projections.Finding) string {
+	return cmp.Or(r.described[f.ID].Occurrence.Summary, describe.Finding(&f))
 }
 
 // Waiting returns the checkpoints that the approver's queue has of this run.
@@ -98,7 +113,15 @@ func newRunPage(ctx context.Context, c *client.Client, run *runView, moments ite
 
 func readRun(ctx context.Context, c *client.Client, name string, by viewer) (*runView, error) {
 	run, err := c.Run(ctx, name)
-	return &runView{*run, by}, err
+	var findings apiv1.List[apiv1.Finding]
+	if err == nil && len(run.Status.Findings) > 0 {
+		err = c.Get(ctx, client.Path(url.Values{"run": {name}, "describe": {"true"}}, "findings"), &findings)
+	}
+	view := &runView{*run, by, map[string]apiv1.Description{}}
+	for _, f := range findings.Items {
+		view.described[f.ID] = f.Description
+	}
+	return view, err
 }
 
 // namedRun reads the run that the query names, as a command would take it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
+	"maps"
 	"net/url"
 	"reflect"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
@@ -21,17 +23,20 @@ import (
 var words = template.FuncMap{
 	"link": link, "findingTitle": findingTitle, "findingTypes": projections.FindingTypes, "expired": expired,
 	"sentence": sentence, "ago": ago, "span": span, "stamp": report.Time, "mark": mark, "bar": bar, "stageOf": stageOf,
-	"spaced": func(name any) string { return spaced(fmt.Sprint(name)) },
-	"clock":  func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
-	"number": func(n any) string { return report.Number(unsigned(n)) },
-	"count":  func(n any, noun string) string { return report.Count(unsigned(n), noun) },
-	"plus":   func(a, b any) uint64 { return unsigned(a) + unsigned(b) },
-	"minus":  func(a, b any) uint64 { return unsigned(a) - unsigned(b) },
-	"clip":   func(width int, text string) string { return report.Clip(text, width) },
-	"cut":    cut,
-	"first":  first,
-	"values": func(values ...string) []string { return values },
-	"pair":   func(item, in any) struct{ It, In any } { return struct{ It, In any }{item, in} },
+	"spaced":      func(name any) string { return spaced(fmt.Sprint(name)) },
+	"clock":       func(t time.Time) string { return t.UTC().Format(time.TimeOnly) },
+	"number":      func(n any) string { return report.Number(unsigned(n)) },
+	"count":       func(n any, noun string) string { return report.Count(unsigned(n), noun) },
+	"plus":        func(a, b any) uint64 { return unsigned(a) + unsigned(b) },
+	"minus":       func(a, b any) uint64 { return unsigned(a) - unsigned(b) },
+	"clip":        func(width int, text string) string { return report.Clip(text, width) },
+	"byEffect":    report.ByEffect,
+	"repository":  func(labels map[string]string) string { return describe.Run(labels, "", time.Time{}) },
+	"otherLabels": otherLabels,
+	"cut":         cut,
+	"first":       first,
+	"values":      func(values ...string) []string { return values },
+	"pair":        func(item, in any) struct{ It, In any } { return struct{ It, In any }{item, in} },
 	// A missing list and an empty one are opposites in a scope, and alike to a template.
 	"anyTarget":    func(d events.Declaration) bool { return d.Targets == nil },
 	"listsEffects": func(c projections.Checkpoint) bool { return c.SideEffects != nil },
@@ -49,6 +54,14 @@ func link(page string, pairs ...any) string {
 		}
 	}
 	return (&url.URL{Path: root + page, RawQuery: query.Encode()}).String()
+}
+
+// otherLabels leaves out those that a run's title shows.
+func otherLabels(labels map[string]string) map[string]string {
+	others := maps.Clone(labels)
+	delete(others, describe.RepositoryLabel)
+	delete(others, describe.BranchLabel)
+	return others
 }
 
 func unsigned(n any) uint64 { return reflect.ValueOf(n).Convert(reflect.TypeFor[uint64]()).Uint() }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/mask"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
@@ -48,7 +49,7 @@ func (d *Recorder) Decide(ctx context.Context, sender events.Sender, run string,
 	case !checkpoint.ExpiresAt.IsZero() && time.Now().After(checkpoint.ExpiresAt):
 		return checkpoint, apiv1.Invalid("the checkpoint expired at %s; the runtime must request a new one", checkpoint.ExpiresAt.Format(time.RFC3339))
 	}
-	if decision.By == "" {
+	if decision.Name = checkpoint.Name; decision.By == "" {
 		decision.By = events.Who(sender.Name)
 	}
 	position, err := d.send(ctx, sender, run, &decision)
@@ -67,10 +68,23 @@ func (d *Recorder) checkpoint(ctx context.Context, sender events.Sender, name, c
 		return checkpoint, err
 	}
 	found := false
-	if err = reader.View(name, func(run *projections.Run) { checkpoint, found = run.Checkpoint(checkpointName) }); err == nil && !found {
+	if err = reader.View(name, func(run *projections.Run) { checkpoint, found = findCheckpoint(run, checkpointName) }); err == nil && !found {
 		err = apiv1.NotFound("the run %q has no checkpoint %q; see `hbledger checkpoints`", name, checkpointName)
 	}
 	return checkpoint, err
+}
+
+// findCheckpoint also takes a name as it is shown, with a secret masked, if that is of one checkpoint only.
+func findCheckpoint(run *projections.Run, name string) (projections.Checkpoint, bool) {
+	checkpoint, found := run.Checkpoint(name)
+	if found || !strings.Contains(name, "REDACTED") {
+		return checkpoint, found
+	}
+	shownAs := slices.DeleteFunc(run.Checkpoints(), func(c projections.Checkpoint) bool { return mask.Text(c.Name) != name })
+	if len(shownAs) != 1 {
+		return checkpoint, false
+	}
+	return shownAs[0], true
 }
 
 // Acknowledge records an auditor's word on a finding, and returns the finding as it then stands.

@@ -47,6 +47,8 @@ type Result struct {
 	Run      projections.Document `json:"run"`
 	Verify   apiv1.VerifyResult   `json:"verify"`
 	Tampered apiv1.VerifyResult   `json:"tampered"`
+
+	flagged []apiv1.FlaggedCall
 }
 
 // Run sends and signs the first run, and verifies the ledger and a tampered copy of it.
@@ -61,6 +63,9 @@ func (d *Demo) Run(ctx context.Context) (result Result, err error) {
 	err = errors.Join(d.sign(ctx, name),
 		d.Client.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewFull}}, "runs", name), &result.Run),
 		d.Client.Call(ctx, http.MethodPost, client.Path(nil, "verify"), apiv1.VerifyRequest{}, &result.Verify))
+	if err == nil {
+		result.flagged, err = d.Client.Flagged(ctx, &result.Run, false)
+	}
 	if err == nil {
 		result.Tampered, err = verifyTampered(d.Service.Ledger)
 	}
@@ -94,8 +99,8 @@ func (result *Result) Print(p *report.Printer) {
 	p.Heading("1. A sample agent sends %s through JetStream into a temporary ledger. Declared against observed:", report.Count(bytes.Count(firstRun, []byte("\n")), "event"))
 	report.Tallies(p, result.Run.Status.SideEffects)
 	p.Blank()
-	p.Heading("2. It did more than it declared:")
-	report.NewRows(result.Run.Status.Findings, false).Print(p, report.InFull)
+	p.Heading("2. It did more than it declared, and more than anybody approved:")
+	report.NewRows(&result.Run, result.flagged, false).Print(p, report.InFull)
 	p.Blank()
 	p.Heading("3. hbledger verify")
 	report.Outcome(p, 2, result.Verify)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/occurrence"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -76,4 +77,26 @@ func NewMoment(r *record.Record, step *projections.Step) apiv1.Moment {
 		m.Findings = append(m.Findings, apiv1.FindingChange{ID: touch.ID, Type: touch.Type, Reason: touch.Reason, Severity: touch.Severity, Change: touch.Change})
 	}
 	return m
+}
+
+// Context returns what it takes to describe the effects of the run with this full name.
+func (r Reader) Context(name string) (context apiv1.RunContext, err error) {
+	err = r.View(name, func(run *projections.Run) { context = occurrence.OfRun(run) })
+	return context, err
+}
+
+// Flagged returns the calls of a run that raised a finding of at least this severity.
+func (r Reader) Flagged(ctx context.Context, name string, least projections.Severity, until Until) ([]apiv1.FlaggedCall, error) {
+	var calls *occurrence.Calls
+	var summary projections.Summary
+	if err := r.View(name, func(run *projections.Run) {
+		calls, summary = occurrence.NewCalls(occurrence.OfRun(run), least), run.Summary()
+	}); err != nil {
+		return nil, err
+	}
+	_, err := r.Replay(ctx, summary, until, func(rec *record.Record, step *projections.Step) (bool, error) {
+		calls.Add(rec, step)
+		return true, nil
+	})
+	return calls.Rows(), err
 }

@@ -100,8 +100,12 @@ func bodyOf(alert apiv1.Alert, format apiv1.WebhookFormat) ([]byte, error) {
 		return alert.Encode()
 	}
 	text := fmt.Sprintf("[%s] %s", alert.Severity, alert.Title())
-	if f := alert.Data.Finding; f != nil {
-		text += fmt.Sprintf(" in %s, finding %s at position %d", code(alert.Subject), f.ID, alert.Data.Position)
+	if data := &alert.Data; data.Finding != nil {
+		text = fmt.Sprintf("[%s] %s in %s\n", alert.Severity, code(alert.Headline()), code(strings.TrimSpace(data.RunTitle+" "+data.Run)))
+		if command := data.Occurrence.Command; command != "" {
+			text += code(fmt.Sprintf("$ %.500s", command)) + "\n"
+		}
+		text += fmt.Sprintf("%s, finding %s at position %d", alert.Title(), data.Finding.ID, data.Position)
 	}
 	return json.Marshal(map[string]string{"text": text + "\n" + code(alert.Message())})
 }
@@ -110,4 +114,4 @@ func bodyOf(alert apiv1.Alert, format apiv1.WebhookFormat) ([]byte, error) {
 var chatEscaper = strings.NewReplacer("`", "'", "&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
 
 // code puts a line of a sender's text into a code span, where it is no markup.
-func code(line string) string { return "`" + chatEscaper.Replace(line) + "`" }
+func code(line string) string { return "`" + chatEscaper.Replace(apiv1.OneLine(line)) + "`" }

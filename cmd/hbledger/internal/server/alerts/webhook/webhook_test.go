@@ -126,7 +126,7 @@ func TestTheReferenceLibraryAcceptsEachFormat(t *testing.T) {
 	var chat map[string]string
 	must(t, json.Unmarshal(receivers[apiv1.FormatChat].bodies[0], &chat))
 	if text := chat["text"]; len(chat) != 1 || strings.ContainsAny(text, "<>\r") || strings.Contains(text, "@here") ||
-		strings.Count(text, "`") != 4 || strings.Count(text, "\n") != 1 || !strings.HasPrefix(text, "[medium] UndeclaredSideEffectObserved/") {
+		strings.Count(text, "`") != 6 || strings.Count(text, "\n") != 2 || !strings.HasPrefix(text, "[medium] `Wrote ") {
 		t.Errorf("the chat message is %q", chat)
 	}
 }

@@ -1,0 +1,101 @@
+// Package occurrence finds the tool calls behind findings, so that reports and alerts can say what happened. The fold
+// keeps nothing for each effect, so they are read from the ledger again.
+package occurrence
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
+	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/redact"
+	"github.com/huoban-ledger/hbledger/ledger"
+	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
+)
+
+const (
+	// maxCommandBytes is what is kept of a command. The run's effects have all of it.
+	maxCommandBytes = 2000
+	// lookBack is how many records before an effect its call's command is looked for.
+	lookBack = 256
+)
+
+// newOccurrence describes an effect that the call has been given.
+func newOccurrence(call *describe.Call, e *events.Effect, r *record.Record) apiv1.Occurrence {
+	o := apiv1.Occurrence{Summary: call.Sentence(e), Tool: e.Tool, Origin: e.Origin, Time: r.Time(), Position: r.Position}
+	if o.Command = redact.Text(call.Command); len(o.Command) > maxCommandBytes {
+		o.Command = strings.ToValidUTF8(o.Command[:maxCommandBytes], "") + "…"
+	}
+	for _, tag := range events.Risks() {
+		if slices.Contains(e.Risk, tag) {
+			o.Risk = append(o.Risk, tag)
+		}
+	}
+	return o
+}
+
+// OfRun copies what descriptions need to know of a run.
+func OfRun(run *projections.Run) apiv1.RunContext {
+	started, began := run.Started()
+	return apiv1.RunContext{Workspace: started.Workspace, Home: started.Home, Title: describe.Run(started.Labels, started.Workspace, began), Logic: run.Logic()}
+}
+
+// Finder describes single findings. It keeps the records that it read last, so it is quickest in the ledger's order.
+type Finder struct {
+	Ledger *ledger.Ledger
+
+	first   uint64
+	records []record.Raw
+}
+
+// Describe describes a finding by its occurrence at a position. Where that record is erased or cannot be read, which
+// others report, it goes by the finding alone.
+func (f *Finder) Describe(run apiv1.RunContext, finding *projections.Finding, position uint64) apiv1.Description {
+	d := apiv1.Description{RunTitle: run.Title, Occurrence: apiv1.Occurrence{Summary: describe.Finding(finding)}}
+	if finding.SideEffect == "" {
+		return d
+	}
+	r, effect := f.effectAt(position)
+	if effect == nil {
+		return d
+	}
+	effects, others := []*events.Effect{effect}, 0
+	// A call's effects are mostly in a row. A few of other calls may lie between them.
+	for at := position; at > 0 && position-at < lookBack && others < 4 && effect.Call != "" && !describe.IsCommand(effects[len(effects)-1]); at-- {
+		if earlier, e := f.effectAt(at - 1); e != nil && earlier.RunKey == r.RunKey && e.Call == effect.Call {
+			effects = append(effects, e)
+		} else if earlier == nil || earlier.RunKey == r.RunKey {
+			others++
+		}
+	}
+	call := describe.Call{Workspace: run.Workspace, Home: run.Home}
+	for _, e := range slices.Backward(effects) {
+		call.Add(e)
+	}
+	d.Occurrence = newOccurrence(&call, effect, r)
+	return d
+}
+
+// effectAt returns the record at a position if it can be read, and its effect if it is one.
+func (f *Finder) effectAt(position uint64) (*record.Record, *events.Effect) {
+	const window = 64
+	if position-f.first >= uint64(len(f.records)) {
+		f.first, f.records = position/window*window, nil
+		for batch, err := range f.Ledger.Records(f.first, f.first+window) {
+			if err == nil {
+				f.records = append(f.records, batch...)
+			}
+		}
+		if position-f.first >= uint64(len(f.records)) {
+			return nil, nil
+		}
+	}
+	r, err := record.Decode(f.records[position-f.first])
+	if err != nil {
+		return nil, nil
+	}
+	effect, _ := r.Event.Data.(*events.Effect)
+	return r, effect
+}
