@@ -70,24 +70,19 @@ func Target(kind events.SideEffect, target string) string {
 	return target
 }
 
-// Call masks the effects of one tool call, of which the first may be a command that the others were inferred from. A secret
+// Call masks the effects of one tool call, in which a command comes before the effects that were inferred from it. A secret
 // that only its place in the command gives away is masked in their targets too, in any letter case.
 func Call(effects []events.Effect) {
-	if len(effects) == 0 {
-		return
-	}
-	command := effects[0].Target
-	Effect(&effects[0])
 	var hidden hiddenWords
-	if len(effects) > 1 && effects[0].Target != command {
-		hidden = hiddenIn(command, effects[0].Target)
-	}
-	for i := range effects[1:] {
-		e := &effects[i+1]
-		if len(hidden) > 0 {
+	for i := range effects {
+		e := &effects[i]
+		isCommand, target := e.Type == events.ExecuteCommand && e.Basis != events.Inferred, e.Target
+		if len(hidden) > 0 && !isCommand {
 			e.Target, e.Machine, e.Branch = hidden.mask(e.Type, e.Target), hidden.mask(events.NetworkAccess, e.Machine), hidden.mask("", e.Branch)
 		}
-		Effect(e)
+		if Effect(e); isCommand && e.Target != target && i+1 < len(effects) {
+			hidden = hiddenIn(target, e.Target)
+		}
 	}
 }
 

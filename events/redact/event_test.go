@@ -103,10 +103,37 @@ func TestEventChangesOnlyWhatHoldsASecret(t *testing.T) {
 	}
 }
 
+func TestIsMaskOf(t *testing.T) {
+	original := `{"seq":1,"target":"curl a.b.example \u0026\u0026 run -p hunter2 -v"}`
+	for masked, want := range map[string]bool{
+		`{"seq":1,"target":"curl REDACTED.example && run -p [REDACTED] -v"}`: true,
+		`{"seq":1,"target":"[OMITTED]"}`:                                     true,
+		`{"seq":2,"target":"[OMITTED]"}`:                                     false,
+		`{"seq":1,"target":"wget [REDACTED]"}`:                               false,
+		`{"seq":1,"target":"curl [REDACTED] -v -v"}`:                         false,
+		`{"seq":1,"target":"[REDACTED]","more":1}`:                           false,
+	} {
+		if IsMaskOf([]byte(masked), []byte(original)) != want || !HasMask([]byte(masked)) {
+			t.Errorf("%s: want %v", masked, want)
+		}
+	}
+}
+
+func BenchmarkEvent(b *testing.B) {
+	event := []byte(`{"specversion":"1.0","id":"e7","source":"my-runtime","type":"huoban.effect.observed","subject":"docs-42","seq":7,` +
+		`"time":"2026-06-23T12:00:00Z","data":{"type":"writeFile","target":"docs/model.mdx","stage":"update-docs"}}`)
+	for b.Loop() {
+		Event(event)
+	}
+}
+
 func FuzzEvent(f *testing.F) {
 	f.Add(`{"data":{"type":"networkAccess","target":"a://b:c@d","labels":{"token":"x\\"},"declared":[1]}}`)
 	f.Fuzz(func(t *testing.T, event string) {
 		once := Event([]byte(event))
+		if json.Valid([]byte(event)) && !strings.Contains(event, hostMask) && !IsMaskOf(once, []byte(event)) {
+			t.Errorf("%q is no mask of %q", once, event)
+		}
 		if json.Valid([]byte(event)) && (!json.Valid(once) || string(Event(once)) != string(once)) {
 			t.Errorf("%q became %q and then %q", event, once, Event(once))
 		}

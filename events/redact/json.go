@@ -5,7 +5,9 @@ import (
 	"errors"
 	"io"
 	"strings"
+	"sync"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/tidwall/gjson"
 
@@ -13,19 +15,19 @@ import (
 )
 
 // Event is [Data] for an event in JSON, with whatever fields it has beside ours. Only the strings that hold a secret
-// change, so an event without one keeps its bytes. So do the fields that identify the event, and what is signed.
+// change, so an event without one keeps its bytes. So do the fields that identify and date it, and signatures.
 // Bytes that are not JSON are masked as text: the ledger keeps those too.
 func Event(event []byte) []byte {
 	masked, err := maskJSON(event, func(path []string) maskFunc {
 		switch last := path[len(path)-1]; {
-		case len(path) == 1 && (last == "subject" || last == "source" || last == "id"):
+		case len(path) == 1 && (last == "subject" || last == "source" || last == "id" || last == "specversion" || last == "time"):
 			return nil
 		case len(path) == 1 || path[0] != "data":
 		case len(path) == 2 && (last == "declared" || last == "sandbox" || last == "sideEffects" || last == "bundle"):
 			return nil
 		case len(path) == 2 && last == "target":
 			return func(_, target string) string {
-				if len(target) < minTokenBytes && !strings.Contains(target, ".") {
+				if !bytes.Contains(event, []byte(events.NetworkAccess)) {
 					return Command(target)
 				}
 				return Target(events.SideEffect(gjson.GetBytes(event, "data.type").Str), target)
@@ -59,11 +61,14 @@ func inObject(path []string) maskFunc {
 
 // maskJSON masks the strings in a JSON value, and the names of its members. After an error, the rest is as it was.
 func maskJSON(value []byte, maskAt func(path []string) maskFunc) ([]byte, error) {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(value), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	decoder := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(decoder)
+	decoder.Reset(bytes.NewBuffer(value), lenient)
 	var out []byte
-	var path []string
+	source, path := string(value), make([]string, 0, 4)
 	done, maskMember := 0, maskFunc(Value)
 	for {
+		before := int(decoder.InputOffset())
 		token, err := decoder.ReadToken()
 		if err != nil {
 			if errors.Is(err, io.EOF) {
@@ -77,7 +82,11 @@ func maskJSON(value []byte, maskAt func(path []string) maskFunc) ([]byte, error)
 		if token.Kind() != '"' {
 			continue
 		}
-		text, depth, end := token.String(), decoder.StackDepth(), int(decoder.InputOffset())
+		depth, start, end := decoder.StackDepth(), before+strings.IndexByte(source[before:], '"'), int(decoder.InputOffset())
+		text := source[start+1 : end-1]
+		if strings.Contains(text, `\`) {
+			text = token.String()
+		}
 		var clean string
 		switch within, count := decoder.StackIndex(depth); {
 		case within != '{':
@@ -95,18 +104,55 @@ func maskJSON(value []byte, maskAt func(path []string) maskFunc) ([]byte, error)
 			}
 		}
 		if clean != text {
-			out = append(out, value[done:openingQuote(value, end-1)]...)
+			out = append(out, value[done:start]...)
 			out, _ = jsontext.AppendQuote(out, clean) // it fails only on bad UTF-8, which it replaces
 			done = end
 		}
 	}
 }
 
-// openingQuote finds the start of the JSON string that closes at value[closing].
-func openingQuote(value []byte, closing int) int {
-	for i := closing - 1; ; i-- {
-		if value[i] == '"' && (i == 0 || value[i-1] != '\\') {
-			return i
+var (
+	decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+	// lenient lets through what the ledger rejects but keeps.
+	lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+)
+
+// HasMask reports whether something in an event may have been masked, by any release.
+func HasMask(event []byte) bool {
+	return bytes.Contains(event, []byte(hostMask)) || bytes.Contains(event, []byte(omittedText))
+}
+
+// IsMaskOf reports whether masked is the event original, but for what any release has masked in it.
+func IsMaskOf(masked, original []byte) bool {
+	a, b := jsontext.NewDecoder(bytes.NewReader(masked), lenient), jsontext.NewDecoder(bytes.NewReader(original), lenient)
+	for {
+		x, errX := a.ReadToken()
+		y, errY := b.ReadToken()
+		switch {
+		case errors.Is(errX, io.EOF):
+			return errors.Is(errY, io.EOF)
+		case errX != nil || errY != nil:
+			return fitsAroundMasks(string(masked), string(original))
+		case x.Kind() != y.Kind() || !fitsAroundMasks(x.String(), y.String()):
+			return false
 		}
 	}
+}
+
+// fitsAroundMasks reports whether text has the pieces of masked that stand between its masks, in order.
+func fitsAroundMasks(masked, text string) bool {
+	for _, mask := range [...]string{maskText, omittedText} {
+		masked = strings.ReplaceAll(masked, mask, hostMask)
+	}
+	pieces := strings.Split(masked, hostMask)
+	rest, fits := strings.CutPrefix(text, pieces[0])
+	if len(pieces) == 1 {
+		return masked == text
+	}
+	for _, piece := range pieces[1 : len(pieces)-1] {
+		if fits {
+			_, rest, fits = strings.Cut(rest, piece)
+		}
+	}
+	return fits && strings.HasSuffix(rest, pieces[len(pieces)-1])
 }

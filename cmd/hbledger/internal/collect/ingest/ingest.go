@@ -44,6 +44,8 @@ type Job struct {
 	Sent     func(file string)
 
 	Result Result
+
+	stored storedRuns
 }
 
 // Connect calls use with a client of the ledger, which may be closed again afterwards.
@@ -108,7 +110,7 @@ func (j *Job) submit(ctx context.Context, c *client.Client, messages iter.Seq2[m
 		return err
 	}
 	var sending errgroup.Group
-	for m, readErr := range messages {
+	for m, readErr := range j.stored.substitute(ctx, s, messages) {
 		if err = sending.Wait(); err != nil || readErr != nil {
 			return cmp.Or(err, readErr)
 		}
@@ -133,12 +135,12 @@ func (j *Job) count(m message, receipts []events.Receipt) {
 			result.Erased++
 		default:
 			if result.Rejected++; result.Rejected <= listedRejections {
-				from := m.origins[min(i, len(m.origins)-1)]
+				from := m.items[min(i, len(m.items)-1)]
 				rejection := Rejection{from.File, from.Line, receipt}
 				result.Rejections = append(result.Rejections, rejection)
 				j.Rejected(rejection)
 			}
 		}
 	}
-	j.Sent(m.origins[0].File)
+	j.Sent(m.items[0].File)
 }

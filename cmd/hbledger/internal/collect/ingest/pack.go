@@ -6,17 +6,16 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
-	"github.com/huoban-ledger/hbledger/events"
 )
 
-// message is events that are sent together, and where each was read.
+// message is events that are sent together.
 type message struct {
-	bytes   []byte
-	origins []events.Origin
+	bytes []byte
+	items []input.Item
 }
 
 // isPause reports that the message has no events, and says only that a pipe has no more for now.
-func (m message) isPause() bool { return len(m.origins) == 0 }
+func (m message) isPause() bool { return len(m.items) == 0 }
 
 // pack gathers items into arrays. One that is not JSON goes alone, so that it cannot swallow its neighbours. What was
 // read before an error is yielded before it.
@@ -27,7 +26,7 @@ func pack(items iter.Seq2[input.Item, error]) iter.Seq2[message, error] {
 		flush := func() bool {
 			full := m
 			m = message{}
-			return len(full.origins) == 0 || yield(message{append(full.bytes, ']'), full.origins}, nil)
+			return len(full.items) == 0 || yield(message{append(full.bytes, ']'), full.items}, nil)
 		}
 		for item, err := range items {
 			if err == nil && item.IsPause() {
@@ -36,13 +35,12 @@ func pack(items iter.Seq2[input.Item, error]) iter.Seq2[message, error] {
 				}
 				continue
 			}
-			origin := events.Origin{File: item.File, Line: item.Line}
 			isJSON := err == nil && jsontext.Value(item.Bytes).IsValid(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-			if (!isJSON || len(m.bytes)+len(item.Bytes) > packBytes || len(m.origins) == packEvents) && !flush() {
+			if (!isJSON || len(m.bytes)+len(item.Bytes) > packBytes || len(m.items) == packEvents) && !flush() {
 				return
 			}
 			if !isJSON {
-				if !yield(message{item.Bytes, []events.Origin{origin}}, err) {
+				if !yield(message{item.Bytes, []input.Item{item}}, err) {
 					return
 				}
 				continue
@@ -51,7 +49,7 @@ func pack(items iter.Seq2[input.Item, error]) iter.Seq2[message, error] {
 			if len(m.bytes) == 0 {
 				separator = '['
 			}
-			m.bytes, m.origins = append(append(m.bytes, separator), item.Bytes...), append(m.origins, origin)
+			m.bytes, m.items = append(append(m.bytes, separator), item.Bytes...), append(m.items, item)
 		}
 		flush()
 	}

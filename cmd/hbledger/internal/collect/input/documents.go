@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/redact"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
@@ -73,7 +74,8 @@ func (in *Input) documentItems(yield func(Item, error) bool) {
 		}
 		item := Item{File: e.file}
 		if err == nil {
-			item.Bytes, err = e.MarshalJSON()
+			item.Unmasked, err = e.MarshalJSON()
+			item.Bytes = redact.Event(item.Unmasked)
 		}
 		if !yield(item, err) {
 			return

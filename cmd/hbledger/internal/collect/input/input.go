@@ -18,13 +18,15 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/redact"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // Item is one event, or bytes that stand where one should.
 type Item struct {
-	Bytes []byte
-	File  string
+	// Bytes are masked. Unmasked is what they were, if a file gave them and not a transcript's reader.
+	Bytes, Unmasked []byte
+	File            string
 	// Line is 0 if the event was made from the file as a whole.
 	Line int
 }
@@ -158,7 +160,7 @@ func (in *Input) Items() iter.Seq2[Item, error] {
 			}
 			err := f.read(func(text *bufio.Reader) error {
 				return splitEvents(text, func(event []byte, line int) bool {
-					more = more && yield(Item{event, f.name, line}, nil)
+					more = more && yield(Item{redact.Event(event), event, f.name, line}, nil)
 					return more
 				})
 			})

@@ -24,6 +24,7 @@ var reference = map[string]operation{
 	"POST /v1/events": {"sendEvents", "Send CloudEvents, and get their receipts once they are committed",
 		[]param{inQuery("as", "An admin may send as the runtime `local`.", enumSchema(apiv1.Local.Name))},
 		either{cloudEvent{}, []cloudEvent{}}, events.Receipts{}},
+	"POST /v1/events/stored": {"findStoredEvents", "In what form the ledger has the events of some of the runtime's runs", nil, apiv1.Subjects{}, apiv1.List[apiv1.StoredEvents]{}},
 	"GET /v1/calls": {"getCalls", "What a run already has from an adapter's source",
 		[]param{required(inQuery("subject", "The runtime's name for the run.", textSchema)), required(inQuery("source", "The events' source.", textSchema))},
 		nil, apiv1.Recorded{}},

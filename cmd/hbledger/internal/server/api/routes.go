@@ -27,6 +27,7 @@ var routes = []route{
 	{"GET /v1/openapi.json", senders, getOpenAPI},
 
 	{"POST /v1/events", senders, postEvents},
+	{"POST /v1/events/stored", recorders, postStoredEvents},
 	{"GET /v1/calls", recorders, getCalls},
 	{"POST /v1/calls", recorders, postCalls},
 	{"GET /v1/terms", recorders, getTerms},

@@ -53,6 +53,7 @@ var tries = []try{
 	{route: "POST /v1/console/links", roles: everyRole},
 	{route: "POST /v1/events", roles: everyRole, body: ledgertest.Write("new", 1, "a")},
 	{route: "POST /v1/events?as=local", roles: everyRole, body: "[" + ledgertest.Write("new", 1, "a") + "]", adminsOnly: true},
+	{route: "POST /v1/events/stored", roles: "runtime admin", body: `{"subjects":["new"]}`},
 	{route: "GET /v1/calls?subject=private&source=test", roles: "runtime admin"},
 	{route: "POST /v1/calls", body: `{"subject":"private","source":"test","ids":["1"]}`, roles: "runtime admin"},
 	{route: "GET /v1/terms?subject=private", roles: "runtime admin"},
