@@ -228,3 +228,6 @@ func onServer(machine picker, actions ...action) action {
 		})
 	}
 }
+
+// unreadable is for a call whose effects are not known.
+func unreadable(c *call) { c.unknown(c.labelWith()) }

@@ -129,3 +129,6 @@ func isSecretName(name string) bool {
 	name = strings.ToUpper(strings.ReplaceAll(strings.TrimLeft(name, "-"), "-", "_"))
 	return matches(secretVariables, name) && !matches(notSecretVariables, name)
 }
+
+// HoldsSecret reports whether a file of this name holds credentials.
+func HoldsSecret(path string) bool { return (&session{place: place{home: "~"}}).holdsSecret(path) }

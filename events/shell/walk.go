@@ -35,7 +35,7 @@ func (s *session) script(source, stdin word) word {
 		if asZsh, ok := parse(text, syntax.LangZsh); ok {
 			stmts = asZsh
 		} else {
-			s.unknown("a command that does not parse") // a shell still runs the lines before the fault
+			s.unknown(doesNotParse) // a shell still runs the lines before the fault
 		}
 	}
 	return s.nested(func() word { return s.list(stmts, stdin) })

@@ -22,6 +22,7 @@ type word struct {
 	variable    string // the variable from the environment that it is
 	committed   string // the file whose committed contents it is
 	listing     listing
+	object      *object // in PowerShell, what it is if not text
 
 	// Where it came from. These pass on to whatever is made of it.
 	downloaded bool   // the network
@@ -54,7 +55,7 @@ func (w word) isDownload() bool { return w.downloaded && strings.Trim(w.text, ho
 func (w word) blurred() word { return w.saying(hole) }
 
 func (w word) saying(text string) word {
-	w.text, w.substituted, w.variable, w.committed, w.listing = text, nil, "", "", 0
+	w.text, w.substituted, w.variable, w.committed, w.listing, w.object = text, nil, "", "", 0, nil
 	return w
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/bmatcuk/doublestar/v4"
 	"github.com/tidwall/gjson"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/mcp"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/redact"
@@ -76,8 +77,13 @@ func Unknown(tool string) []events.Effect {
 	return []events.Effect{{Type: events.Unknown, Target: tool}}
 }
 
-func unlisted(tool string, _ gjson.Result, _ shell.Context) (string, []events.Effect) {
-	return Letters(tool), Unknown(tool)
+// unlisted is the action of a tool that the agent's table lacks. An MCP tool may have effects beside unknown.
+func unlisted(tool string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+	effects := Unknown(tool)
+	if server, name, ok := mcp.Split(tool); ok {
+		effects = append(effects, mcp.Effects(server, name, []byte(input.Raw), in)...)
+	}
+	return Letters(tool), effects
 }
 
 // Letters returns the letters and digits of a tool's name. Agents spell what stands between them in several ways.

@@ -16,7 +16,7 @@ import (
 // RemoteTrigger, are left out and so are unknown, as is reading an MCP server's resource.
 var tools = adapter.Tools{
 	"Bash":       sandboxed(runsBash),
-	"PowerShell": sandboxed(adapter.Runs(shell.Classify, "command")),
+	"PowerShell": sandboxed(adapter.Runs(shell.ClassifyPowerShell, "command")),
 	"Monitor":    monitors,
 	"Grep":       adapter.Searches("path", "glob"),
 }.

@@ -77,7 +77,7 @@ func TestCalls(t *testing.T) {
 		"patch as argv":     {function("1", "shell", `{"command":["apply_patch",`+quote(patch)+`]}`), "1 unknown: " + patched},
 		"patch not applied": {custom("1", "apply_patch", patch) + output("1", "apply_patch verification failed: x"), "1 blocked: " + patched},
 		"MCP": {line("response_item", `{"type":"function_call","call_id":"1","namespace":"mcp__chat","name":"send_message","arguments":"{}"}`) +
-			line("event_msg", `{"type":"mcp_tool_call_end","call_id":"1","result":{"Ok":{}}}`) + output("1", "sent"), "1 succeeded: unknown mcp__chat__send_message"},
+			line("event_msg", `{"type":"mcp_tool_call_end","call_id":"1","result":{"Ok":{}}}`) + output("1", "sent"), "1 succeeded: unknown mcp__chat__send_message, sendMessage chat send_message"},
 		"search":      {line("response_item", `{"type":"web_search_call","status":"completed","action":{"query":"private"}}`), "line-2 succeeded: networkAccess"},
 		"bookkeeping": {function("1", "send_message", `{}`) + line("world_state", `[]`), ""},
 		"patch that only an event shows": {custom("1", "exec", `await tools.apply_patch(load("p"))`) +

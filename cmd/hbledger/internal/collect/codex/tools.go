@@ -99,7 +99,13 @@ func isShell(program string) bool {
 }
 
 // classifier returns the reader of a shell's language. On Windows the default shell is PowerShell.
-func classifier(_, _ string) func(string, shell.Context) []events.Effect {
+func classifier(program, dir string) func(string, shell.Context) []events.Effect {
+	switch name := programName(program); {
+	case name == "cmd":
+		return shell.ClassifyCmd
+	case name == "powershell", name == "pwsh", name == "" && (strings.HasPrefix(dir, `\\`) || len(dir) > 1 && dir[1] == ':'):
+		return shell.ClassifyPowerShell
+	}
 	return shell.Classify
 }
 
