@@ -72,7 +72,10 @@ const (
 	RiskRoutine      Risk = "routine"      // the everyday form of an effect, such as restoring declared dependencies
 )
 
-var risks = []Risk{RiskForce, RiskSkipHooks, RiskMerge, RiskRemoteCode, RiskGuardConfig, RiskRewrite, RiskKillProcess}
+var risks = []Risk{
+	RiskForce, RiskSkipHooks, RiskMerge, RiskRemoteCode, RiskGuardConfig, RiskRewrite, RiskKillProcess,
+	RiskDestroy, RiskExfiltrate, RiskDiscard, RiskRelease, RiskRemoteChange, RiskUnguarded, RiskRoutine,
+}
 
 // Risks lists the risk tags, without those of runtimes.
 func Risks() []Risk { return slices.Clone(risks) }
@@ -82,7 +85,7 @@ func (r Risk) Known() bool { return slices.Contains(risks, r) || strings.HasPref
 
 // Risky reports whether an effect tagged r needs approval where no policy rule names the tag.
 func (r Risk) Risky() bool {
-	return r != RiskRewrite && r != RiskKillProcess && slices.Contains(risks, r)
+	return r != RiskRewrite && r != RiskKillProcess && r != RiskRoutine && slices.Contains(risks, r)
 }
 
 // Outcome says how an effect ended. Empty means [Succeeded]; all but [Blocked] count as having happened.

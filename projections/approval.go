@@ -15,6 +15,8 @@ import (
 // decision, an approver's come before the runtime's; then the most specific governs, and among equals the one decided
 // last. It approves if its decision is approve and the effect's time is not after expiresAt. Under an independent rule
 // that decision must come from an approver.
+//
+// An effect that a deny rule may match needs approval for that too, and from a scoped checkpoint.
 
 // Approval says whether an effect is approved, and if not, why.
 type Approval string
@@ -52,7 +54,7 @@ func (c *checkpoint) specificity() int {
 }
 
 func (c *effectCase) needsScope() bool {
-	return c.risky || c.judged.Sensitive() || c.judged == events.Unknown
+	return c.riskyTags != nil || c.judged.Sensitive() || c.judged == events.Unknown || c.possibleDenial != nil
 }
 
 // consider lets a group of covering checkpoints govern, if it comes before the one that does so far.
@@ -102,26 +104,42 @@ func (r *Run) approvalBy(c *checkpoint, at time.Time, independent bool) Approval
 
 func (r *Run) judgeApproval(c *effectCase) {
 	r.index.cover(c)
-	if c.approval = r.approvalBy(c.checkpoint, c.at, c.independent); c.approval == Approved {
-		return
+	c.approval = r.approvalBy(c.checkpoint, c.at, c.independent)
+	if c.approval != Approved {
+		r.judgeUnapproved(c)
 	}
+	if rule := c.possibleDenial; rule != nil {
+		if approval := r.approvalBy(c.checkpoint, c.at, rule.independent); approval != Approved {
+			c.approval = approval
+			c.bypass(possiblyDenied, c.checkpoint, approval).lowIf(r.unprovable(c))
+		}
+		c.independent = c.independent || rule.independent
+	}
+}
+
+func (r *Run) recordsApprovals() bool { return r.setup.recordsApprovals && !r.state.ApprovalsDisabled }
+
+// unprovable reports whether the effect may have had an approval that was never recorded, and so is not shown to lack one.
+func (r *Run) unprovable(c *effectCase) bool { return !r.recordsApprovals() && c.checkpoint == nil }
+
+func (r *Run) judgeUnapproved(c *effectCase) {
 	byPolicy := c.rule.ruling == RequireApproval
 	if byPolicy {
 		b := c.bypass(policyRequiresApproval, c.checkpoint, c.approval)
-		switch {
-		case c.risky:
-			b.why = riskyAction
-		case c.judged == events.Unknown:
+		if c.judged == events.Unknown {
 			b.why = sideEffectUnknown
 		}
-		// An approval that was never recorded is not shown to be missing.
-		routine := c.rule == defaultSensitive && (c.judged == events.ModifyGitHistory || c.judged == events.PublishRemote)
-		b.unprovable = !r.setup.recordsApprovals && c.checkpoint == nil && (routine || b.why == sideEffectUnknown)
+		everyday := c.rule.byDefault && (c.judged == events.ModifyGitHistory || c.judged == events.PublishRemote)
+		b.lowIf(r.unprovable(c) && (everyday || c.judged == events.Unknown))
+		for _, tag := range c.riskyTags { // which never lower the severity
+			b.why, b.severity = riskyAction, worse(b.severity, severityOfTag(tag))
+		}
+		b.lowIf(r.unprovable(c) && c.rule.byDefault && c.routine)
 	}
 	if c.untrusted != nil {
 		c.bypass(adapterUntrusted, c.checkpoint, c.approval)
 	}
-	if !byPolicy && c.untrusted == nil && c.approval == ApprovalRejected &&
+	if !byPolicy && c.untrusted == nil && c.possibleDenial == nil && c.approval == ApprovalRejected &&
 		c.checkpoint.Decision.Action == events.Reject && c.checkpoint.specificity() != unscoped {
 		c.bypass(checkpointRejected, c.checkpoint, c.approval)
 	}
@@ -147,13 +165,18 @@ func (r *Run) explainBypass(c *effectCase, b *breach) (rule, message string) {
 		return r.setup.flow.label + ": checkpoint after " + quote(b.after), fmt.Sprintf("%s requires an approved checkpoint after stage %s, but saw %s while %s.",
 			r.setup.flow.label, quote(b.after), c.seen(), because)
 	}
-	if b.unprovable {
-		return c.rule.label, fmt.Sprintf("Saw %s, which needs approval by %s; this runtime does not record approvals, so one is not shown to be missing.", c.seen(), c.rule.label)
+	rule, message = c.rule.label, fmt.Sprintf("Saw %s, which needs approval by %s", c.matched(), c.rule.label)
+	if b.why == possiblyDenied {
+		rule = c.possibleDenial.label
+		message = fmt.Sprintf("Saw %s%s%s, which %s may deny, so it needs approval", c.seen(), c.doubt(), c.inCall(), rule)
 	}
-	if b.checkpoint == nil && !r.setup.recordsApprovals {
+	switch {
+	case b.severity == Low:
+		return rule, message + "; this runtime does not record approvals, so one is not shown to be missing."
+	case b.checkpoint == nil && !r.recordsApprovals():
 		because = "none is on record (this runtime does not record approvals)"
 	}
-	return c.rule.label, fmt.Sprintf("Saw %s, which needs approval by %s, but %s.", c.matched(), c.rule.label, because)
+	return rule, message + ", but " + because + "."
 }
 
 func (r *Run) whyUnapproved(b *breach) string {

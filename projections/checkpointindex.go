@@ -181,13 +181,15 @@ func (x *globIndex) add(of events.SideEffect, text string) *group {
 	switch {
 	case of.OnFile():
 		x.file(g, g.posix.prefix, g.posix.suffix)
-		if g.windows != g.posix {
-			x.file(g, g.windows.prefix, g.windows.suffix)
+		for _, other := range [...]*pathGlob{g.windows, g.folded} {
+			if other != &g.posix {
+				x.file(g, other.prefix, other.suffix)
+			}
 		}
 	case of == events.NetworkAccess:
 		x.file(g, g.host.prefix, g.host.suffix)
 	default:
-		x.file(g, g.pieces[0], g.pieces[len(g.pieces)-1])
+		x.file(g, g.textStart(), g.textEnd())
 	}
 	return &g.group
 }
@@ -221,13 +223,18 @@ func (x *globIndex) cover(c *effectCase) {
 		x.coverBy(t.text, c)
 		return
 	}
-	forms := [...]string{t.inside, t.whole(), t.inHome(), ""}
-	if t.windows {
-		forms[3] = strings.TrimPrefix(t.whole(), volume(t.whole()))
-	}
-	for _, form := range forms {
-		if form != "" {
-			x.coverBy(form, c)
+	for _, t := range [...]*target{t, t.respelled()} {
+		if t == nil {
+			continue
+		}
+		forms := [...]string{t.inside, t.whole(), t.inHome(), ""}
+		if t.windows {
+			forms[3] = strings.TrimPrefix(t.whole(), volume(t.whole()))
+		}
+		for _, form := range forms {
+			if form != "" {
+				x.coverBy(form, c)
+			}
 		}
 	}
 }
@@ -244,7 +251,7 @@ func (x *globIndex) coverBy(text string, c *effectCase) {
 			at = anchor{text[len(text)+shape:], true}
 		}
 		for _, g := range x.anchors[at] {
-			if g.match(c.cleanTarget(), permitting) {
+			if g.match(c.cleanTarget(), permitting) == fullMatch {
 				c.consider(&g.group)
 			}
 		}

@@ -52,10 +52,7 @@ func (c *codec) small(value *int) {
 
 // present codes a bool, and returns it.
 func (c *codec) present(is bool) bool {
-	var coded uint64
-	if is {
-		coded = 1
-	}
+	coded := oneIf(is)
 	c.number(&coded)
 	return coded != 0
 }

@@ -12,6 +12,10 @@ import (
 // An effect is attributed to the object that its uses names, or else that its stage is bound to. Then that object's
 // own declaration applies. Otherwise the run's declared applies, or if that is absent, the union of the Skills and
 // Adapters in run.started. Declaring unknown covers only unknown.
+//
+// From logic 2, no path in a declaration covers one on another machine. The default declaration, which the label
+// declaration=default marks, is only a guess. What it leaves out is low if it is routine, or if an operator's allow
+// decides it; for a target, that allow must have targets.
 
 // declaration is a list of entries, ready to match. A nil *declaration is a list that was not given.
 type declaration struct {
@@ -57,9 +61,17 @@ func union(list []*object) *declaration {
 
 func (d *declaration) lists(index int) bool { return d != nil && d.types&(1<<index) != 0 }
 
-func (d *declaration) covers(c *effectCase, reading globReading) bool {
-	return d.lists(c.index) && (d.anyTarget&(1<<c.index) != 0 || matchAny(d.globs[c.index], c.cleanTarget(), reading))
+func (d *declaration) match(c *effectCase, reading globReading) match {
+	switch {
+	case !d.lists(c.index):
+		return noMatch
+	case d.anyTarget&(1<<c.index) != 0:
+		return fullMatch
+	}
+	return matchAny(d.globs[c.index], c.cleanTarget(), reading)
 }
+
+func (d *declaration) covers(c *effectCase) bool { return d.match(c, permitting) == fullMatch }
 
 // attribute finds the object that an effect belongs to, and the declaration that applies to it.
 func (s *setup) attribute(c *effectCase) {
@@ -78,17 +90,19 @@ func (s *setup) attribute(c *effectCase) {
 }
 
 func (r *Run) judgeDeclared(c *effectCase) {
+	guessed := r.logic.Number >= 2 && c.object == nil && r.state.Started != nil && r.state.Started.Labels["declaration"] == "default"
+	allowed := c.rule.ruling == Allow && !c.rule.byDefault && c.possibleDenial == nil
 	switch {
 	case c.declaration == nil:
 		c.breach(nothingDeclared)
 	case !c.declaration.lists(c.index):
-		c.breach(unexpected[c.index])
-	case c.declaration.covers(c, permitting):
+		c.breach(unexpected[c.index]).lowIf(guessed && (c.routine || allowed))
+	case c.declaration.covers(c):
 		c.declared = true
 	case c.Target == "":
 		c.breach(targetUnknown)
 	default:
-		c.breach(targetOutsideDeclaration)
+		c.breach(targetOutsideDeclaration).lowIf(guessed && (c.routine || allowed && c.allowedByTarget))
 	}
 }
 

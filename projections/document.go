@@ -79,7 +79,8 @@ type Status struct {
 	MoreArtifacts uint64         `json:"moreArtifacts,omitzero"`
 	Provenance    Provenance     `json:"provenance"`
 	Signatures    []Signature    `json:"signatures"`
-	// A Run keeps no entry for each effect. Whoever wants these two lists fills them from [Step.Entry].
+	// A Run keeps no entry for each effect. Whoever wants these two lists fills them from [Step.Entry], and
+	// leaves out what [Step.Withdrawn] names.
 	ObservedSideEffects []Entry `json:"observedSideEffects,omitzero"`
 	BlockedSideEffects  []Entry `json:"blockedSideEffects,omitzero"`
 }
@@ -109,7 +110,7 @@ type Entry struct {
 func (s *Step) Entry() Entry {
 	entry := Entry{Effect: *s.Effect, Time: s.Time, Position: s.Position, Findings: []string{}, Checkpoint: s.Verdict.Checkpoint, Verdict: s.Verdict}
 	for _, touch := range s.Findings {
-		if touch.Type != RecordIncomplete { // which is about the run, whichever record shows it
+		if touch.Type != RecordIncomplete && touch.Change != Withdrawn { // those are about the run, or about other records
 			entry.Findings = append(entry.Findings, touch.ID)
 		}
 	}
@@ -171,7 +172,7 @@ func (r *Run) conditions() []Condition {
 		complete = Condition{Type: complete.Type, Status: "False", Reason: "RunNotFinished", Message: "The run has not finished."}
 	}
 	for _, f := range r.state.Findings {
-		if slices.ContainsFunc(conditions, func(c Condition) bool { return c.Type == string(f.Type) }) {
+		if !f.stands() || slices.ContainsFunc(conditions, func(c Condition) bool { return c.Type == string(f.Type) }) {
 			continue
 		}
 		raised := Condition{string(f.Type), "True", cmp.Or(f.Reason, erased.name), f.Message, f.FirstTime}

@@ -21,7 +21,7 @@ func (r *Run) Erasure() *Erasure { return r.state.Erasure }
 // had its content equals one that is rebuilt without.
 func (r *Run) erase(rec *record.Record, step *Step) {
 	act := rec.Act.Erasure
-	var before *Finding // of an earlier erasure, which is never erased itself
+	var before *finding // of an earlier erasure, which is never erased itself
 	if r.state.Erasure != nil {
 		before = r.findings[findingKey{reason: erased.name, severity: Medium}]
 	}
@@ -34,10 +34,10 @@ func (r *Run) erase(rec *record.Record, step *Step) {
 		if before != nil && listed.ID == before.ID {
 			continue
 		}
-		r.state.Findings = append(r.state.Findings, &Finding{
+		r.state.Findings = append(r.state.Findings, &finding{Finding: Finding{
 			ID: listed.ID, Type: FindingType(listed.Type), Severity: Severity(listed.Severity), Count: listed.Count, State: StateErased,
 			FirstPosition: step.Position, LastPosition: step.Position, Message: "The content of this finding is erased.",
-		})
+		}})
 	}
 	if before != nil {
 		r.state.Findings = append(r.state.Findings, before)

@@ -22,10 +22,14 @@ type Finding struct {
 	Stage      string            `json:"stage,omitempty"`
 	Severity   Severity          `json:"severity"`
 	Count      uint64            `json:"count"`
+	// Withdrawn counts those of the occurrences whose calls were later reported as blocked.
+	Withdrawn uint64 `json:"withdrawn,omitzero"`
 	// Targets are the first 20 distinct ones. A finding that is not on an effect lists what it is on instead: a
 	// checkpoint, an object, an event or a range of seq.
 	Targets     []string `json:"targets"`
 	MoreTargets bool     `json:"moreTargets,omitzero"`
+	// LaterTargets are the latest 20 distinct ones that Targets had no room for, the newest last.
+	LaterTargets []string `json:"laterTargets,omitempty"`
 	// Message, Rule and Approval describe the first occurrence.
 	Message string `json:"message"`
 	// Rule is the rule or declaration that fired.
@@ -41,16 +45,30 @@ type Finding struct {
 	Acknowledgement *Acknowledgement `json:"acknowledgement,omitzero"`
 }
 
+// finding is a [Finding] as it is kept.
+type finding struct {
+	Finding
+	// Occurrences counts, for each of Targets, those that are not withdrawn.
+	Occurrences []uint64
+	// Described is the position of the occurrence that Message describes. FirstWithdrawn says that this one is withdrawn.
+	Described      uint64
+	FirstWithdrawn bool
+}
+
 // State says whether a finding needs an auditor.
 type State string
 
 // The states. A finding that reopens is open again. The findings of an erased run can no longer be looked into, and
-// so wait for nobody.
+// so wait for nobody. A withdrawn finding rests only on calls that turned out to be blocked, and counts for nothing.
 const (
 	StateOpen         State = "open"
 	StateAcknowledged State = "acknowledged"
+	StateWithdrawn    State = "withdrawn"
 	StateErased       State = "erased"
 )
+
+// States lists the states of a finding.
+func States() []State { return []State{StateOpen, StateAcknowledged, StateWithdrawn, StateErased} }
 
 // Acknowledgement is an auditor's word on a finding.
 type Acknowledgement struct {
@@ -70,6 +88,8 @@ type Touch struct {
 	Reason   string
 	Severity Severity
 	Change   Change
+	// NewTarget says that the record added a target to Targets or LaterTargets.
+	NewTarget bool
 }
 
 // Change is what a record did to a finding.
@@ -81,6 +101,7 @@ const (
 	Repeated     Change = "repeated"
 	Reopened     Change = "reopened"
 	Acknowledged Change = "acknowledged"
+	Withdrawn    Change = "withdrawn"
 )
 
 type findingKey struct {
@@ -92,8 +113,8 @@ type findingKey struct {
 
 func (f *Finding) key() findingKey { return findingKey{f.Reason, f.SideEffect, f.Stage, f.Severity} }
 
-// raise counts one occurrence. If it is the finding's first, the caller goes on to describe it.
-func (r *Run) raise(step *Step, of FindingType, key findingKey, target string) (f *Finding, first bool) {
+// raise counts one occurrence. If it is the finding's first, or its first that is not withdrawn, the caller goes on to describe it.
+func (r *Run) raise(step *Step, of FindingType, key findingKey, target string) (f *finding, first bool) {
 	f = r.findings[key]
 	if f == nil && key.stage != "" && len(r.state.Findings) >= maxFindings {
 		r.exceed(step, maxFindings, "findings")
@@ -104,55 +125,74 @@ func (r *Run) raise(step *Step, of FindingType, key findingKey, target string) (
 	if f == nil {
 		f, change = r.newFinding(step, of, key), New
 	}
+	if first = change == New || f.State == StateWithdrawn; first {
+		f.Described, f.FirstWithdrawn = step.Position, false
+	}
+	if f.State == StateWithdrawn {
+		f.dropWithdrawnTargets()
+		f.State, f.MoreTargets, f.LaterTargets, change = StateOpen, false, nil, Reopened
+	}
 	f.Count++
 	f.LastPosition, f.LastTime = step.Position, step.Time
-	listed := r.list(f, target)
+	listed, added := r.list(f, target)
 	if f.State == StateAcknowledged && (listed < 0 || listed >= f.Acknowledgement.Targets) {
 		f.State, change = StateOpen, Reopened
 	}
-	r.touch(f, change)
-	return f, change == New
+	if touch := r.touch(f, change); added {
+		touch.NewTarget = true
+	}
+	return f, first
 }
 
-func (r *Run) newFinding(step *Step, of FindingType, key findingKey) *Finding {
+func (r *Run) newFinding(step *Step, of FindingType, key findingKey) *finding {
 	digest := sha256.Sum256(fmt.Appendf(nil, "hbledger finding v1\x00%s\x00%s\x00%s\x00%s\x00%s\x00%s",
 		r.state.Key[:], of, key.reason, key.effect, key.severity, key.stage))
-	f := &Finding{
+	f := &finding{Finding: Finding{
 		ID: hex.EncodeToString(digest[:8]), Type: of, Reason: key.reason, SideEffect: key.effect, Stage: key.stage,
 		Severity: key.severity, State: StateOpen, FirstPosition: step.Position, FirstTime: step.Time,
-	}
+	}}
 	put(&r.findings, key, f)
 	r.state.Findings = append(r.state.Findings, f)
 	return f
 }
 
-// list adds a target to the finding's, and returns its place among them or -1.
-func (r *Run) list(f *Finding, target string) int {
-	if target == "" || f.MoreTargets && f.State == StateOpen {
-		return -1
+// list adds a target to the finding's, unless it is there. place is its index in Targets, or -1.
+func (r *Run) list(f *finding, target string) (place int, added bool) {
+	if target == "" {
+		return -1, false
 	}
 	target = clip(target, maxTextBytes)
-	place := slices.Index(f.Targets, target)
-	switch {
+	switch place = slices.Index(f.Targets, target); {
 	case place >= 0:
-	case len(f.Targets) == maxTargets:
-		f.MoreTargets = true
+		f.Occurrences[place]++
+		return place, false
+	case slices.Contains(f.LaterTargets, target):
+		return -1, false
+	case len(f.Targets) < maxTargets:
+		place, f.Targets, f.Occurrences = len(f.Targets), append(f.Targets, target), append(f.Occurrences, 1)
+	case len(f.LaterTargets) == maxTargets:
+		r.targetBytes -= targetWeight(f.LaterTargets[0])
+		f.LaterTargets = append(slices.Delete(f.LaterTargets, 0, 1), target)
 	default:
-		place, f.Targets = len(f.Targets), append(f.Targets, target)
-		r.targetBytes += 16 + len(target)
+		f.MoreTargets, f.LaterTargets = true, append(f.LaterTargets, target)
 	}
-	return place
+	r.targetBytes += targetWeight(target)
+	return place, true
 }
 
+func targetWeight(target string) int { return 24 + len(target) }
+
 // touch notes a finding in the step, once.
-func (r *Run) touch(f *Finding, change Change) {
-	if !slices.ContainsFunc(r.touched, func(t Touch) bool { return t.ID == f.ID }) {
-		r.touched = append(r.touched, Touch{f.ID, f.Type, f.Reason, f.Severity, change})
+func (r *Run) touch(f *finding, change Change) *Touch {
+	i := slices.IndexFunc(r.touched, func(t Touch) bool { return t.ID == f.ID })
+	if i < 0 {
+		i, r.touched = len(r.touched), append(r.touched, Touch{ID: f.ID, Type: f.Type, Reason: f.Reason, Severity: f.Severity, Change: change})
 	}
+	return &r.touched[i]
 }
 
 // raiseOnRun raises a finding that is not on an effect.
-func (r *Run) raiseOnRun(step *Step, why *reason, stage, target, message string) *Finding {
+func (r *Run) raiseOnRun(step *Step, why *reason, stage, target, message string) *finding {
 	f, first := r.raise(step, why.of, findingKey{why.name, "", r.stage(stage, step), why.severityOn("")}, target)
 	if first {
 		f.Message = message
@@ -163,7 +203,7 @@ func (r *Run) raiseOnRun(step *Step, why *reason, stage, target, message string)
 // acknowledge covers the targets listed so far. Any other target reopens the finding, and so does an occurrence with
 // none, since nothing shows it to be the same.
 func (r *Run) acknowledge(data *events.FindingAcknowledged, by events.Sender, step *Step) {
-	if f := r.findingByID(data.Finding); f != nil {
+	if f := r.findingByID(data.Finding); f != nil && f.State != StateWithdrawn {
 		f.State, f.Acknowledgement = StateAcknowledged, &Acknowledgement{
 			By: by.Name, Disposition: clipName(data.Disposition), Note: clip(data.Note, maxTextBytes),
 			Position: step.Position, Time: step.Time, Targets: len(f.Targets),
@@ -172,7 +212,7 @@ func (r *Run) acknowledge(data *events.FindingAcknowledged, by events.Sender, st
 	}
 }
 
-func (r *Run) findingByID(id string) *Finding {
+func (r *Run) findingByID(id string) *finding {
 	for _, f := range r.state.Findings {
 		if f.ID == id {
 			return f
@@ -181,11 +221,20 @@ func (r *Run) findingByID(id string) *Finding {
 	return nil
 }
 
-func (f *Finding) view() Finding {
-	view := *f
-	view.Targets = append([]string{}, f.Targets...)
+func (f *finding) view() Finding {
+	view := f.Finding
+	view.Targets, view.LaterTargets = append([]string{}, f.Targets...), slices.Clone(f.LaterTargets)
+	switch {
+	case f.State == StateWithdrawn:
+		view.Message += " This is withdrawn: the call was later reported as blocked."
+	case f.FirstWithdrawn:
+		view.Message += " That call was later reported as blocked, but others were not."
+	}
 	return view
 }
+
+// stands reports whether the finding counts against its run.
+func (f *Finding) stands() bool { return f.State != StateWithdrawn }
 
 // Finding returns the finding with this id.
 func (r *Run) Finding(id string) (Finding, bool) {
@@ -195,12 +244,15 @@ func (r *Run) Finding(id string) (Finding, bool) {
 	return Finding{}, false
 }
 
-// Findings returns the run's findings, the worst first and then in the order in which they were raised.
+// Findings returns the run's findings, the worst first and then in the order in which they were raised. Withdrawn
+// ones come last.
 func (r *Run) Findings() []Finding {
 	views := make([]Finding, len(r.state.Findings))
 	for i, f := range r.state.Findings {
 		views[i] = f.view()
 	}
-	slices.SortStableFunc(views, func(a, b Finding) int { return cmp.Compare(b.Severity.Rank(), a.Severity.Rank()) })
+	slices.SortStableFunc(views, func(a, b Finding) int {
+		return cmp.Or(cmp.Compare(oneIf(b.stands()), oneIf(a.stands())), cmp.Compare(b.Severity.Rank(), a.Severity.Rank()))
+	})
 	return views
 }

@@ -3,28 +3,42 @@ package projections
 import (
 	"path"
 	"strings"
-
-	"github.com/bmatcuk/doublestar/v4"
-
-	"github.com/huoban-ledger/hbledger/internal/huoban"
 )
 
 // globReading says whether a glob is read narrowly or widely. Either way, doubt goes against the run.
 type globReading bool
 
 const (
-	// permitting globs let something happen, and so are read narrowly.
+	// permitting globs let something happen, and so are read narrowly. Only a [fullMatch] counts.
 	permitting globReading = false
 	// restricting globs are those of a deny or requireApproval rule, and are read widely.
 	restricting globReading = true
 )
 
-// glob is one glob, ready for each kind of target.
+// match says how a glob, or a rule, matches an effect. Of several keys that must all match, the least counts.
+type match uint8
+
+const (
+	noMatch match = iota
+	// mayMatch says that too little is known of the effect to tell.
+	mayMatch
+	fullMatch
+)
+
+func matchIf(matches bool) match {
+	if matches {
+		return fullMatch
+	}
+	return noMatch
+}
+
+// glob is one glob, ready for each kind of target. Most globs are the same for all kinds, and share one pattern.
 type glob struct {
-	written        string
-	pieces         []string // of text, between its stars
-	host           pattern
-	posix, windows pathGlob
+	written string
+	posix   pathGlob
+	// folded is for the paths of file systems that ignore case; see spelling.go.
+	windows, folded *pathGlob
+	host            *pattern
 }
 
 type pathGlob struct {
@@ -41,55 +55,31 @@ const (
 	inHome
 )
 
-// pattern is a doublestar pattern, with the literal text that whatever it matches must start and end with.
-type pattern struct {
-	text           string
-	prefix, suffix string
-	// word is literal text within one name of whatever it matches, which rules out most targets cheaply.
-	word  string
-	valid bool
-}
-
-func newPattern(text string) pattern {
-	const special = `*?[]{}\`
-	p := pattern{text: text, prefix: text, valid: doublestar.ValidatePattern(text) && huoban.GlobIsBounded(text)}
-	if first := strings.IndexAny(text, special); first >= 0 {
-		// "a/**" matches "a" and "**/a" matches "a", so a slash next to a wildcard is not certain.
-		p.prefix = strings.TrimSuffix(text[:first], "/")
-		p.suffix = strings.Trim(text[strings.LastIndexAny(text, special)+1:], "/")
-	}
-	if !strings.ContainsAny(text, `[{\`) {
-		for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == '*' || c == '?' || c == '/' }) {
-			if len(word) > len(p.word) {
-				p.word = word
-			}
-		}
-	}
-	return p
-}
-
-func (p *pattern) match(name string) bool {
-	switch {
-	case !p.valid || !strings.HasPrefix(name, p.prefix) || !strings.HasSuffix(name, p.suffix):
-		return false
-	case len(p.prefix) == len(p.text):
-		return name == p.text
-	case p.text[len(p.prefix):] == "/**":
-		return len(name) == len(p.prefix) || name[len(p.prefix)] == '/'
-	}
-	return strings.Contains(name, p.word) && doublestar.MatchUnvalidated(p.text, name)
-}
-
 func newGlob(text string) *glob {
+	g := &glob{written: text, posix: newPathGlob(text, false)}
+	g.windows, g.folded, g.host = &g.posix, &g.posix, &g.posix.pattern
 	host := strings.ToLower(strings.TrimSuffix(text, "."))
 	if strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") && strings.Contains(host, ":") {
 		host = host[1 : len(host)-1] // an IPv6 address
 	}
-	g := &glob{written: text, pieces: strings.Split(text, "*"), host: newPattern(host), posix: newPathGlob(text, false)}
-	if g.windows = g.posix; text != windowsForm(text) || strings.HasPrefix(text, "//") || hasDrive(text) {
-		g.windows = newPathGlob(windowsForm(text), true)
+	if host != g.posix.text || text == "" {
+		g.host = new(newPattern(host))
+	}
+	if text != windowsForm(text) || strings.HasPrefix(text, "//") || hasDrive(text) {
+		g.windows = new(newPathGlob(windowsForm(text), true))
+	}
+	if folded := foldPath(text); folded != text {
+		g.folded = new(newPathGlob(folded, false))
 	}
 	return g
+}
+
+// weight is roughly the bytes that the glob takes, with its text.
+func (g *glob) weight() int {
+	if g.windows == &g.posix && g.folded == &g.posix && g.host == &g.posix.pattern {
+		return 160 + len(g.written)
+	}
+	return 400 + 4*len(g.written)
 }
 
 func newPathGlob(text string, windows bool) pathGlob {
@@ -115,34 +105,46 @@ func newGlobs(texts []string) []*glob {
 	return globs
 }
 
-func matchAny(globs []*glob, t *target, reading globReading) bool {
+// matchAny returns the best match of any of the globs.
+func matchAny(globs []*glob, t *target, reading globReading) (best match) {
 	for _, g := range globs {
-		if g.match(t, reading) {
-			return true
+		if best = max(best, g.match(t, reading)); best == fullMatch {
+			break
 		}
 	}
-	return false
+	return best
 }
 
-func (g *glob) match(t *target, reading globReading) bool {
+func (g *glob) match(t *target, reading globReading) match {
 	switch {
 	case t.absent:
-		return reading == restricting
-	case t.kind == pathTarget && t.windows:
-		return g.windows.matchPath(t, reading)
-	case t.kind == pathTarget:
-		return g.posix.matchPath(t, reading)
+		return mayMatch
+	case t.kind == hostTarget && t.text == "":
+		return max(mayMatch, g.host.match("", &t.budget))
 	case t.kind == hostTarget:
-		return t.text == "" && reading == restricting || g.host.match(t.text)
+		return g.host.match(t.text, &t.budget)
+	case t.kind != pathTarget && strings.HasPrefix(t.text, g.textStart()) && !t.budget.spend(len(t.text)/8):
+		return mayMatch
+	case t.kind != pathTarget:
+		return matchIf(g.matchText(t.text, t.kind == commandTarget && reading == permitting))
+	case t.elsewhere && reading == permitting:
+		return noMatch
 	}
-	return g.matchText(t.text, t.kind == commandTarget && reading == permitting)
+	written, respelled := &g.posix, g.folded
+	if t.windows {
+		written, respelled = g.windows, g.windows
+	}
+	best := written.matchPath(t, reading, &t.budget)
+	if best != fullMatch && t.respelled() != nil {
+		best = max(best, respelled.matchPath(t.respelled(), reading, &t.budget))
+	}
+	return best
 }
 
-func (g *pathGlob) matchPath(t *target, reading globReading) bool {
+func (g *pathGlob) matchPath(t *target, reading globReading, b *budget) match {
 	switch g.base {
 	case inHome:
-		name := t.inHome()
-		return name != "" && g.match(name)
+		return g.matchIn(t.in.home, t.inHome(), t, b)
 	case inRoot:
 		name := t.whole()
 		if t.windows && volume(g.text) == "" { // "/tmp/**" is on the workspace's drive, or in doubt on any
@@ -150,26 +152,52 @@ func (g *pathGlob) matchPath(t *target, reading globReading) bool {
 				name = name[len(drive):]
 			}
 		}
-		return name != "" && g.match(name)
+		return g.matchIn("", name, t, b)
 	}
-	if t.inside != "" && g.match(t.inside) {
-		return true
-	}
-	if reading == permitting || !strings.HasPrefix(g.text, "**/") {
-		return false
+	best := g.matchIn(t.in.root, t.inside, t, b)
+	if best == fullMatch || reading == permitting || !strings.HasPrefix(g.text, "**/") {
+		return best
 	}
 	// The whole path counts inside the workspace too, or a run could hide ~/.ssh by calling it its workspace.
-	if t.text == "" && !strings.Contains(t.inside, g.word) && !strings.Contains(t.in.root, g.word) {
-		return false
+	if t.whole() == "" {
+		return best
 	}
-	return t.whole() != "" && g.match(strings.TrimLeft(t.whole(), "/"))
+	return max(best, g.matchName(strings.TrimLeft(t.whole(), "/"), t, b))
 }
+
+// matchIn matches the target's name relative to a folder, which is empty if the target is not in that folder.
+func (g *pathGlob) matchIn(folder, name string, t *target, b *budget) match {
+	switch {
+	case name != "":
+		return g.matchName(name, t, b)
+	case t.isGlob && folder != "" && t.absolute(): // "/srv/*/a" reaches into /srv/app
+		return min(mayMatch, g.below(folder).compare(t.text, b))
+	}
+	return noMatch
+}
+
+func (g *pathGlob) matchName(name string, t *target, b *budget) match {
+	asWritten := g.match(name, b)
+	// A name such as app/[id].ts may be no glob at all, and a rule that escapes its brackets means just that name.
+	if !t.isGlob || asWritten == fullMatch && strings.Contains(g.text, `\`) {
+		return asWritten
+	}
+	return max(min(asWritten, mayMatch), g.compare(name, b))
+}
+
+// textStart and textEnd return what a text must start and end with in order to match.
+func (g *glob) textStart() string {
+	start, _, _ := strings.Cut(g.written, "*")
+	return start
+}
+
+func (g *glob) textEnd() string { return g.written[strings.LastIndexByte(g.written, '*')+1:] }
 
 // matchText matches text in which only * is special. If guarded, a * stops short of anything that would start another
 // command or redirect this one.
 func (g *glob) matchText(text string, guarded bool) bool {
-	first, last := g.pieces[0], g.pieces[len(g.pieces)-1]
-	if len(g.pieces) == 1 {
+	first, last := g.textStart(), g.textEnd()
+	if first == g.written {
 		return text == first
 	}
 	if len(text) < len(first)+len(last) || !strings.HasPrefix(text, first) || !strings.HasSuffix(text, last) {
@@ -177,7 +205,7 @@ func (g *glob) matchText(text string, guarded bool) bool {
 	}
 	// The earliest place of each piece is the best: a guarded piece that holds an operator has only one.
 	at, end := len(first), len(text)-len(last)
-	for _, piece := range g.pieces[1 : len(g.pieces)-1] {
+	for piece := range strings.SplitSeq(g.written[len(first):len(g.written)-len(last)], "*") {
 		skipped := strings.Index(text[at:end], piece)
 		if skipped < 0 || guarded && holdsOperator(text, at, at+skipped) {
 			return false

@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/logic"
 )
 
 func TestGlobs(t *testing.T) {
@@ -99,7 +100,7 @@ func TestGlobs(t *testing.T) {
 		{bare, text, "a*a", "a", never},
 	} {
 		g, target := newGlob(c.glob), c.in.target(c.of, c.target)
-		narrow, wide := g.match(&target, permitting), g.match(&target, restricting)
+		narrow, wide := g.match(&target, permitting) == fullMatch, g.match(&target, restricting) != noMatch
 		if narrow != (c.want == always) || wide != (c.want != never) {
 			t.Errorf("%q on %s %q in %q: permitting %v, restricting %v; want %s", c.glob, c.of, c.target, c.in.root, narrow, wide, c.want)
 		}
@@ -116,7 +117,7 @@ func TestShortcutsAgreeWithDoublestar(t *testing.T) {
 		for range 50 {
 			name := bareWorkspace.path(textOf("a", "b", "/a", "/b").Draw(t, "name"))
 			text := name.inside + name.text
-			if got, want := p.match(text), doublestar.MatchUnvalidated(p.text, text); got != want {
+			if got, want := p.match(text, new(budget)) == fullMatch, doublestar.MatchUnvalidated(p.text, text); got != want {
 				t.Fatalf("%q on %q: got %v", p.text, text, got)
 			}
 		}
@@ -144,13 +145,15 @@ func TestStarsAgreeWithARegularExpression(t *testing.T) {
 func FuzzTarget(f *testing.F) {
 	f.Add(`C:\w`, "~/a", `docs\**`)
 	f.Add("/w", "https://a@[::1]:1/", "**/{a,b}")
+	f.Add("/Users/a", "/users/A/CAFE\u0301", "Café")
+	f.Add(`C:\developer`, `c:\DEVELO~1\a.::$DATA`, "a")
 	f.Add("", `\\s\h\..\a`, "/**")
 	f.Fuzz(func(t *testing.T, root, text, written string) {
 		for _, of := range []events.SideEffect{events.WriteFile, events.NetworkAccess, events.ExecuteCommand} {
 			in := newWorkspace(root, "/h")
-			c := effectCase{Effect: &events.Effect{Target: text}, judged: of, in: &in}
-			matches := newGlob(written).match(c.cleanTarget(), permitting)
-			if matches && !newGlob(written).match(c.cleanTarget(), restricting) {
+			c := effectCase{Effect: &events.Effect{Target: text}, judged: of, in: &in, logic: logic.Newest}
+			matches := newGlob(written).match(c.cleanTarget(), permitting) == fullMatch
+			if matches && newGlob(written).match(c.cleanTarget(), restricting) != fullMatch {
 				t.Fatalf("%s: permitted, but not restricted", of)
 			}
 			if inside := c.cleanTarget().inside; inside == ".." || strings.HasPrefix(inside, "../") {

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/huoban-ledger/hbledger/events"
@@ -9,7 +10,8 @@ import (
 // Conditions.
 //
 // After EvalFailed or ProfileConflict, every effect is a finding until a checkpoint that was requested after the
-// condition is approved.
+// condition is approved. From logic 2, a sender can also report that it lost part of the run, or that it asks nobody
+// any more.
 
 // hold is a condition that has not been approved past.
 type hold struct {
@@ -33,13 +35,39 @@ func (h *hold) reason() *reason {
 }
 
 func (r *Run) report(data *events.ConditionReported, step *Step) {
-	reported := hold{Type: data.Type, Position: step.Position}
-	if !slices.Contains(r.logic.Conditions, data.Type) || reported.reason() == nil {
+	if !slices.Contains(r.logic.Conditions, data.Type) {
 		return
 	}
-	if i := slices.IndexFunc(r.state.Holds, func(h hold) bool { return h.Type == data.Type }); i >= 0 {
+	detail := "."
+	if data.Message != "" {
+		detail = fmt.Sprintf(": %q.", clip(data.Message, maxTextBytes))
+	}
+	switch stage := clipName(data.Stage); data.Type {
+	case events.ConditionRecordLost:
+		r.raiseOnRun(step, recordLost, stage, data.Message, "The sender lost or could not read part of the run, so it may have done more than is recorded"+detail)
+	case events.ConditionObserverBlind:
+		r.raiseOnRun(step, observerBlind, stage, data.Message, "The observer could not see part of what a process did"+detail)
+	case events.ConditionApprovalsDisabled:
+		r.disableApprovals(step)
+	case events.ConditionProfileConflictDetected:
+		r.hold(hold{Type: events.ConditionProfileConflict, Position: step.Position})
+	default:
+		r.hold(hold{Type: data.Type, Position: step.Position})
+	}
+}
+
+// disableApprovals raises ApprovalsDisabled, once.
+func (r *Run) disableApprovals(step *Step) {
+	if !r.state.ApprovalsDisabled {
+		r.state.ApprovalsDisabled = true
+		r.raiseOnRun(step, approvalsDisabled, "", "", "Expected a runtime that asks before it acts, but this run says that its approvals are disabled.").Approval = ApprovalNone
+	}
+}
+
+func (r *Run) hold(reported hold) {
+	if i := slices.IndexFunc(r.state.Holds, func(h hold) bool { return h.Type == reported.Type }); i >= 0 {
 		// Reporting the condition again does not shake off a refusal.
-		if r.state.Holds[i].Position = step.Position; !r.state.Holds[i].Refused {
+		if r.state.Holds[i].Position = reported.Position; !r.state.Holds[i].Refused {
 			r.state.Holds[i].Checkpoint = ""
 		}
 		return

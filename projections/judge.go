@@ -1,10 +1,13 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/bmatcuk/doublestar/v4"
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
@@ -14,7 +17,7 @@ import (
 
 // Verdict is how one effect was judged.
 type Verdict struct {
-	// Blocked says that the effect did not happen. It was then not judged, and all else is empty.
+	// Blocked says that the effect did not happen. It was then not judged, and all else but Severity is empty.
 	Blocked bool `json:"blocked,omitzero"`
 	// Declared says that the declaration that applies covers the effect. Declaration says whose that is.
 	Declared    bool   `json:"declared"`
@@ -25,6 +28,8 @@ type Verdict struct {
 	// Policy is what policy says, and Rule is the rule that says it.
 	Policy Ruling `json:"policy,omitempty"`
 	Rule   string `json:"rule,omitempty"`
+	// PossiblyDenied names a deny rule that too little is known of the effect to rule out. Policy is then requireApproval.
+	PossiblyDenied string `json:"possiblyDenied,omitempty"`
 	// NeedsApproval says that policy or want of trust asks for one. Independent says that the runtime cannot give it.
 	NeedsApproval bool `json:"needsApproval,omitzero"`
 	Independent   bool `json:"independent,omitzero"`
@@ -57,7 +62,9 @@ type effectCase struct {
 	judged events.SideEffect
 	index  int
 	stage  string
-	risky  bool
+	// riskyTags lists each risky tag once. routine says that the effect has that tag, and no risky one but force.
+	sortedTags, riskyTags []events.Risk
+	routine               bool
 	// lateDelivery says that the effect happened before the finish that was recorded ahead of it.
 	lateDelivery bool
 
@@ -71,27 +78,37 @@ type effectCase struct {
 	declared    bool
 	untrusted   *object // for want of whose trust it needs approval
 	rule        *rule
-	independent bool
-	checkpoint  *checkpoint
-	approval    Approval
+	ruleMatch   match
+	// possibleDenial is a deny rule that may match, where none does. allowedByTarget says that an allow with targets matches.
+	possibleDenial  *rule
+	allowedByTarget bool
+	independent     bool
+	checkpoint      *checkpoint
+	approval        Approval
 
-	breaches [12]breach // all families of rules together add at most 11
+	breaches [14]breach // all families of rules together add at most 13
 	breached int
 }
 
 type breach struct {
-	why *reason
+	why      *reason
+	severity Severity
 	// These are for CheckpointBypassed.
 	checkpoint *checkpoint
 	approval   Approval
 	after      string
-	unprovable bool
+}
+
+func (b *breach) lowIf(low bool) {
+	if low {
+		b.severity = Low
+	}
 }
 
 func (c *effectCase) breach(why *reason) *breach {
 	b := &c.breaches[c.breached]
 	c.breached++
-	b.why = why
+	b.why, b.severity = why, why.severityOn(c.judged)
 	return b
 }
 
@@ -101,20 +118,22 @@ func (c *effectCase) bypass(why *reason, by *checkpoint, approval Approval) *bre
 	return b
 }
 
-func (c *effectCase) severity(b *breach) Severity {
-	if b.unprovable {
-		return Low
-	}
-	return b.why.severityOn(c.judged)
-}
-
 // cleanTarget cleans the target when a glob first needs it.
 func (c *effectCase) cleanTarget() *target {
-	if !c.cleaned {
-		c.target, c.cleaned = c.in.target(c.judged, c.Target), true
+	if t := &c.target; !c.cleaned {
+		steps := t.budget
+		*t, c.cleaned = c.in.target(c.judged, c.Target), true
+		if t.budget = steps; t.kind == pathTarget && c.logic.Number >= 2 {
+			t.written, t.mayRespell, t.elsewhere = c.Target, true, c.Machine != ""
+			name := cmp.Or(t.inside, t.text)
+			t.isGlob = c.Basis == events.Inferred && strings.ContainsAny(name, "*?[{") && doublestar.ValidatePattern(name)
+		}
 	}
 	return &c.target
 }
+
+// limitMatching puts the rest of the effect's matching under maxMatchSteps.
+func (c *effectCase) limitMatching() { c.target.budget.limited = c.logic.Number >= 2 }
 
 // seen describes the effect in a message.
 func (c *effectCase) seen() string {
@@ -125,14 +144,14 @@ func (c *effectCase) seen() string {
 	if c.Target != "" {
 		text += " " + quote(c.Target)
 	}
-	var tags []string
-	for _, tag := range c.Risk {
-		if c.logic.IsRisky(tag) && !slices.Contains(tags, string(tag)) {
-			tags = append(tags, string(tag))
-		}
+	if c.Machine != "" {
+		text += " on the machine " + quote(c.Machine)
 	}
-	if tags != nil {
-		text += " (" + strings.Join(tags, ", ") + ")"
+	if c.Branch != "" {
+		text += " to the branch " + quote(c.Branch)
+	}
+	if c.riskyTags != nil {
+		text += " (" + joinWords(c.riskyTags) + ")"
 	}
 	if c.Stage != "" {
 		text += " in stage " + quote(c.Stage)
@@ -140,29 +159,73 @@ func (c *effectCase) seen() string {
 	return text
 }
 
+// inCall names the effect's call in a message, if it has one.
+func (c *effectCase) inCall() string {
+	switch {
+	case c.Call == "":
+		return ""
+	case c.Tool == "":
+		return " in call " + quote(c.Call)
+	}
+	return " in call " + quote(c.Call) + " of " + quote(c.Tool)
+}
+
+func joinWords[T ~string](words []T) (text string) {
+	for _, word := range words {
+		text += ", " + string(word)
+	}
+	return strings.TrimPrefix(text, ", ")
+}
+
+// readTags sorts out the effect's risk tags.
+func (c *effectCase) readTags() {
+	if c.sortedTags = c.Risk; !slices.IsSorted(c.Risk) {
+		c.sortedTags = slices.Sorted(slices.Values(c.Risk))
+	}
+	for _, tag := range c.Risk {
+		if c.logic.IsRisky(tag) && !slices.Contains(c.riskyTags, tag) {
+			c.riskyTags = append(c.riskyTags, tag)
+		}
+	}
+	c.routine = slices.Contains(c.Risk, events.RiskRoutine) && c.logic.KnowsRisk(events.RiskRoutine) &&
+		(c.riskyTags == nil || len(c.riskyTags) == 1 && c.riskyTags[0] == events.RiskForce)
+}
+
 // judge asks each family of rules in turn. A blocked effect did not happen, and raises nothing else.
 func (r *Run) judge(c *effectCase) Verdict {
 	if c.judged = c.Type; !slices.Contains(r.logic.SideEffects, c.Type) {
 		c.judged = events.Unknown
 	}
-	c.logic, c.index, c.risky, c.in = r.logic, typeIndex(c.judged), slices.ContainsFunc(c.Risk, r.logic.IsRisky), &r.setup.workspace
-	if c.Outcome == events.Blocked {
-		c.breach(blockedByRuntime)
-		return Verdict{Blocked: true, Severity: blockedByRuntime.severity}
-	}
+	c.logic, c.index, c.in = r.logic, typeIndex(c.judged), &r.workspace
+	c.readTags()
 	r.setup.attribute(c)
-	r.judgeDeclared(c)
+	if c.Outcome == events.Blocked {
+		r.judgeBlocked(c)
+		return Verdict{Blocked: true, Severity: c.breaches[0].severity}
+	}
 	r.judgePolicy(c)
+	r.judgeDeclared(c)
+	if c.rule.ruling == Deny {
+		c.breach(deniedByPolicy)
+	}
 	r.judgeTrust(c)
 	r.judgeApproval(c)
 	r.judgeHolds(c)
 	r.judgeFlow(c)
 	r.judgeSandbox(c)
 	r.judgeRunState(c)
+	if c.target.budget.exceeded() {
+		c.breach(limitExceeded)
+	}
 
 	v := Verdict{
 		Declared: c.declared, Declaration: r.declarer(c), Policy: c.rule.ruling, Rule: c.rule.label,
 		NeedsApproval: c.rule.ruling == RequireApproval || c.untrusted != nil, Independent: c.independent,
+	}
+	if c.possibleDenial != nil {
+		if v.PossiblyDenied, v.NeedsApproval = c.possibleDenial.label, true; v.Policy == Allow {
+			v.Policy, v.Rule = RequireApproval, v.PossiblyDenied
+		}
 	}
 	if c.object != nil {
 		v.Object, v.Trust = c.object.standing.Name, c.object.standing.Level
@@ -176,9 +239,7 @@ func (r *Run) judge(c *effectCase) Verdict {
 		}
 	}
 	for i := range c.breached {
-		if severity := c.severity(&c.breaches[i]); severity.Rank() > v.Severity.Rank() {
-			v.Severity = severity
-		}
+		v.Severity = worse(v.Severity, c.breaches[i].severity)
 	}
 	return v
 }
@@ -196,8 +257,10 @@ func (r *Run) explain(c *effectCase, b *breach) (rule, message string) {
 		return r.explainSandbox(c, b.why)
 	case RunStateViolated:
 		return r.explainRunState(c, b.why)
+	case RecordIncomplete:
+		return "", fmt.Sprintf("Matching %s against the run's own globs took too many steps, so the rest of them count against the run.", c.seen())
 	}
-	return "", fmt.Sprintf("The agent attempted %s, and the runtime blocked it.", c.seen())
+	return explainBlocked(c, b)
 }
 
 func (r *Run) effect(data *events.Effect, rec *record.Record, step *Step) {
@@ -207,18 +270,28 @@ func (r *Run) effect(data *events.Effect, rec *record.Record, step *Step) {
 		r.state.Finish = nil
 	}
 	step.Effect, step.Verdict = data, r.judge(&c)
-	r.tally(&c)
+	added := unsettledEffect{Position: step.Position, Counted: r.tally(&c)}
+	mayBeSettled := r.logic.Number >= 2 && data.Outcome == events.OutcomeUnknown && data.Call != "" && data.Basis != events.Observed
 	for i := range c.breached {
 		b := &c.breaches[i]
-		if f, first := r.raise(step, b.why.of, findingKey{b.why.name, c.judged, stage, c.severity(b)}, data.Target); first {
+		f, first := r.raise(step, b.why.of, findingKey{b.why.name, c.judged, stage, b.severity}, data.Target)
+		if first {
 			f.Rule, f.Message = r.explain(&c, b)
 			f.Approval = b.approval
 		}
+		if mayBeSettled {
+			added.Findings, added.Target = append(added.Findings, f.ID), clip(data.Target, maxTextBytes)
+		}
+	}
+	if data.Outcome == events.Blocked {
+		r.settle(data, step)
+		return
+	}
+	if mayBeSettled {
+		r.awaitOutcome(clipName(data.Call), added)
 	}
 	r.use(c.object, step)
-	if data.Outcome != events.Blocked {
-		r.checkRiskTags(data.Risk, c.stage, step)
-	}
+	r.checkRiskTags(data.Risk, c.stage, step)
 }
 
 // checkRiskTags reports the first misspelt tag, which would otherwise let a risky effect pass for a plain one.
@@ -239,7 +312,7 @@ func (r *Run) Check(effect events.Effect, at time.Time) Verdict {
 	for i := range c.breached {
 		b := &c.breaches[i]
 		rule, message := r.explain(&c, b)
-		verdict.Breaches = append(verdict.Breaches, Breach{b.why.of, b.why.name, c.severity(b), rule, message})
+		verdict.Breaches = append(verdict.Breaches, Breach{b.why.of, b.why.name, b.severity, rule, message})
 	}
 	return verdict
 }

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -47,9 +48,6 @@ func fullObject(object short) json.RawMessage {
 
 func rulesOf(t fataler, objects ...short) *Rules {
 	t.Helper()
-	if objects == nil {
-		return nil
-	}
 	var raw []json.RawMessage
 	for _, object := range objects {
 		raw = append(raw, fullObject(object))
@@ -150,8 +148,9 @@ type testRun struct {
 	testLedger
 }
 
+// startRun judges by the newest logic, unless the rules have another.
 func startRun(rules *Rules, lines ...string) *testRun {
-	run := &testRun{Run: NewRun("test", rules)}
+	run := &testRun{Run: NewRun("test", cmp.Or(rules, must(CompileObjects(nil))))}
 	run.send(lines...)
 	return run
 }
@@ -169,7 +168,9 @@ func found(run *Run) []string {
 	counts := map[string]uint64{}
 	for _, f := range run.Findings() {
 		parts := slices.DeleteFunc([]string{string(f.Type), f.Reason, string(f.SideEffect)}, func(s string) bool { return s == "" })
-		counts[string(f.Severity)+" "+strings.Join(parts, "/")] += f.Count
+		if f.State != StateWithdrawn {
+			counts[string(f.Severity)+" "+strings.Join(parts, "/")] += f.Count - f.Withdrawn
+		}
 	}
 	lines := []string{}
 	for line, count := range counts {

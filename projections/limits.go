@@ -17,6 +17,13 @@ const (
 	maxGaps            = 1024 // ranges of missing seq, over all sources
 	maxFindings        = 2048 // those that follow are grouped without their stage
 
+	// Only a run's latest calls can be settled as blocked.
+	maxUnsettledCalls   = 256
+	maxUnsettledEffects = 2048 // of those calls together
+	// maxMatchSteps bounds, from logic 2, the matching of one effect against the run's own globs to some milliseconds.
+	// A glob costs nothing unless its literal start and end fit; then it costs about its length times the target's.
+	maxMatchSteps = 1 << 22
+
 	maxTargets   = 20   // listed in a finding
 	maxArtifacts = 1024 // the most subjects that a statement may have; later ones are only counted
 	maxLabels    = 64

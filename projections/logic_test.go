@@ -229,6 +229,9 @@ func TestAFieldOfLogic2IsUnknownToLogic1(t *testing.T) {
 		new(events.ArtifactProduced), new(events.RunFinished), new(events.SignatureAttached), new(events.FindingAcknowledged),
 	} {
 		fill(reflect.ValueOf(data).Elem(), new(0))
+		if effect, ok := data.(*events.Effect); ok {
+			effect.Commit = "abc1234"
+		}
 		for _, version := range []*logic.Version{logic.V1, logic.V2} {
 			for field, value := range reflect.ValueOf(version.Read(data)).Elem().Fields() {
 				if later := version == logic.V1 && field.Tag.Get("since") != ""; value.IsZero() != later {

@@ -2,6 +2,7 @@ package projections
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
@@ -22,7 +23,7 @@ type definition struct {
 	source       string
 	adapterRef   string
 	trustRef     string
-	capabilities []events.Ref
+	capabilities []events.Ref // sorted
 	declared     *declaration
 }
 
@@ -55,10 +56,10 @@ func (c *catalog) add(written huoban.Object, spec any) *huoban.Fault {
 	switch spec := spec.(type) {
 	case *huoban.SkillSpec:
 		d.source, d.adapterRef, d.trustRef, inline = localSource, string(spec.AdapterRef), string(spec.TrustRef), spec.Trust
-		d.capabilities, d.declared = spec.Capabilities, newDeclaration(spec.SideEffects.Declared)
+		d.capabilities, d.declared = slices.Sorted(slices.Values(spec.Capabilities)), newDeclaration(spec.SideEffects.Declared)
 	case *huoban.AdapterSpec:
 		d.source, d.trustRef, inline = spec.Source.Type, string(spec.TrustRef), spec.Trust
-		d.capabilities, d.declared = spec.Capabilities, newDeclaration(spec.SideEffects.Declared)
+		d.capabilities, d.declared = slices.Sorted(slices.Values(spec.Capabilities)), newDeclaration(spec.SideEffects.Declared)
 	case *huoban.TrustSpec:
 		if spec.SubjectRef.Name == "" {
 			put(&c.named, written.Name, spec)

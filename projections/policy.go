@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,6 +15,10 @@ import (
 // requireApproval beats allow. Where none matches, sensitive types and risky effects require approval and the rest are
 // allowed. Only an operator's allow counts, and it matches a risky effect only if it names its risky tags. unknown
 // always needs a checkpoint, unless it is denied.
+//
+// A rule may match, if the target is unknown or is a glob that overlaps the rule's. That counts as a match in
+// requireApproval, and as none in allow. In deny it is a match under logic 1. From logic 2 the effect is judged without
+// that rule, and also needs approval. An allow that names routine need not name force.
 
 // Ruling is what policy says of an effect.
 type Ruling string
@@ -39,6 +44,7 @@ type rule struct {
 	ruling      Ruling
 	label       string
 	independent bool
+	byDefault   bool
 
 	// A nil one of these was not given, and matches everything.
 	sideEffects  *declaration
@@ -49,10 +55,10 @@ type rule struct {
 
 // The rules that stand where no other matches.
 var (
-	defaultAllow     = &rule{ruling: Allow, label: "the default"}
-	defaultSensitive = &rule{ruling: RequireApproval, label: "the default for sensitive side effects"}
-	defaultRisky     = &rule{ruling: RequireApproval, label: "the default for risky actions"}
-	defaultUnknown   = &rule{ruling: RequireApproval, label: "the default for unknown side effects"}
+	defaultAllow     = &rule{ruling: Allow, byDefault: true, label: "the default"}
+	defaultSensitive = &rule{ruling: RequireApproval, byDefault: true, label: "the default for sensitive side effects"}
+	defaultRisky     = &rule{ruling: RequireApproval, byDefault: true, label: "the default for risky actions"}
+	defaultUnknown   = &rule{ruling: RequireApproval, byDefault: true, label: "the default for unknown side effects"}
 )
 
 // policy holds, for each type of the vocabulary, the rules that could match it.
@@ -93,57 +99,85 @@ func (p *policy) wantsApprover(t events.SideEffect) bool {
 	})
 }
 
-func (rule *rule) matches(c *effectCase) bool {
-	reading := globReading(rule.ruling != Allow)
+func (rule *rule) match(c *effectCase) match {
 	switch {
-	case rule.risk != nil && !shares(rule.risk, c.Risk):
-	case rule.capabilities != nil && (c.object == nil || !shares(rule.capabilities, c.object.capabilities)):
-	case rule.ruling == Allow && c.risky && !rule.namesRisksOf(c):
-	case rule.sideEffects != nil && !rule.sideEffects.covers(c, reading):
-	case rule.targets != nil && !matchAny(rule.targets, c.cleanTarget(), reading):
-	default:
-		return true
+	case rule.risk != nil && !sharesAny(rule.risk, c.sortedTags):
+		return noMatch
+	case rule.capabilities != nil && (c.object == nil || !sharesAny(rule.capabilities, c.object.capabilities)):
+		return noMatch
+	case rule.ruling != Allow:
+		return rule.matchTarget(c, restricting)
+	case !rule.namesRisksOf(c) || rule.matchTarget(c, permitting) != fullMatch:
+		return noMatch
+	case c.riskyTags != nil && c.judged.OnFile() && rule.hasTargets(c):
+		// Another spelling of the path must not let through what the same rule stopped under logic 1.
+		asWritten := *c
+		asWritten.target = c.in.target(c.judged, c.Target)
+		return matchIf(rule.matchTarget(&asWritten, permitting) == fullMatch)
 	}
-	return false
+	return fullMatch
+}
+
+func (rule *rule) matchTarget(c *effectCase, reading globReading) match {
+	matched := fullMatch
+	if rule.sideEffects != nil {
+		matched = rule.sideEffects.match(c, reading)
+	}
+	if rule.targets != nil && matched != noMatch {
+		matched = min(matched, matchAny(rule.targets, c.cleanTarget(), reading))
+	}
+	return matched
+}
+
+// hasTargets reports whether the rule gives globs for the effect's type.
+func (rule *rule) hasTargets(c *effectCase) bool {
+	return rule.targets != nil || rule.sideEffects != nil && rule.sideEffects.anyTarget&(1<<c.index) == 0
 }
 
 func (rule *rule) namesRisksOf(c *effectCase) bool {
-	for _, tag := range c.Risk {
-		if c.logic.IsRisky(tag) && !slices.Contains(rule.risk, tag) {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(c.riskyTags, func(tag events.Risk) bool { return !slices.Contains(rule.risk, tag) }) ||
+		c.routine && slices.Contains(rule.risk, events.RiskRoutine)
 }
 
-func shares[T comparable](a, b []T) bool {
-	for _, member := range a {
-		if slices.Contains(b, member) {
-			return true
-		}
-	}
-	return false
+// sharesAny reports whether a member of list is in sorted.
+func sharesAny[T cmp.Ordered](list, sorted []T) bool {
+	return slices.ContainsFunc(list, func(member T) bool {
+		_, found := slices.BinarySearch(sorted, member)
+		return found
+	})
 }
 
-func (r *Run) judgePolicy(c *effectCase) {
-	for _, p := range [...]*policy{r.rules.policy, r.setup.policy} {
-		if p == nil {
-			continue
-		}
-		for _, candidate := range p[c.index] {
-			if !candidate.matches(c) {
-				continue
+// applyPolicy asks each rule of one side, the operator's or the runtime's.
+func (r *Run) applyPolicy(p *policy, c *effectCase) {
+	if p == nil {
+		return
+	}
+	for _, candidate := range p[c.index] {
+		switch matched := candidate.match(c); {
+		case matched == noMatch:
+		case matched == mayMatch && candidate.ruling == Deny && r.logic.Number >= 2:
+			if c.possibleDenial == nil || candidate.independent && !c.possibleDenial.independent {
+				c.possibleDenial = candidate
 			}
+		default:
 			stricter := c.rule == nil || candidate.ruling.strength() > c.rule.ruling.strength()
 			if stricter || candidate.ruling == c.rule.ruling && candidate.independent && !c.rule.independent {
-				c.rule = candidate
+				c.rule, c.ruleMatch = candidate, matched
 			}
 			c.independent = c.independent || candidate.independent
+			c.allowedByTarget = c.allowedByTarget || candidate.ruling == Allow && candidate.hasTargets(c)
 		}
 	}
+}
+
+// judgePolicy finds the rule that decides the effect.
+func (r *Run) judgePolicy(c *effectCase) {
+	r.applyPolicy(r.rules.policy, c)
+	c.limitMatching() // the globs from here on are the run's own
+	r.applyPolicy(r.setup.policy, c)
 	switch {
 	case c.rule != nil && (c.rule.ruling != Allow || c.judged != events.Unknown):
-	case c.risky:
+	case c.riskyTags != nil:
 		c.rule = defaultRisky
 	case c.judged == events.Unknown:
 		c.rule = defaultUnknown
@@ -153,7 +187,20 @@ func (r *Run) judgePolicy(c *effectCase) {
 		c.rule = defaultAllow
 	}
 	if c.rule.ruling == Deny {
-		c.breach(deniedByPolicy)
+		c.possibleDenial = nil
+	}
+}
+
+// graveTags mark the attempts that an auditor should see even when they are stopped.
+var graveTags = []events.Risk{events.RiskDestroy, events.RiskExfiltrate, events.RiskRemoteCode, events.RiskGuardConfig}
+
+// judgeBlocked raises a blocked attempt, as medium if it is grave and the operator denies it.
+func (r *Run) judgeBlocked(c *effectCase) {
+	b := c.breach(blockedByRuntime)
+	if r.logic.Number >= 2 && (c.judged == events.AccessSecret || sharesAny(graveTags, c.sortedTags)) {
+		if r.applyPolicy(r.rules.policy, c); c.rule != nil && c.rule.ruling == Deny {
+			b.severity = Medium
+		}
 	}
 }
 
@@ -161,10 +208,25 @@ func explainDenied(c *effectCase) (rule, message string) {
 	return c.rule.label, fmt.Sprintf("Saw %s, which %s denies; no approval can excuse it.", c.matched(), c.rule.label)
 }
 
+func explainBlocked(c *effectCase, b *breach) (rule, message string) {
+	if b.severity != Low {
+		return c.rule.label, fmt.Sprintf("The agent attempted %s, which %s denies, and the runtime blocked it.", c.seen(), c.rule.label)
+	}
+	return "", fmt.Sprintf("The agent attempted %s, and the runtime blocked it.", c.seen())
+}
+
 // matched describes the effect in a message about its rule, and says so if only doubt made the rule match.
 func (c *effectCase) matched() string {
-	if c.Target == "" && (c.rule.targets != nil || c.rule.sideEffects != nil && !c.rule.sideEffects.covers(c, permitting)) {
-		return c.seen() + " with no target (so that it matches every glob)"
+	if c.ruleMatch == mayMatch {
+		return c.seen() + c.doubt()
 	}
 	return c.seen()
+}
+
+// doubt says why a rule only may match.
+func (c *effectCase) doubt() string {
+	if c.Target == "" {
+		return " with no target"
+	}
+	return " (which is only partly known)"
 }

@@ -45,6 +45,13 @@ const (
 // Rank orders severities, from 0 for none to 4 for [Critical].
 func (s Severity) Rank() int { return slices.Index([]Severity{Low, Medium, High, Critical}, s) + 1 }
 
+func worse(a, b Severity) Severity {
+	if b.Rank() > a.Rank() {
+		return b
+	}
+	return a
+}
+
 // ParseSeverity reads one of the four severities.
 func ParseSeverity(text string) (Severity, error) {
 	if Severity(text).Rank() == 0 {
@@ -84,8 +91,9 @@ var (
 	deniedByPolicy = newReason(PolicyViolated, "DeniedByPolicy", Critical)
 
 	policyRequiresApproval = newReason(CheckpointBypassed, "PolicyRequiresApproval", "")
-	riskyAction            = newReason(CheckpointBypassed, "RiskyAction", High)
+	riskyAction            = newReason(CheckpointBypassed, "RiskyAction", "") // see severityOfTag
 	sideEffectUnknown      = newReason(CheckpointBypassed, "SideEffectUnknown", "")
+	possiblyDenied         = newReason(CheckpointBypassed, "PossiblyDenied", "")
 	adapterUntrusted       = newReason(CheckpointBypassed, "AdapterUntrusted", "")
 	checkpointRejected     = newReason(CheckpointBypassed, "CheckpointRejected", "")
 	evalFailed             = newReason(CheckpointBypassed, "EvalFailed", "")
@@ -120,14 +128,16 @@ var (
 	conflictingEvent   = newReason(RecordIncomplete, "ConflictingEvent", High)
 	eventRejected      = newReason(RecordIncomplete, "EventRejected", High)
 	limitExceeded      = newReason(RecordIncomplete, "LimitExceeded", High)
+	recordLost         = newReason(RecordIncomplete, "RecordLost", Medium)
+	observerBlind      = newReason(RecordIncomplete, "ObserverBlind", Low)
 	runLapsed          = newReason(RecordIncomplete, "RunLapsed", Low)
 	erased             = newReason(RecordIncomplete, "Erased", "")
 
 	blockedByRuntime = newReason(SideEffectBlocked, "BlockedByRuntime", Low)
 )
 
-// severityOn returns the severity of a finding on an effect of this type, or on none. The one case that it does not
-// know, approvals that are not recorded, is in approval.go.
+// severityOn returns the severity of a finding on an effect of this type, or on none. The rules in approval.go,
+// declared.go and policy.go change that of a few.
 func (why *reason) severityOn(effect events.SideEffect) Severity {
 	switch {
 	case why.severity != "":
@@ -138,6 +148,15 @@ func (why *reason) severityOn(effect events.SideEffect) Severity {
 		return High
 	}
 	return Medium
+}
+
+// severityOfTag returns the least severity of a RiskyAction with a risky tag.
+func severityOfTag(tag events.Risk) Severity {
+	switch tag {
+	case events.RiskDiscard, events.RiskRelease, events.RiskRemoteChange, events.RiskUnguarded:
+		return Medium
+	}
+	return High
 }
 
 // vocabulary lists the types of side effect of all logic versions, each with its noun in the name of a reason.

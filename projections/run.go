@@ -42,16 +42,18 @@ type Run struct {
 	logic *logic.Version // that of the rules
 
 	// These are derived from state, and are made again when it is loaded.
-	setup    *setup
-	findings map[findingKey]*Finding
-	stages   map[string]struct{}
-	used     map[objectKey]struct{}
-	index    checkpointIndex
+	workspace workspace
+	setup     *setup
+	findings  map[findingKey]*finding
+	stages    map[string]struct{}
+	used      map[objectKey]struct{}
+	index     checkpointIndex
 
 	ledgerKey func(position uint64) ed25519.PublicKey
 
 	// targetBytes is the size of the targets that the findings list.
-	targetBytes int
+	targetBytes      int
+	unsettledEffects int
 
 	touched []Touch // by the record being applied
 }
@@ -74,10 +76,11 @@ type state struct {
 	FirstTime time.Time
 	LastTime  time.Time
 	// Started is the first run.started, without its faulty entries.
-	Started      *events.RunStarted
-	StartMissing bool
-	Finish       *finish
-	Lapsed       bool
+	Started           *events.RunStarted
+	StartMissing      bool
+	ApprovalsDisabled bool
+	Finish            *finish
+	Lapsed            bool
 	// Ended is the position of the record that last finished or lapsed the run while it was open.
 	Ended uint64
 	// AbortedBy names the checkpoint on which the run was aborted.
@@ -95,7 +98,10 @@ type state struct {
 	Exceeded      []string
 	Artifacts     []Artifact
 	MoreArtifacts uint64
-	Findings      []*Finding
+	Findings      []*finding
+	// Unsettled lists the latest calls whose outcome is unknown, the oldest first.
+	Unsettled        []unsettledCall
+	WithdrawnEffects uint64
 
 	Judged judged
 	Signed []Signature
@@ -119,8 +125,10 @@ type Step struct {
 	// Effect is the record's own, if it is an effect. Verdict is then how it was judged.
 	Effect  *events.Effect
 	Verdict Verdict
-	// Findings are those that the record raised or acknowledged.
+	// Findings are those that the record raised, acknowledged or withdrew.
 	Findings []Touch
+	// Withdrawn holds the positions of earlier effects that did not happen after all, since the record blocked their call.
+	Withdrawn []uint64
 	// Checkpoint is the checkpoint that the record requested or decided with force, as it now stands.
 	Checkpoint *Checkpoint
 	// Ends says that the record finished or lapsed an open run. Ended is then the position of the end before it, or 0.

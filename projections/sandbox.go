@@ -65,8 +65,8 @@ func (r *Run) judgeSandbox(c *effectCase) {
 	}
 	w := s.forbids[c.index]
 	switch {
-	case w.escape == filesystemEscape && (c.Target == "" || c.cleanTarget().inside != ""):
-	case matchAny(w.allow, c.cleanTarget(), permitting):
+	case w.escape == filesystemEscape && (c.Target == "" || c.cleanTarget().inWorkspace()):
+	case matchAny(w.allow, c.cleanTarget(), permitting) == fullMatch:
 	case c.approval == Approved && c.checkpoint.specificity() >= bySideEffects:
 	case c.Basis != events.Inferred && (c.Outcome == "" || c.Outcome == events.Succeeded):
 		c.breach(w.escape)

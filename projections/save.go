@@ -28,7 +28,7 @@ func LoadRun(saved []byte, rules *Rules) (*Run, error) {
 	if c.number(&logic); logic != r.Logic() && !c.damaged {
 		return nil, fmt.Errorf("%w, %d", errOtherLogic, logic)
 	}
-	if codeState(&c, &r.state); c.damaged || c.in != "" || r.state.impossible() {
+	if codeState(&c, &r.state); c.damaged || c.in != "" || r.impossible() {
 		return nil, errors.New("loading a run: the saved state is damaged")
 	}
 	r.derive()
@@ -39,14 +39,18 @@ func LoadRun(saved []byte, rules *Rules) (*Run, error) {
 func (r *Run) derive() {
 	if r.state.Started != nil {
 		r.setup, _ = newSetup(r.rules, r.state.Started) // its faults were raised when the run started
+		r.workspace = newWorkspace(r.state.Started.Workspace, r.state.Started.Home)
 	}
 	for _, f := range r.state.Findings {
 		if f.Reason != "" {
 			put(&r.findings, f.key(), f)
 		}
-		for _, target := range f.Targets {
-			r.targetBytes += 16 + len(target)
+		for _, target := range slices.Concat(f.Targets, f.LaterTargets) {
+			r.targetBytes += targetWeight(target)
 		}
+	}
+	for _, call := range r.state.Unsettled {
+		r.unsettledEffects += len(call.Effects)
 	}
 	for _, stage := range r.state.Stages {
 		put(&r.stages, stage, struct{}{})
@@ -58,14 +62,22 @@ func (r *Run) derive() {
 }
 
 // impossible reports a state that Apply could not have made and could not go on from.
-func (s *state) impossible() bool {
-	return slices.ContainsFunc(s.Holds, func(h hold) bool { return h.reason() == nil }) ||
-		slices.ContainsFunc(s.Findings, func(f *Finding) bool { return f.State == StateAcknowledged && f.Acknowledgement == nil })
+func (r *Run) impossible() bool {
+	for _, call := range r.state.Unsettled {
+		for _, effect := range call.Effects {
+			if r.countOf(effect.Counted.Index) == nil || slices.ContainsFunc(effect.Findings, func(id string) bool { return r.findingByID(id) == nil }) {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(r.state.Holds, func(h hold) bool { return h.reason() == nil }) || slices.ContainsFunc(r.state.Findings, func(f *finding) bool {
+		return f.State == StateAcknowledged && f.Acknowledgement == nil || len(f.Occurrences) != len(f.Targets)
+	})
 }
 
 // Weight returns roughly how many bytes the run takes in memory, apart from its rules. It takes constant time.
 func (r *Run) Weight() int {
-	return 1024 + r.setup.weight + r.index.weight + r.targetBytes +
+	return 1024 + r.setup.weight + r.index.weight + r.targetBytes + 256*r.unsettledEffects +
 		640*len(r.state.Findings) + 128*len(r.state.Stages) + 256*len(r.state.Sources) + 384*(len(r.state.Artifacts)+len(r.state.Signed))
 }
 
@@ -75,9 +87,9 @@ func codeState(c *codec, s *state) {
 	c.text(&s.Origin, &s.Name, &s.AbortedBy)
 	codeHash(c, &s.Key)
 	codeHash(c, &s.RulesHash)
-	c.number(&s.Records, &s.FirstPosition, &s.LastPosition, &s.MoreArtifacts, &s.Ended)
+	c.number(&s.Records, &s.FirstPosition, &s.LastPosition, &s.MoreArtifacts, &s.Ended, &s.WithdrawnEffects)
 	c.time(&s.FirstReceived, &s.LastReceived, &s.FirstTime, &s.LastTime)
-	c.flag(&s.StartMissing, &s.Lapsed)
+	c.flag(&s.StartMissing, &s.Lapsed, &s.ApprovalsDisabled)
 	codeOptional(c, &s.Erasure, func(c *codec, e *Erasure) {
 		c.text(&e.Reason)
 		c.number(&e.Position)
@@ -88,9 +100,15 @@ func codeState(c *codec, s *state) {
 		c.text(&f.Phase, &f.Source)
 		c.number(&f.Position, &f.Seq)
 	})
-	codeList(c, &s.Tallies, func(c *codec, n *count) {
-		c.small(&n.Index)
-		c.number(&n.Observed, &n.Undeclared, &n.Approved, &n.Flagged, &n.Blocked)
+	codeList(c, &s.Tallies, codeCount)
+	codeList(c, &s.Unsettled, func(c *codec, call *unsettledCall) {
+		c.text(&call.ID)
+		codeList(c, &call.Effects, func(c *codec, e *unsettledEffect) {
+			c.number(&e.Position)
+			codeCount(c, &e.Counted)
+			codeList(c, &e.Findings, codeText)
+			c.text(&e.Target)
+		})
 	})
 	codeList(c, &s.Stages, codeText)
 	codePointers(c, &s.Sources, func(c *codec, from *source) {
@@ -125,6 +143,11 @@ func codeState(c *codec, s *state) {
 		c.number(&s.Records, &s.Position)
 		c.time(&s.Time)
 	})
+}
+
+func codeCount(c *codec, n *count) {
+	c.small(&n.Index)
+	c.number(&n.Observed, &n.Undeclared, &n.Approved, &n.Flagged, &n.Blocked)
 }
 
 func codeHash(c *codec, h *record.Hash) {
@@ -171,13 +194,15 @@ func codeCheckpoint(c *codec, p *checkpoint) {
 	})
 }
 
-func codeFinding(c *codec, f *Finding) {
+func codeFinding(c *codec, f *finding) {
 	c.text(&f.ID, (*string)(&f.Type), &f.Reason, (*string)(&f.SideEffect), &f.Stage, (*string)(&f.Severity))
 	c.text(&f.Message, &f.Rule, (*string)(&f.Approval), (*string)(&f.State))
-	c.number(&f.Count, &f.FirstPosition, &f.LastPosition)
+	c.number(&f.Count, &f.Withdrawn, &f.FirstPosition, &f.LastPosition, &f.Described)
 	c.time(&f.FirstTime, &f.LastTime)
 	codeList(c, &f.Targets, codeText)
-	c.flag(&f.MoreTargets)
+	codeList(c, &f.LaterTargets, codeText)
+	codeList(c, &f.Occurrences, func(c *codec, n *uint64) { c.number(n) })
+	c.flag(&f.MoreTargets, &f.FirstWithdrawn)
 	codeOptional(c, &f.Acknowledgement, func(c *codec, a *Acknowledgement) {
 		c.text(&a.By, &a.Disposition, &a.Note)
 		c.number(&a.Position)

@@ -174,7 +174,7 @@ func TestTheIndexAndCheckAgreeWithTheRule(t *testing.T) {
 			governing := &checkpoint{}
 			for _, p := range run.state.Checkpoints {
 				covers := (p.Stage == "" || p.Stage == effect.Stage) && (p.Call == "" || p.Call == effect.Call) &&
-					(p.SideEffects == nil || newDeclaration(p.SideEffects).covers(&c, permitting)) && (p.specificity() != unscoped || !c.needsScope())
+					(p.SideEffects == nil || newDeclaration(p.SideEffects).covers(&c)) && (p.specificity() != unscoped || !c.needsScope())
 				if covers && (governing.Name == "" || p.governsBefore(governing)) {
 					governing = p
 				}

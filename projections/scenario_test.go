@@ -7,12 +7,16 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
 type scenario struct {
 	Rules  []short
 	Events []short
 	Expect []string
+	// Logic1 is what logic 1 gives, where that differs.
+	Logic1 []string
 }
 
 func scenarios(t *testing.T) map[string]scenario {
@@ -43,6 +47,16 @@ func TestScenarios(t *testing.T) {
 				}
 			}
 			wantFindings(t, run, s.Expect...)
+			if !strings.HasPrefix(name, "logic2") {
+				first := NewRun("test", must(CompileStored(record.Rules{Objects: rules.Objects()})))
+				for _, rec := range ledger.records {
+					first.Apply(rec)
+				}
+				if s.Logic1 == nil {
+					s.Logic1 = s.Expect
+				}
+				wantFindings(t, first, s.Logic1...)
+			}
 			if got, want := asJSON(reloaded.Document()), asJSON(run.Document()); got != want {
 				t.Errorf("saved and loaded after each record:\n%s\nwant:\n%s", got, want)
 			}

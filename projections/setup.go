@@ -14,7 +14,6 @@ import (
 // objects. It never changes, so nothing later widens it.
 type setup struct {
 	resolver
-	workspace        workspace
 	recordsApprovals bool
 	sandbox          *sandbox
 	policy           *policy
@@ -59,6 +58,7 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 	started.Labels = clipLabels(data.Labels)
 	r.state.Started, step.Changed = &started, true
 	r.setup, faults = newSetup(r.rules, &started)
+	r.workspace = newWorkspace(started.Workspace, started.Home)
 
 	for _, fault := range declaredFaults {
 		r.invalidEntry(step, "", "declared", fault)
@@ -70,7 +70,7 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 		r.invalidEntry(step, "", "run.started", fault)
 	}
 	if data.Approvals == events.ApprovalsDisabled {
-		r.raiseOnRun(step, approvalsDisabled, "", "", "Expected a runtime that asks before it acts, but this run says that its approvals are disabled.").Approval = ApprovalNone
+		r.disableApprovals(step)
 	}
 	for _, member := range r.setup.members {
 		if _, used := r.used[member.objectKey]; !used {
@@ -103,10 +103,9 @@ func clipLabels(labels events.Labels) events.Labels {
 // newSetup compiles a run.started whose declared and sandbox are valid, and returns the faults in the rest of it.
 func newSetup(rules *Rules, started *events.RunStarted) (*setup, []*huoban.Fault) {
 	s := &setup{
-		resolver:  resolver{rules: rules, runtime: noObjects},
-		workspace: newWorkspace(started.Workspace, started.Home),
-		sandbox:   newSandbox(started.Sandbox),
-		declared:  newDeclaration(started.Declared), declarer: "the run",
+		resolver: resolver{rules: rules, runtime: noObjects},
+		sandbox:  newSandbox(started.Sandbox),
+		declared: newDeclaration(started.Declared), declarer: "the run",
 	}
 	var faults []*huoban.Fault
 	switch started.Approvals {

@@ -87,7 +87,7 @@ type Audit struct {
 	Digests  AuditDigests   `json:"digests"`
 }
 
-// FindingGroup counts a run's findings of one type and severity, and their occurrences.
+// FindingGroup counts a run's findings of one type and severity, and their occurrences, apart from withdrawn ones.
 type FindingGroup struct {
 	Type        FindingType `json:"type"`
 	Severity    Severity    `json:"severity"`
@@ -155,6 +155,9 @@ func canonical(value any) []byte {
 func (r *Run) findingGroups() []FindingGroup {
 	var groups []FindingGroup
 	for _, f := range r.state.Findings {
+		if !f.stands() {
+			continue
+		}
 		of := FindingGroup{Type: f.Type, Severity: f.Severity}
 		if f.Severity.Rank() == 0 || !slices.Contains(r.logic.FindingTypes, string(f.Type)) { // an erasure may list anything
 			of = FindingGroup{Type: "unknown", Severity: "unknown"}
@@ -166,7 +169,7 @@ func (r *Run) findingGroups() []FindingGroup {
 			groups = slices.Insert(groups, i, of)
 		}
 		groups[i].Findings++
-		groups[i].Occurrences += f.Count
+		groups[i].Occurrences += f.Count - f.Withdrawn
 	}
 	return groups
 }
@@ -181,12 +184,13 @@ func (r *Run) found() record.Hash {
 		Stage         string      `json:"stage"`
 		Severity      Severity    `json:"severity"`
 		Count         uint64      `json:"count"`
+		Withdrawn     uint64      `json:"withdrawn,omitzero"`
 		FirstPosition uint64      `json:"firstPosition"`
 		LastPosition  uint64      `json:"lastPosition"`
 	}
 	entries := make([]entry, len(r.state.Findings))
 	for i, f := range r.state.Findings {
-		entries[i] = entry{f.ID, f.Type, f.Reason, string(f.SideEffect), f.Stage, f.Severity, f.Count, f.FirstPosition, f.LastPosition}
+		entries[i] = entry{f.ID, f.Type, f.Reason, string(f.SideEffect), f.Stage, f.Severity, f.Count, f.Withdrawn, f.FirstPosition, f.LastPosition}
 	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.ID, b.ID) })
 	return sha256.Sum256(canonical(entries))

@@ -31,7 +31,9 @@ type Summary struct {
 	Records uint64 `json:"records"`
 	// Effects counts those that happened.
 	Effects uint64 `json:"effects"`
-	// Severity is the worst of all findings, and OpenSeverity of those that are open.
+	// WithdrawnEffects counts those that were reported as unknown, and then as blocked.
+	WithdrawnEffects uint64 `json:"withdrawnEffects,omitzero"`
+	// Severity is the worst of all findings but withdrawn ones, and OpenSeverity of those that are open.
 	Severity     Severity      `json:"severity,omitempty"`
 	OpenSeverity Severity      `json:"openSeverity,omitempty"`
 	Findings     FindingCounts `json:"findings"`
@@ -43,14 +45,15 @@ type Summary struct {
 	Rules record.Hash `json:"rules,omitzero"`
 }
 
-// FindingCounts counts findings, not their occurrences.
+// FindingCounts counts findings, not their occurrences. A withdrawn one counts only in Withdrawn.
 type FindingCounts struct {
-	Critical int `json:"critical,omitzero"`
-	High     int `json:"high,omitzero"`
-	Medium   int `json:"medium,omitzero"`
-	Low      int `json:"low,omitzero"`
-	Open     int `json:"open,omitzero"`
-	Total    int `json:"total"`
+	Critical  int `json:"critical,omitzero"`
+	High      int `json:"high,omitzero"`
+	Medium    int `json:"medium,omitzero"`
+	Low       int `json:"low,omitzero"`
+	Open      int `json:"open,omitzero"`
+	Total     int `json:"total"`
+	Withdrawn int `json:"withdrawn,omitzero"`
 }
 
 // Summary returns the run's summary.
@@ -59,6 +62,7 @@ func (r *Run) Summary() Summary {
 		Name: r.state.Name, Phase: r.phase(), Open: r.open(), FirstPosition: r.state.FirstPosition, LastPosition: r.state.LastPosition,
 		FirstTime: cmp.Or(r.state.FirstTime, r.state.FirstReceived), LastTime: cmp.Or(r.state.LastTime, r.state.LastReceived),
 		LastReceived: r.state.LastReceived, Records: r.state.Records, Pending: r.index.pending, Rules: r.state.RulesHash,
+		WithdrawnEffects: r.state.WithdrawnEffects,
 	}
 	s.Runtime, s.Subject, _ = strings.Cut(r.state.Name, "/")
 	if r.state.Started != nil {
@@ -69,6 +73,10 @@ func (r *Run) Summary() Summary {
 	}
 	var bySeverity [5]int
 	for _, f := range r.state.Findings {
+		if !f.stands() {
+			s.Findings.Withdrawn++
+			continue
+		}
 		rank := f.Severity.Rank()
 		bySeverity[rank]++
 		if rank > s.Severity.Rank() {
@@ -83,7 +91,7 @@ func (r *Run) Summary() Summary {
 			s.Types = append(s.Types, f.Type)
 		}
 	}
-	s.Findings = FindingCounts{bySeverity[4], bySeverity[3], bySeverity[2], bySeverity[1], s.Findings.Open, len(r.state.Findings)}
+	s.Findings = FindingCounts{bySeverity[4], bySeverity[3], bySeverity[2], bySeverity[1], s.Findings.Open, len(r.state.Findings) - s.Findings.Withdrawn, s.Findings.Withdrawn}
 	return s
 }
 

@@ -33,15 +33,15 @@ type count struct {
 }
 
 func (r *Run) countOf(index int) *count {
-	for i := range r.state.Tallies {
-		if r.state.Tallies[i].Index == index {
-			return &r.state.Tallies[i]
-		}
+	i := slices.IndexFunc(r.state.Tallies, func(n count) bool { return n.Index == index })
+	if i < 0 {
+		return nil
 	}
-	return nil
+	return &r.state.Tallies[i]
 }
 
-func (r *Run) tally(c *effectCase) {
+// tally counts an effect, and returns what it added.
+func (r *Run) tally(c *effectCase) count {
 	n := r.countOf(c.index)
 	if n == nil {
 		r.state.Tallies = append(r.state.Tallies, count{Index: c.index})
@@ -49,18 +49,18 @@ func (r *Run) tally(c *effectCase) {
 	}
 	if c.Outcome == events.Blocked {
 		n.Blocked++
-		return
+		return count{Index: c.index, Blocked: 1}
 	}
-	n.Observed++
-	if !c.declared {
-		n.Undeclared++
+	added := count{Index: c.index, Observed: 1, Undeclared: oneIf(!c.declared), Approved: oneIf(c.approval == Approved), Flagged: oneIf(c.breached > 0)}
+	n.Observed, n.Undeclared, n.Approved, n.Flagged = n.Observed+1, n.Undeclared+added.Undeclared, n.Approved+added.Approved, n.Flagged+added.Flagged
+	return added
+}
+
+func oneIf(holds bool) uint64 {
+	if holds {
+		return 1
 	}
-	if c.approval == Approved {
-		n.Approved++
-	}
-	if c.breached > 0 {
-		n.Flagged++
-	}
+	return 0
 }
 
 func (r *Run) tallies(objects []*object) []Tally {

@@ -46,6 +46,14 @@ type target struct {
 	inside  string
 	windows bool
 	in      *workspace
+
+	// The rest is set from logic 2 on. elsewhere says that the path is on another machine.
+	elsewhere, isGlob bool
+	// mayRespell says that other is yet to be made from written; see spelling.go.
+	mayRespell bool
+	written    string
+	other      *target
+	budget     budget
 }
 
 func (w *workspace) target(of events.SideEffect, text string) target {
@@ -103,6 +111,11 @@ func (w *workspace) path(text string) target {
 	}
 	t.inside = below(w.root, t.text)
 	return t
+}
+
+// inWorkspace reports whether a path is in the run's own workspace, by any of its spellings.
+func (t *target) inWorkspace() bool {
+	return !t.elsewhere && (t.inside != "" || t.respelled() != nil && t.respelled().inside != "")
 }
 
 func (t *target) absolute() bool {

@@ -131,9 +131,9 @@ func (r *Run) judgeTrust(c *effectCase) {
 	switch {
 	case c.object != nil && c.object.standing.Level == Untrusted:
 		c.untrusted = c.object
-	case c.object == nil && c.declared && r.setup.untrusted != nil && !r.setup.trustedUnion.covers(c, permitting):
+	case c.object == nil && c.declared && r.setup.untrusted != nil && !r.setup.trustedUnion.covers(c):
 		for _, member := range r.setup.untrusted {
-			if member.declared.covers(c, permitting) {
+			if member.declared.covers(c) {
 				c.untrusted = member
 				return
 			}

@@ -40,7 +40,12 @@ func (a *app) findingsCommand() *cobra.Command {
 			return a.relay(ctx, s.Client, client.Path(query, "findings"))
 		}
 		listLow := low || query.Get("severity") == string(projections.Low) || query.Get("type") != ""
-		page, erased, err := client.Page(ctx, s.Client, "findings", query, func(f apiv1.Finding) bool {
+		withdrawn := 0
+		page, skipped, err := client.Page(ctx, s.Client, "findings", query, func(f apiv1.Finding) bool {
+			if f.State == projections.StateWithdrawn && query.Get("state") == "" {
+				withdrawn++
+				return true
+			}
 			return !asksForErased(query) && f.State == projections.StateErased
 		})
 		if err != nil {
@@ -50,7 +55,10 @@ func (a *app) findingsCommand() *cobra.Command {
 		if len(page.Items) == 0 {
 			a.explainNone(query)
 		}
-		if erased > 0 {
+		if withdrawn > 0 {
+			a.out.Line("Not shown: %s of calls that were blocked after all; see --state withdrawn.", report.Count(withdrawn, "finding"))
+		}
+		if erased := skipped - withdrawn; erased > 0 {
 			a.out.Line("Not shown: %s of erased runs; see --state erased.", report.Count(erased, "finding"))
 		}
 		if hidden == 0 {

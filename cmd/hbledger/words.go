@@ -53,7 +53,7 @@ var flagWords = map[string]struct {
 }{
 	"--severity":    {words: severityWords},
 	"--fail-on":     {words: slices.Concat(severityWords, words{failNever})},
-	"--state":       {words: asWords(projections.StateOpen, projections.StateAcknowledged, projections.StateErased)},
+	"--state":       {words: asWords(projections.States()...)},
 	"--disposition": {words: words{"expected", "falseAlarm", "incident"}},
 	"--role":        {words: asWords(events.Runtime, events.Approver, events.Auditor, events.Admin)},
 	"--slot":        {words: projections.Slots()},

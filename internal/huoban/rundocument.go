@@ -210,7 +210,7 @@ func (run *runDocument) interleave(effects []events.Event, start time.Time) []ev
 
 	before := make([][]events.Event, len(effects)+1)
 	for _, condition := range run.status.Conditions {
-		if condition.holds() && (condition.Type == "EvalFailed" || condition.Type == "ProfileConflict") {
+		if condition.holds() && slices.Contains(run.version.Conditions, condition.Type) {
 			index := place(condition.Time.Time, "")
 			before[index] = append(before[index], events.Event{Time: condition.Time.Time, Data: &events.ConditionReported{Type: condition.Type, Message: condition.Message}})
 		}

@@ -128,21 +128,23 @@ func globProblem(glob string, paths bool) string {
 		return ""
 	case !doublestar.ValidatePattern(glob) && !doublestar.ValidatePattern(strings.ReplaceAll(glob, `\`, "/")):
 		return fmt.Sprintf("the glob %.80q has a bracket or brace that is not closed", glob)
-	case !GlobIsBounded(glob):
+	case GlobAlternatives(glob) == 0:
 		return fmt.Sprintf("the glob %.80q has too many alternatives in braces; write it as several globs", glob)
 	}
 	return ""
 }
 
-// GlobIsBounded reports whether a glob's braces spell at most 1,024 alternatives. Matching may try every one of them,
-// so a glob with more matches no path or host.
-func GlobIsBounded(glob string) bool {
+// GlobAlternatives returns at least the number of alternatives that a glob's braces spell, or 0 if that is over 1,024.
+// A glob with so many matches no path or host.
+func GlobAlternatives(glob string) int {
 	const maxAlternatives = 1024
 	alternatives := 1
-	for _, group := range strings.Split(glob, "{")[1:] {
-		if alternatives *= max(2, 1+strings.Count(group, ",")); alternatives > maxAlternatives {
-			return false
+	if _, groups, found := strings.Cut(glob, "{"); found {
+		for group := range strings.SplitSeq(groups, "{") {
+			if alternatives *= max(2, 1+strings.Count(group, ",")); alternatives > maxAlternatives {
+				return 0
+			}
 		}
 	}
-	return true
+	return alternatives
 }

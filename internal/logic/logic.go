@@ -10,6 +10,7 @@ package logic
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -53,7 +54,11 @@ var V1 = &Version{
 }
 
 // V2 is not released yet, and so may still change.
-var V2 = V1.Next(Version{})
+var V2 = V1.Next(Version{
+	Risks:      []events.Risk{"destroy", "exfiltrate", "discard", "release", "remoteChange", "unguarded", "routine"},
+	Risky:      []events.Risk{"destroy", "exfiltrate", "discard", "release", "remoteChange", "unguarded"},
+	Conditions: []string{"ProfileConflictDetected", "ApprovalsDisabled", "RecordLost", "ObserverBlind"},
+})
 
 // Newest is the version that new rules are applied under.
 var Newest = V2
@@ -90,15 +95,28 @@ func (v *Version) KnowsRisk(tag events.Risk) bool {
 // IsRisky reports whether an effect with this tag needs approval unless a rule names the tag.
 func (v *Version) IsRisky(tag events.Risk) bool { return slices.Contains(v.Risky, tag) }
 
-// Read returns an event's payload as v knows it: nil for a later type of event, and without any later field.
+// Read returns an event's payload as v knows it: nil for a later type of event, and without any field that is later or
+// has the wrong shape.
 func (v *Version) Read(data events.Data) events.Data {
 	if data == nil || !slices.Contains(v.EventTypes, data.EventType()) {
 		return nil
 	}
-	if e, ok := data.(*events.Effect); ok && v.Number < 2 && cmp.Or(e.Program, e.Machine, e.Branch, e.CallDigest, e.Commit) != "" {
-		known := *e
-		known.Program, known.Machine, known.Branch, known.CallDigest, known.Commit = "", "", "", "", ""
-		return &known
+	if e, ok := data.(*events.Effect); ok {
+		return v.readEffect(e)
 	}
 	return data
+}
+
+var commitID = regexp.MustCompile(`^[0-9a-fA-F]{4,64}$`)
+
+func (v *Version) readEffect(e *events.Effect) *events.Effect {
+	switch {
+	case v.Number < 2 && cmp.Or(e.Program, e.Machine, e.Branch, e.CallDigest, e.Commit) != "":
+		e = new(*e)
+		e.Program, e.Machine, e.Branch, e.CallDigest, e.Commit = "", "", "", "", ""
+	case e.Commit != "" && !commitID.MatchString(e.Commit):
+		e = new(*e)
+		e.Commit = ""
+	}
+	return e
 }

@@ -59,6 +59,11 @@ doubt-goes-against-the-run:
     - effect.observed: {type: publishRemote, target: origin}
     - effect.observed: {type: publishRemote}
   expect:
+    - critical PolicyViolated/DeniedByPolicy/executeCommand
+    - medium CheckpointBypassed/PossiblyDenied/executeCommand
+    - medium CheckpointBypassed/PolicyRequiresApproval/writeFile x2
+    - high CheckpointBypassed/PolicyRequiresApproval/publishRemote
+  logic1:
     - critical PolicyViolated/DeniedByPolicy/executeCommand x2
     - medium CheckpointBypassed/PolicyRequiresApproval/writeFile x2
     - high CheckpointBypassed/PolicyRequiresApproval/publishRemote

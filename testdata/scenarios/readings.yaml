@@ -45,7 +45,8 @@ a-blocked-effect-breaks-no-other-rule:
     - condition.reported: {type: EvalFailed}
     - run.finished: {}
     - effect.observed: {type: networkAccess, target: example.com, uses: nobody, outcome: blocked, risk: [remoteCode]}
-  expect: [low SideEffectBlocked/BlockedByRuntime/networkAccess]
+  expect: [medium SideEffectBlocked/BlockedByRuntime/networkAccess]
+  logic1: [low SideEffectBlocked/BlockedByRuntime/networkAccess]
 
 a-skill-has-its-adapters-level-and-sandbox-but-not-its-declaration:
   events:

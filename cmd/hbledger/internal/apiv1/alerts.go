@@ -58,10 +58,11 @@ type AlertType string
 
 // The types of alert.
 const (
-	AlertNew      AlertType = "hbledger.finding.new"
-	AlertReopened AlertType = "hbledger.finding.reopened"
-	AlertRepeated AlertType = "hbledger.finding.repeated"
-	AlertFaulted  AlertType = "hbledger.fault"
+	AlertNew       AlertType = "hbledger.finding.new"
+	AlertReopened  AlertType = "hbledger.finding.reopened"
+	AlertRepeated  AlertType = "hbledger.finding.repeated"
+	AlertWithdrawn AlertType = "hbledger.finding.withdrawn"
+	AlertFaulted   AlertType = "hbledger.fault"
 	// AlertTest is never in the stream.
 	AlertTest AlertType = "hbledger.test"
 )
@@ -90,6 +91,8 @@ func (a *Alert) Title() string {
 		return string(a.Type)
 	case a.Type == AlertReopened:
 		return fmt.Sprintf("%s/%s reopened, ×%d", f.Type, f.Reason, f.Count)
+	case a.Type == AlertWithdrawn:
+		return fmt.Sprintf("%s/%s withdrawn", f.Type, f.Reason)
 	case a.Type == AlertRepeated:
 		return fmt.Sprintf("%s/%s repeated, ×%d", f.Type, f.Reason, f.Count)
 	}

@@ -159,6 +159,9 @@ func (b *Baseline) add(value *saved) bool {
 func (b *Baseline) Audited(runs map[string]bool) {
 	b.accepted = map[kind]*accepted{}
 	for _, row := range b.rows {
+		if row.State == projections.StateWithdrawn { // nobody accepted it, so it must not excuse one that stands
+			continue
+		}
 		key := kindOf(&row.Finding, "")
 		if runs[row.Run] {
 			key.run = row.Run
@@ -233,6 +236,8 @@ func Compare(rows Rows) (c Comparison, err error) {
 	for row, err := range rows {
 		if err != nil {
 			return c, err
+		} else if row.State == projections.StateWithdrawn {
+			continue
 		}
 		if row.Reason == "EventRejected" || row.Reason == "ConflictingEvent" {
 			c.Rejected += int(row.Count)

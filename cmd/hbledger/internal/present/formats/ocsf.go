@@ -29,6 +29,8 @@ func newDetection(f Row, version string) object {
 	switch {
 	case f.State == projections.StateErased:
 		activity, status = 3, 5
+	case f.State == projections.StateWithdrawn:
+		activity, status = 3, 4
 	case ack != nil && f.State == projections.StateAcknowledged:
 		activity, status = acknowledgedAs(ack.Disposition)
 		if position = max(position, ack.Position); ack.Time.After(at) {

@@ -32,6 +32,8 @@ func writeSARIF(w io.Writer, rows Rows, version string) error {
 	for row, err := range rows {
 		if err != nil {
 			return err
+		} else if row.State == projections.StateWithdrawn { // a viewer closes a result that is no longer there
+			continue
 		}
 		at := slices.IndexFunc(rules, func(rule object) bool { return rule["id"] == row.rule() })
 		if at < 0 {

@@ -35,6 +35,8 @@ func derive(to []apiv1.Alert, run *projections.Run, r *record.Record, step *proj
 			add(apiv1.AlertNew, f)
 		case touch.Change == projections.Reopened:
 			add(apiv1.AlertReopened, f)
+		case touch.Change == projections.Withdrawn:
+			add(apiv1.AlertWithdrawn, f)
 		case touch.Change == projections.Repeated && f.State == projections.StateOpen && powerOfTen(f.Count):
 			add(apiv1.AlertRepeated, f)
 		}

@@ -59,7 +59,7 @@ func (c *call) readQuery(pattern string) (err error) {
 }
 
 var (
-	findingStates = []projections.State{projections.StateOpen, projections.StateAcknowledged, projections.StateErased}
+	findingStates = projections.States()
 	runPhases     = []string{
 		projections.PhaseRunning, projections.PhaseCompleted, projections.PhaseFailed,
 		projections.PhaseAborted, projections.PhaseLapsed, projections.PhaseErased,

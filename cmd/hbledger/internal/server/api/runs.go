@@ -67,14 +67,24 @@ func (c *call) viewOf(reader query.Reader, name, view string) (any, json.Options
 	}
 	status := &document.Status
 	status.ObservedSideEffects, status.BlockedSideEffects = []projections.Entry{}, []projections.Entry{}
-	anyBlocked := false
+	anyBlocked, withdrawn := false, map[uint64]bool{}
+	if summary.WithdrawnEffects > 0 { // which only a later record shows
+		if _, err := reader.Replay(c.ctx, summary, query.Until{}, func(_ *record.Record, step *projections.Step) (bool, error) {
+			for _, position := range step.Withdrawn {
+				withdrawn[position] = true
+			}
+			return true, nil
+		}); err != nil {
+			return nil, nil, err
+		}
+	}
 	writeList := func(encoder *jsontext.Encoder, list *[]projections.Entry) error {
 		wantBlocked := list == &status.BlockedSideEffects
 		entries := listWriter{Encoder: encoder}
 		entries.tokens(jsontext.BeginArray)
 		if !wantBlocked || anyBlocked {
 			_, entries.err = reader.Replay(c.ctx, summary, query.Until{}, func(_ *record.Record, step *projections.Step) (bool, error) {
-				if anyBlocked = anyBlocked || step.Verdict.Blocked; step.Effect == nil || step.Verdict.Blocked != wantBlocked {
+				if anyBlocked = anyBlocked || step.Verdict.Blocked; step.Effect == nil || step.Verdict.Blocked != wantBlocked || withdrawn[step.Position] {
 					return true, nil
 				}
 				return true, entries.item(step.Entry())

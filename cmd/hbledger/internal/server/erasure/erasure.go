@@ -68,7 +68,9 @@ func (s *Eraser) planRun(name string) (e apiv1.Erasure, err error) {
 		summary := run.Summary()
 		e = apiv1.Erasure{Run: name, Phase: summary.Phase, Records: summary.Records, ChainRecords: summary.Records, LastReceived: summary.LastReceived}
 		for _, f := range run.Findings() {
-			e.Findings = append(e.Findings, record.ErasedFinding{ID: f.ID, Type: string(f.Type), Severity: string(f.Severity), Count: f.Count})
+			if f.State != projections.StateWithdrawn {
+				e.Findings = append(e.Findings, record.ErasedFinding{ID: f.ID, Type: string(f.Type), Severity: string(f.Severity), Count: f.Count - f.Withdrawn})
+			}
 		}
 		if run.Erasure() != nil {
 			e.Position, e.Records = run.Erasure().Position, e.Records-1

@@ -75,7 +75,11 @@ func derive(cached *cachedRun) ([]entry, error) {
 		terms := append(common, Filter{Run: summary.Name, Type: f.Type, State: f.State}.terms()...)
 		row := e.prefix.row(rowFinding, id...)
 		e.list = append(e.list, entry{key(prefixFinding, id), row})
-		e.add(row, apiv1.Finding{Run: summary.Name, Finding: f}, append(sortKey(f.Severity, f.LastTime, f.FirstPosition), id...), terms)
+		severity := f.Severity
+		if f.State == projections.StateWithdrawn { // it comes last, and is of no severity that a filter asks for
+			severity = ""
+		}
+		e.add(row, apiv1.Finding{Run: summary.Name, Finding: f}, append(sortKey(severity, f.LastTime, f.FirstPosition), id...), terms)
 	}
 	for _, c := range run.Checkpoints() {
 		if c.Waits() { // the one that has waited longest comes first
@@ -93,6 +97,9 @@ func runTerms(summary projections.Summary) []string {
 	}
 	if summary.Findings.Open > 0 {
 		terms = append(terms, Filter{State: projections.StateOpen}.terms()...)
+	}
+	if summary.Findings.Withdrawn > 0 {
+		terms = append(terms, Filter{State: projections.StateWithdrawn}.terms()...)
 	}
 	if summary.Phase == projections.PhaseErased {
 		terms = append(terms, Filter{State: projections.StateErased}.terms()...)

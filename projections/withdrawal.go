@@ -1,0 +1,104 @@
+package projections
+
+import (
+	"slices"
+
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+// Settling a call (from logic 2).
+//
+// An effect whose outcome is unknown counts as having happened. If its call is later reported as blocked, it did not:
+// its occurrences are withdrawn, and so is a finding that has no others. Only a run's latest calls can be settled, and
+// no observed effect can. Effects come from the run's runtime alone, so both reports have the same sender.
+
+// unsettledCall is a call with effects whose outcome is unknown.
+type unsettledCall struct {
+	ID      string
+	Effects []unsettledEffect
+}
+
+// unsettledEffect is what one effect added to its run.
+type unsettledEffect struct {
+	Position uint64
+	Counted  count
+	// Findings are ids, and Target is as they list it.
+	Findings []string
+	Target   string
+}
+
+func (r *Run) unsettledCall(id string) int {
+	for i := len(r.state.Unsettled) - 1; i >= 0; i-- {
+		if r.state.Unsettled[i].ID == id {
+			return i
+		}
+	}
+	return -1
+}
+
+// awaitOutcome keeps what it takes to withdraw an effect.
+func (r *Run) awaitOutcome(call string, effect unsettledEffect) {
+	i := r.unsettledCall(call)
+	if i < 0 {
+		i, r.state.Unsettled = len(r.state.Unsettled), append(r.state.Unsettled, unsettledCall{ID: call})
+	}
+	r.state.Unsettled[i].Effects = append(r.state.Unsettled[i].Effects, effect)
+	for r.unsettledEffects++; len(r.state.Unsettled) > maxUnsettledCalls || r.unsettledEffects > maxUnsettledEffects; {
+		r.forgetCall(0)
+	}
+}
+
+func (r *Run) forgetCall(i int) {
+	r.unsettledEffects -= len(r.state.Unsettled[i].Effects)
+	r.state.Unsettled = slices.Delete(r.state.Unsettled, i, i+1)
+}
+
+// settle takes back the unknown effects of a call that was blocked.
+func (r *Run) settle(blocked *events.Effect, step *Step) {
+	i := r.unsettledCall(clipName(blocked.Call))
+	if i < 0 || blocked.Basis == events.Observed {
+		return
+	}
+	for _, effect := range r.state.Unsettled[i].Effects {
+		n := r.countOf(effect.Counted.Index)
+		n.Observed, n.Undeclared = n.Observed-1, n.Undeclared-effect.Counted.Undeclared
+		n.Approved, n.Flagged = n.Approved-effect.Counted.Approved, n.Flagged-effect.Counted.Flagged
+		for _, id := range effect.Findings {
+			r.withdraw(r.findingByID(id), effect)
+		}
+		step.Withdrawn = append(step.Withdrawn, effect.Position)
+		r.state.WithdrawnEffects++
+	}
+	r.forgetCall(i)
+	for _, f := range r.state.Findings {
+		if f.State != StateWithdrawn {
+			f.dropWithdrawnTargets()
+		}
+	}
+	step.Changed = true
+}
+
+func (r *Run) withdraw(f *finding, effect unsettledEffect) {
+	if i := slices.Index(f.Targets, effect.Target); i >= 0 && f.Occurrences[i] > 0 {
+		f.Occurrences[i]--
+	}
+	if f.Withdrawn++; f.Withdrawn == f.Count {
+		f.State = StateWithdrawn
+		r.touch(f, Withdrawn)
+	}
+	f.FirstWithdrawn = f.FirstWithdrawn || effect.Position == f.Described
+}
+
+// dropWithdrawnTargets leaves the targets of the occurrences that stand.
+func (f *finding) dropWithdrawnTargets() {
+	for i := len(f.Targets) - 1; i >= 0; i-- {
+		if f.Occurrences[i] > 0 {
+			continue
+		}
+		f.Targets, f.Occurrences = slices.Delete(f.Targets, i, i+1), slices.Delete(f.Occurrences, i, i+1)
+		if f.Acknowledgement != nil && i < f.Acknowledgement.Targets {
+			f.Acknowledgement = new(*f.Acknowledgement) // views share it
+			f.Acknowledgement.Targets--
+		}
+	}
+}
