@@ -19,7 +19,7 @@ type feeder struct {
 
 func newFeeder(rules *Rules) *feeder {
 	return &feeder{NewRun("test", rules), record.Record{
-		Leaf: record.Leaf{Kind: record.KindEvent, Received: noon.UnixNano()}, Body: record.Body{Sender: runtime}, Run: runName,
+		Leaf: record.Leaf{Kind: record.KindEvent, Received: noon.UnixNano()}, Body: record.Body{Sender: agent}, Run: runName,
 		Event: events.Event{Source: "test", Time: noon},
 	}}
 }

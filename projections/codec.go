@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -14,6 +15,8 @@ type codec struct {
 	reading bool
 	out     []byte
 	in      string
+	// copyText keeps a short text from holding on to all of a long input.
+	copyText bool
 	// damaged says that reading met something that writing never gives. All later values are then zero.
 	damaged bool
 }
@@ -73,7 +76,9 @@ func (c *codec) text(values ...*string) {
 
 func codeText[T ~string](c *codec, value *T) {
 	if n := c.length(len(*value)); c.reading {
-		*value, c.in = T(c.in[:n]), c.in[n:]
+		if *value, c.in = T(c.in[:n]), c.in[n:]; c.copyText {
+			*value = T(strings.Clone(string(*value)))
+		}
 	} else {
 		c.out = append(c.out, *value...)
 	}

@@ -59,6 +59,19 @@ func union(list []*object) *declaration {
 	return newDeclaration(entries)
 }
 
+// weight is roughly the bytes that the declaration takes.
+func (d *declaration) weight() (bytes int) {
+	if d == nil {
+		return 0
+	}
+	for _, globs := range d.globs {
+		for _, g := range globs {
+			bytes += g.weight()
+		}
+	}
+	return bytes + 64*len(d.entries)
+}
+
 func (d *declaration) lists(index int) bool { return d != nil && d.types&(1<<index) != 0 }
 
 func (d *declaration) match(c *effectCase, reading globReading) match {

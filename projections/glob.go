@@ -144,7 +144,7 @@ func (g *glob) match(t *target, reading globReading) match {
 func (g *pathGlob) matchPath(t *target, reading globReading, b *budget) match {
 	switch g.base {
 	case inHome:
-		return g.matchIn(t.in.home, t.inHome(), t, b)
+		return g.matchIn(t.in.home, t.inHome(), t, reading, b)
 	case inRoot:
 		name := t.whole()
 		if t.windows && volume(g.text) == "" { // "/tmp/**" is on the workspace's drive, or in doubt on any
@@ -152,9 +152,9 @@ func (g *pathGlob) matchPath(t *target, reading globReading, b *budget) match {
 				name = name[len(drive):]
 			}
 		}
-		return g.matchIn("", name, t, b)
+		return g.matchIn("", name, t, reading, b)
 	}
-	best := g.matchIn(t.in.root, t.inside, t, b)
+	best := g.matchIn(t.in.root, t.inside, t, reading, b)
 	if best == fullMatch || reading == permitting || !strings.HasPrefix(g.text, "**/") {
 		return best
 	}
@@ -162,25 +162,29 @@ func (g *pathGlob) matchPath(t *target, reading globReading, b *budget) match {
 	if t.whole() == "" {
 		return best
 	}
-	return max(best, g.matchName(strings.TrimLeft(t.whole(), "/"), t, b))
+	return max(best, g.matchName(strings.TrimLeft(t.whole(), "/"), t, reading, b))
 }
 
 // matchIn matches the target's name relative to a folder, which is empty if the target is not in that folder.
-func (g *pathGlob) matchIn(folder, name string, t *target, b *budget) match {
+func (g *pathGlob) matchIn(folder, name string, t *target, reading globReading, b *budget) match {
 	switch {
 	case name != "":
-		return g.matchName(name, t, b)
-	case t.isGlob && folder != "" && t.absolute(): // "/srv/*/a" reaches into /srv/app
+		return g.matchName(name, t, reading, b)
+	case reading == restricting && t.isGlob && folder != "" && t.absolute(): // "/srv/*/a" reaches into /srv/app
 		return min(mayMatch, g.below(folder).compare(t.text, b))
 	}
 	return noMatch
 }
 
-func (g *pathGlob) matchName(name string, t *target, b *budget) match {
+func (g *pathGlob) matchName(name string, t *target, reading globReading, b *budget) match {
 	asWritten := g.match(name, b)
 	// A name such as app/[id].ts may be no glob at all, and a rule that escapes its brackets means just that name.
 	if !t.isGlob || asWritten == fullMatch && strings.Contains(g.text, `\`) {
 		return asWritten
+	}
+	// A glob of stars and question marks matches its own text, so whatever contains it does too.
+	if asWritten == noMatch && reading == permitting && !strings.ContainsAny(name, `[{\`) {
+		return noMatch
 	}
 	return max(min(asWritten, mayMatch), g.compare(name, b))
 }

@@ -32,8 +32,8 @@ func must[T any](value T, err error) T {
 const runName = "agent/run"
 
 var (
-	noon    = time.Date(2026, 6, 23, 12, 0, 0, 0, time.UTC)
-	runtime = events.Sender{Name: "agent", Role: events.Runtime}
+	noon  = time.Date(2026, 6, 23, 12, 0, 0, 0, time.UTC)
+	agent = events.Sender{Name: "agent", Role: events.Runtime}
 )
 
 // short is an event or an object in the shorthand of testdata/scenarios.
@@ -78,7 +78,7 @@ type testLedger struct {
 func (l *testLedger) add(event short) *record.Record {
 	l.sent++
 	n := l.sent
-	sender, subject := runtime, "run"
+	sender, subject := agent, "run"
 	full := short{"specversion": "1.0", "id": fmt.Sprint("e", n), "source": "test", "seq": n, "time": noon.Add(time.Duration(n) * time.Second)}
 	if role, given := event["as"].(string); given {
 		sender, subject, full["seq"] = events.Sender{Name: "the-" + role, Role: events.Role(role)}, runName, nil

@@ -26,6 +26,7 @@ type Rules struct {
 	keys    []*rulesKey
 	// unstarted is the setup of a run that has no run.started.
 	unstarted *setup
+	cache     *setupCache
 }
 
 var noRules, _ = compile(nil, logic.V1)
@@ -93,7 +94,7 @@ func CompileObjects(raw []json.RawMessage) (*Rules, error) {
 }
 
 func compile(objects []huoban.Object, version *logic.Version) (*Rules, []*huoban.Fault) {
-	rules := &Rules{logic: version, catalog: &catalog{byOperator: true}}
+	rules := &Rules{logic: version, cache: new(setupCache), catalog: &catalog{byOperator: true}}
 	var faults []*huoban.Fault
 	for _, written := range objects {
 		rules.objects = append(rules.objects, written.JSON)

@@ -10,7 +10,7 @@ import (
 func judgeDocument(text string) *Run {
 	run := startRun(nil)
 	for _, event := range must(huoban.RunEvents(must(huoban.ReadObjects(strings.NewReader(text))))) {
-		run.Apply(run.admit(runtime, must(event.MarshalJSON())))
+		run.Apply(run.admit(agent, must(event.MarshalJSON())))
 	}
 	return run.Run
 }

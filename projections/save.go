@@ -23,7 +23,7 @@ func (r *Run) MarshalBinary() ([]byte, error) {
 
 // LoadRun continues a run that was saved. rules must be those that it was made with. It does not keep saved.
 func LoadRun(saved []byte, rules *Rules) (*Run, error) {
-	r, c := NewRun("", rules), codec{reading: true, in: string(saved)}
+	r, c := NewRun("", rules), codec{reading: true, in: string(saved), copyText: len(saved) > 4096}
 	var logic uint64
 	if c.number(&logic); logic != r.Logic() && !c.damaged {
 		return nil, fmt.Errorf("%w, %d", errOtherLogic, logic)
@@ -38,8 +38,7 @@ func LoadRun(saved []byte, rules *Rules) (*Run, error) {
 // derive makes again what is not saved.
 func (r *Run) derive() {
 	if r.state.Started != nil {
-		r.setup, _ = newSetup(r.rules, r.state.Started) // its faults were raised when the run started
-		r.workspace = newWorkspace(r.state.Started.Workspace, r.state.Started.Home)
+		r.compileStart()
 	}
 	for _, f := range r.state.Findings {
 		if f.Reason != "" {
@@ -75,9 +74,14 @@ func (r *Run) impossible() bool {
 	})
 }
 
-// Weight returns roughly how many bytes the run takes in memory, apart from its rules. It takes constant time.
+// Weight returns roughly how many bytes the run takes in memory, apart from its rules and [Run.SharedWeight]. It takes
+// constant time.
 func (r *Run) Weight() int {
-	return 1024 + r.setup.weight + r.index.weight + r.targetBytes + 256*r.unsettledEffects +
+	weight := 1024 + len(r.workspace.root) + len(r.workspace.home)
+	if started := r.state.Started; started != nil {
+		weight += len(started.Workspace) + len(started.Home) + 128*len(started.Labels)
+	}
+	return weight + r.index.weight + r.targetBytes + 256*r.unsettledEffects +
 		640*len(r.state.Findings) + 128*len(r.state.Stages) + 256*len(r.state.Sources) + 384*(len(r.state.Artifacts)+len(r.state.Signed))
 }
 

@@ -11,7 +11,7 @@ import (
 )
 
 // setup is what a run is judged by, beside the operator's policy: its first run.started, joined with the operator's
-// objects. It never changes, so nothing later widens it.
+// objects. It never changes, so nothing later widens it, and runs can share it.
 type setup struct {
 	resolver
 	recordsApprovals bool
@@ -32,6 +32,9 @@ type setup struct {
 	untrusted    []*object
 	trustedUnion *declaration
 
+	// source is the part of run.started that the setup was compiled from, and faults are those in its objects and approvals.
+	source *events.RunStarted
+	faults []*huoban.Fault
 	weight int // roughly, in bytes
 }
 
@@ -51,14 +54,13 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 		return
 	}
 	started := *data
-	var declaredFaults, sandboxFaults, faults []*huoban.Fault
+	var declaredFaults, sandboxFaults []*huoban.Fault
 	started.Declared, declaredFaults = huoban.ValidDeclarations(data.Declared, r.logic)
 	started.Sandbox, sandboxFaults = huoban.ValidSandbox(data.Sandbox, r.logic)
 	started.Actor, started.Parent = events.Who(clipName(data.Actor)), events.Ref(clip(string(data.Parent), 2048))
 	started.Labels = clipLabels(data.Labels)
 	r.state.Started, step.Changed = &started, true
-	r.setup, faults = newSetup(r.rules, &started)
-	r.workspace = newWorkspace(started.Workspace, started.Home)
+	r.compileStart()
 
 	for _, fault := range declaredFaults {
 		r.invalidEntry(step, "", "declared", fault)
@@ -66,7 +68,7 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 	for _, fault := range sandboxFaults {
 		r.invalidEntry(step, "", "sandbox", fault)
 	}
-	for _, fault := range faults {
+	for _, fault := range r.setup.faults {
 		r.invalidEntry(step, "", "run.started", fault)
 	}
 	if data.Approvals == events.ApprovalsDisabled {
@@ -77,6 +79,10 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 			r.checkClaims(member, step)
 		}
 	}
+}
+
+func (r *Run) compileStart() {
+	r.setup, r.workspace = r.rules.setupFor(r.state.Started), newWorkspace(r.state.Started.Workspace, r.state.Started.Home)
 }
 
 func (r *Run) invalidEntry(step *Step, stage, where string, fault *huoban.Fault) {
@@ -100,33 +106,35 @@ func clipLabels(labels events.Labels) events.Labels {
 	return clipped
 }
 
-// newSetup compiles a run.started whose declared and sandbox are valid, and returns the faults in the rest of it.
-func newSetup(rules *Rules, started *events.RunStarted) (*setup, []*huoban.Fault) {
+// newSetup compiles a run.started whose declared and sandbox are valid.
+func newSetup(rules *Rules, started *events.RunStarted) *setup {
 	s := &setup{
 		resolver: resolver{rules: rules, runtime: noObjects},
 		sandbox:  newSandbox(started.Sandbox),
-		declared: newDeclaration(started.Declared), declarer: "the run",
+		declared: newDeclaration(started.Declared), declarer: "the run", source: started,
 	}
-	var faults []*huoban.Fault
 	switch started.Approvals {
 	case events.ApprovalsUnrecorded, events.ApprovalsDisabled:
 	case events.ApprovalsRecorded, "":
 		s.recordsApprovals = true
 	default:
 		s.recordsApprovals = true
-		faults = append(faults, &huoban.Fault{Message: "approvals must be recorded, unrecorded or disabled, not " + quote(started.Approvals)})
+		s.faults = append(s.faults, &huoban.Fault{Message: "approvals must be recorded, unrecorded or disabled, not " + quote(started.Approvals)})
 	}
-	s.weight = 512 + len(started.Workspace) + len(started.Home) + 128*len(started.Labels)
-	for _, entry := range started.Declared {
-		s.weight += 64 + 400*len(entry.Targets)
+	if len(started.Objects) > 0 {
+		s.faults = append(s.faults, s.readObjects(started)...)
 	}
+	s.weight = 512 + 256*len(s.faults) + s.declared.weight() + s.trustedUnion.weight()
 	for _, raw := range started.Objects {
 		s.weight += 512 + 6*len(raw)
 	}
-	if len(started.Objects) > 0 {
-		faults = append(faults, s.readObjects(started)...)
+	for _, member := range s.members {
+		s.weight += member.declared.weight()
 	}
-	return s, faults
+	for _, confinement := range started.Sandbox {
+		s.weight += 400 * len(confinement.Allow)
+	}
+	return s
 }
 
 var noObjects = new(catalog)

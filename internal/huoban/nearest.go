@@ -7,6 +7,9 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
+// maxSuggestions is how many faults in one list get a search for the word that was meant.
+const maxSuggestions = 64
+
 // unknownWord says that word is no known what, and which of words was probably meant.
 func unknownWord[T ~string](what string, word T, words []T) string {
 	message := fmt.Sprintf("unknown %s %.64q", what, word)
@@ -27,9 +30,10 @@ func nearest[T ~string](word T, words []T) (meant T, near bool) {
 	given := plain(word)
 	bestScore, bestEdits := 0, 0
 	for i, candidate := range words[:min(len(words), most)] {
-		edits := editDistance(given, plain(candidate))
+		known := plain(candidate)
+		edits := editDistance(given, known)
 		score := 2 * edits
-		if len(given) >= 3 && strings.Contains(plain(candidate), given) { // "publish" for publishRemote
+		if len(given) >= 3 && strings.Contains(known, given) { // "publish" for publishRemote
 			score = min(score, 3)
 		}
 		if i == 0 || score < bestScore {
@@ -51,7 +55,9 @@ func misspells(key, known string) bool {
 
 // editDistance counts the insertions, deletions, substitutions and swaps of neighbours that turn a into b.
 func editDistance(a, b string) int {
-	before, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
+	n := len(b) + 1
+	cells := append(make([]int, 0, 128), make([]int, 3*n)...) // which stays on the stack for words
+	before, previous, row := cells[:n], cells[n:2*n], cells[2*n:3*n]
 	for j := range previous {
 		previous[j] = j
 	}

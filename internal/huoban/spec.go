@@ -72,6 +72,9 @@ func (s *FlowSpec) check(r *specReader, pointer string) {
 	}
 	for i, checkpoint := range s.Checkpoints {
 		if !known[checkpoint.After] || checkpoint.After == "" {
+			if len(r.faults) >= maxSuggestions {
+				ids = nil
+			}
 			r.fault(fmt.Sprintf("%s/checkpoints/%d/after", pointer, i), unknownWord("stage", checkpoint.After, ids))
 			s.Checkpoints[i] = FlowCheckpoint{Required: new(false)}
 		}

@@ -18,13 +18,13 @@ import (
 // ValidDeclarations returns the entries that have force, and a fault for each of the others. Only a nil list stays nil: one
 // whose entries are all faulty declares nothing.
 func ValidDeclarations(l events.Declarations, version *logic.Version) (events.Declarations, []*Fault) {
-	if !slices.ContainsFunc(l, func(d events.Declaration) bool { return entryFault(d, version) != nil }) {
+	if !slices.ContainsFunc(l, func(d events.Declaration) bool { return entryFault(d, version, false) != nil }) {
 		return l, nil
 	}
 	valid := events.Declarations{}
 	var faults []*Fault
 	for i, entry := range l {
-		if fault := entryFault(entry, version); fault != nil {
+		if fault := entryFault(entry, version, len(faults) < maxSuggestions); fault != nil {
 			fault.Pointer = "/" + strconv.Itoa(i) + fault.Pointer
 			faults = append(faults, fault)
 		} else {
@@ -34,7 +34,7 @@ func ValidDeclarations(l events.Declarations, version *logic.Version) (events.De
 	return valid, faults
 }
 
-func entryFault(d events.Declaration, version *logic.Version) *Fault {
+func entryFault(d events.Declaration, version *logic.Version, suggest bool) *Fault {
 	if d.Type == "" {
 		written, _ := d.MarshalJSON() // which gives back an entry that could not be read
 		if fault := unknownKey(written, "type", "targets"); fault != nil {
@@ -42,8 +42,11 @@ func entryFault(d events.Declaration, version *logic.Version) *Fault {
 		}
 		return &Fault{Message: fmt.Sprintf("cannot read %.80s: expected a list whose entries are each a side effect or {type, targets: [globs]}", written)}
 	}
-	if !slices.Contains(version.SideEffects, d.Type) {
-		return &Fault{Message: unknownWord("side effect", d.Type, version.SideEffects)}
+	if words := version.SideEffects; !slices.Contains(words, d.Type) {
+		if !suggest {
+			words = nil
+		}
+		return &Fault{Message: unknownWord("side effect", d.Type, words)}
 	}
 	for i, glob := range d.Targets {
 		if problem := globProblem(glob, d.Type.OnFile()); problem != "" {

@@ -24,6 +24,8 @@ type cache struct {
 	runs    map[record.Hash]*cachedRun
 	unsaved []*cachedRun
 	weight  int
+	// sharers counts the runs that share each compiled declaration, whose weight counts once.
+	sharers map[any]int
 }
 
 type cachedRun struct {
@@ -32,13 +34,40 @@ type cachedRun struct {
 	rules   record.Hash
 	run     *projections.Run
 	weight  int
+	shared  sharedPart
 	last    uint64 // the position of its latest record
 	idle    int
 	unsaved bool
 	stored  bool // whether the database has an earlier state of it
 }
 
+// sharedPart is what [projections.Run.SharedWeight] returns.
+type sharedPart struct {
+	key    any
+	weight int
+}
+
+// share makes part the one that a run holds. The zero part is none.
+func (c *cache) share(cached *cachedRun, part sharedPart) {
+	if cached.shared == part {
+		return
+	}
+	if old := cached.shared; old.key != nil {
+		if c.sharers[old.key]--; c.sharers[old.key] == 0 {
+			delete(c.sharers, old.key)
+			c.weight -= old.weight
+		}
+	}
+	if cached.shared = part; part.key != nil {
+		if c.sharers[part.key]++; c.sharers[part.key] == 1 {
+			c.weight += part.weight
+		}
+	}
+}
+
 func (c *cache) touch(cached *cachedRun, position uint64) {
+	key, bytes := cached.run.SharedWeight()
+	c.share(cached, sharedPart{key, bytes})
 	weight := cached.run.Weight()
 	c.weight += weight - cached.weight
 	cached.weight, cached.last, cached.idle = weight, position, 0
@@ -50,6 +79,7 @@ func (c *cache) touch(cached *cachedRun, position uint64) {
 func (c *cache) drop(cached *cachedRun) {
 	delete(c.runs, cached.key)
 	c.weight -= cached.weight
+	c.share(cached, sharedPart{})
 }
 
 // runOf returns the run that r belongs to, from memory, from the database, or new.
@@ -67,7 +97,7 @@ func (s *Store) runOf(r *record.Record) (cached *cachedRun, err error) {
 		return nil, err
 	}
 	if s.cache.runs == nil {
-		s.cache.runs = map[record.Hash]*cachedRun{}
+		s.cache.runs, s.cache.sharers = map[record.Hash]*cachedRun{}, map[any]int{}
 	}
 	s.cache.runs[r.RunKey] = cached
 	return cached, nil
