@@ -102,7 +102,34 @@ func objectsOf(documents []document) ([]Object, error) {
 	return objects, nil
 }
 
+// maxEntries bounds the documents of a file and the entries of its lists together, since each may become an event.
+const maxEntries = 1_000_000
+
+var errTooManyEntries = fmt.Errorf("a file of objects may have at most %d list entries; send a longer run as events", maxEntries)
+
 func readDocuments(r io.Reader) ([]document, error) {
+	documents, err := parseDocuments(r)
+	entries := 0
+	for _, d := range documents {
+		if entries += 1 + listEntries(d.json); entries > maxEntries {
+			return nil, errTooManyEntries
+		}
+	}
+	return documents, err
+}
+
+func listEntries(valid jsontext.Value) (entries int) {
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(valid)); ; {
+		if within, _ := decoder.StackIndex(decoder.StackDepth()); within == '[' && decoder.PeekKind() != ']' {
+			entries++
+		}
+		if _, err := decoder.ReadToken(); err != nil {
+			return entries
+		}
+	}
+}
+
+func parseDocuments(r io.Reader) ([]document, error) {
 	text, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), MaxObjectFileBytes+1))
 	switch {
 	case err != nil:
@@ -150,6 +177,8 @@ func jsonDocuments(text []byte) ([]document, error) {
 			return nil, &Fault{Line: lines.at(int(syntax.ByteOffset)), Message: "not valid JSON: " + syntax.Err.Error()}
 		case err != nil:
 			return nil, fmt.Errorf("reading JSON: %w", err)
+		case len(documents) == maxEntries:
+			return nil, errTooManyEntries
 		}
 		end := int(decoder.InputOffset())
 		at := &jsonPlace{text: text[end-len(value) : end], first: lines.at(end - len(value))}

@@ -13,16 +13,36 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
+// maxYAMLMarks bounds what the YAML library is given at once. It cannot stream, and takes some hundred bytes for each
+// value. Every value but the first comes with one of the marks that are counted.
+const maxYAMLMarks = 500_000
+
+var errYAMLTooLarge = fmt.Errorf("the YAML has more than %d keys and list entries to read at once; write the file as JSON, "+
+	"or give a Run's side effects as a plain list of lines that start with \"- \", without anchors", maxYAMLMarks)
+
+func yamlTooLarge(text []byte) bool {
+	marks := 0
+	for _, mark := range []string{",", ":", "- ", "-\n", "-\r", "-\t", "[", "{", "?"} {
+		marks += bytes.Count(text, []byte(mark))
+	}
+	return marks > maxYAMLMarks
+}
+
 func yamlDocuments(text []byte) ([]document, error) {
 	if len(text) > yamlPieceBytes {
-		if documents, ok := yamlInPieces(text, yamlPieceBytes); ok {
-			return documents, nil
+		// Only a reading of the whole is sure of a fault, but a file that is too large for that still gets its line.
+		documents, err := yamlInPieces(text, yamlPieceBytes)
+		if _, isFault := errors.AsType[*Fault](err); err == nil || isFault && yamlTooLarge(text) {
+			return documents, err
 		}
 	}
 	return yamlWhole(text, nil)
 }
 
 func yamlWhole(text []byte, lists yamlLists) ([]document, error) {
+	if yamlTooLarge(text) {
+		return nil, errYAMLTooLarge
+	}
 	var documents []document
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	converter := newYAMLConverter(text, lists)

@@ -31,10 +31,13 @@ type yamlList struct {
 	used  bool
 }
 
-// yamlInPieces is not ok for any text that a piece cannot be sure of, a faulty one too. The caller then parses it whole.
-func yamlInPieces(text []byte, pieceBytes int) (_ []document, ok bool) {
+// errNotInPieces says that a text is of a form that only a reading of the whole gets right.
+var errNotInPieces = errors.New("the YAML cannot be read in pieces")
+
+// yamlInPieces fails for any text that a piece cannot be sure of. The caller then parses it whole.
+func yamlInPieces(text []byte, pieceBytes int) ([]document, error) {
 	if bytes.Contains(text, []byte(listTag)) || bytes.Contains(text, []byte("%TAG")) {
-		return nil, false
+		return nil, errNotInPieces
 	}
 	var rest []byte
 	lists := yamlLists{}
@@ -45,9 +48,9 @@ func yamlInPieces(text []byte, pieceBytes int) (_ []document, ok bool) {
 			rest = append(rest, line...)
 			continue
 		}
-		list, length, ok := readList(text[at:], number, pieceBytes)
-		if !ok {
-			return nil, false
+		list, length, err := readList(text[at:], number, pieceBytes)
+		if err != nil {
+			return nil, err
 		}
 		name, lines := strconv.Itoa(len(lists)), bytes.Count(text[at:at+length], []byte("\n"))
 		lists[name] = list
@@ -56,15 +59,15 @@ func yamlInPieces(text []byte, pieceBytes int) (_ []document, ok bool) {
 	}
 	documents, err := yamlWhole(rest, lists)
 	for _, list := range lists {
-		if !list.used { // it only looked like a list, within a scalar
-			return nil, false
+		if !list.used && err == nil { // it only looked like a list, within a scalar
+			return nil, errNotInPieces
 		}
 	}
-	return documents, err == nil
+	return documents, err
 }
 
 // readList reads the block sequence that text begins with, at this line of its file, and returns its length in bytes.
-func readList(text []byte, number, pieceBytes int) (list *yamlList, length int, ok bool) {
+func readList(text []byte, number, pieceBytes int) (list *yamlList, length int, err error) {
 	list = &yamlList{json: []byte{'['}}
 	indent, start, startNumber := indentOf(text), 0, number
 	for line := range bytes.Lines(text) {
@@ -74,38 +77,47 @@ func readList(text []byte, number, pieceBytes int) (list *yamlList, length int, 
 			break
 		}
 		if isItem && length-start >= pieceBytes {
-			if !list.add(text[start:length], startNumber) {
-				return nil, 0, false
+			if err := list.add(text[start:length], startNumber); err != nil {
+				return nil, 0, err
 			}
 			start, startNumber = length, number
 		}
 		length, number = length+len(line), number+1
 	}
-	ok = list.add(text[start:length], startNumber)
+	err = list.add(text[start:length], startNumber)
 	list.json = append(list.json, ']')
-	return list, length, ok
+	return list, length, err
 }
 
 // add parses whole items, which begin at this line of their file.
-func (l *yamlList) add(piece []byte, number int) bool {
+func (l *yamlList) add(piece []byte, number int) (err error) {
 	const depth = 4 // of an item, in a Run's status
+	defer func() {
+		if fault, ok := errors.AsType[*Fault](err); ok {
+			fault.Line = number + max(fault.Line, 1) - 1
+		}
+	}()
+	if yamlTooLarge(piece) {
+		return errYAMLTooLarge
+	}
 	var root yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(piece))
-	if decoder.Decode(&root) != nil || !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF) || hasAnchor(&root) {
-		return false
+	if err := decoder.Decode(&root); err != nil {
+		return yamlFault(err, piece)
+	} else if !errors.Is(decoder.Decode(new(yaml.Node)), io.EOF) || hasAnchor(&root) {
+		return errNotInPieces
 	}
 	converter := newYAMLConverter(piece, nil)
 	for _, item := range root.Content[0].Content {
 		if len(l.lines) > 0 {
 			l.json = append(l.json, ',')
 		}
-		var err error
 		if l.json, err = converter.append(l.json, item, depth); err != nil {
-			return false
+			return err
 		}
 		l.lines = append(l.lines, number+item.Line-1)
 	}
-	return true
+	return nil
 }
 
 func hasAnchor(node *yaml.Node) bool {

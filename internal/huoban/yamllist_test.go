@@ -30,8 +30,8 @@ var listTexts = map[string]bool{
 }
 
 func readsInPieces(t *testing.T, text string) bool {
-	pieces, ok := yamlInPieces([]byte(text), 1)
-	if !ok {
+	pieces, err := yamlInPieces([]byte(text), 1)
+	if err != nil {
 		return false
 	}
 	whole, err := yamlWhole([]byte(text), nil)
@@ -67,6 +67,20 @@ func TestAFaultInOrAfterALongListKeepsItsLine(t *testing.T) {
 	for rest, line := range map[string]int{"    - target: a": items + 7, "    - unknown\n  phase: [a]": items + 8} {
 		if _, err := runEventsOf(yamlObject(KindRun, "r", list+rest)); err == nil || !strings.HasPrefix(err.Error(), fmt.Sprintf("line %d: ", line)) {
 			t.Errorf("got %v, want line %d", err, line)
+		}
+	}
+}
+
+func TestAFileThatWouldTakeTooMuchMemoryIsRefused(t *testing.T) {
+	entries := "[" + strings.Repeat("a,", maxYAMLMarks) + "a]"
+	for text, want := range map[string]string{
+		"status: {observedSideEffects: " + entries + "}":              errYAMLTooLarge.Error(),
+		"observedSideEffects:\n- " + entries:                          errYAMLTooLarge.Error(),
+		"observedSideEffects:\n- a\n- {b: 1, b: 2}\nmore: " + entries: `line 3: the key "b" is given twice`,
+		`{"items": [` + strings.Repeat(`[0],`, maxEntries/2) + "0]}":  errTooManyEntries.Error(),
+	} {
+		if _, err := ReadObjects(strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
+			t.Errorf("%.40q: got %v, want %s", text, err, want)
 		}
 	}
 }
