@@ -3,6 +3,8 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,6 +15,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/ingest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -123,8 +126,12 @@ func (a *app) ingestToLedger(ctx context.Context, job *ingest.Job) error {
 		return job.Send(ctx, connect)
 	}
 	spool, noDir := a.spool()
-	if noDir != nil || a.serverURL() != "" && !spool.Exists() {
-		spool = "" // no hook here reports to that server
+	if job.IndexFile = spool.IndexFile(); noDir != nil || a.serverURL() != "" && !spool.Exists() {
+		// No hook here reports to that server, and a data directory is not made for a cache alone.
+		spool, job.IndexFile = "", ""
+		if cache, err := os.UserCacheDir(); err == nil {
+			job.IndexFile = filepath.Join(cache, "hbledger", "ingested-"+transcript.Key(a.serverURL()))
+		}
 	}
 	return connect(func(c *client.Client) error { return job.SendMissing(ctx, c, spool) })
 }

@@ -33,7 +33,7 @@ func (s Spool) Erase(ctx context.Context, sessions []string) (err error) {
 			}
 		}
 	}
-	return errors.Join(err, s.forget(sessions...))
+	return errors.Join(err, s.forget(sessions...), remove(s.IndexFile()))
 }
 
 // EraseForServers removes a run, given by its full name, from the directory's spools for servers. A server has many

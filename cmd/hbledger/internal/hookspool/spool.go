@@ -9,6 +9,7 @@
 //	TIME-RANDOM@RUNTIME@SESSION.json   an [Entry] that waits for the ledger
 //	attempts/…@RUNTIME@SESSION.json    a call that waits for its outcome
 //	sessions/                          what a session's hooks remember for each other
+//	ingested                           see [Spool.IndexFile]
 //	rules                              a [RulesCopy], in the spool of the data directory's own ledger
 //	server-DIGEST/DIGEST/              the spool for one server and one token, whose file "sender" says whose that is
 //
@@ -109,6 +110,9 @@ func digest(text string) string {
 
 // Create makes the spool's folder. From then on a data directory's ledger keeps a copy of its rules there.
 func (s Spool) Create() error { return os.MkdirAll(string(s), 0o700) }
+
+// IndexFile is where ingest remembers the transcripts that it has read. It names sessions, so erasing any removes it.
+func (s Spool) IndexFile() string { return s.path("ingested") }
 
 // Exists reports whether the spool's folder does.
 func (s Spool) Exists() bool {

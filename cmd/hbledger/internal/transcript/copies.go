@@ -28,12 +28,12 @@ func DropCopies(sessions []*Session, recorded func(*Session) (apiv1.Recorded, er
 	holders := map[fingerprint][]*Session{}
 	for _, s := range sessions {
 		for _, call := range s.Calls {
-			holders[call.fingerprint()] = append(holders[call.fingerprint()], s)
+			holders[s.fingerprint(call)] = append(holders[s.fingerprint(call)], s)
 		}
 	}
 	runs := map[*Session]*contents{}
 	for _, s := range sessions {
-		if recorded != nil && slices.ContainsFunc(s.Calls, func(call *Call) bool { return len(holders[call.fingerprint()]) > 1 }) {
+		if recorded != nil && slices.ContainsFunc(s.Calls, func(call *Call) bool { return len(holders[s.fingerprint(call)]) > 1 }) {
 			run, err := recorded(s)
 			if err != nil {
 				return err
@@ -46,7 +46,7 @@ func DropCopies(sessions []*Session, recorded func(*Session) (apiv1.Recorded, er
 		var original *Session
 		certain := s.Parent != ""
 		own := slices.DeleteFunc(slices.Clone(s.Calls), func(call *Call) bool {
-			mark := call.fingerprint()
+			mark := s.fingerprint(call)
 			if len(holders[mark]) == 1 {
 				return false
 			} else if owners[mark] == nil {
@@ -69,15 +69,18 @@ func DropCopies(sessions []*Session, recorded func(*Session) (apiv1.Recorded, er
 // fingerprint is what a copy of a call has in common with it. An equal ID is not enough to hide a call.
 type fingerprint struct {
 	identity
-	lineID string
-	time   int64
+	runtime, line string
+	time          int64
 }
 
-func (c *Call) fingerprint() fingerprint {
-	if c.LineID == "" && IsRandom(c.ID) { // Codex gives the calls that it copies a new time
-		return fingerprint{identity: c.identity()}
+func (s *Session) fingerprint(c *Call) fingerprint {
+	switch {
+	case c.LineID == "" && IsRandom(c.ID): // Codex gives the calls that it copies a new time
+		return fingerprint{c.identity(), s.Runtime, "", 0}
+	case c.LineID == "" && c.Time.IsZero(): // nothing shows that another session's call is this one
+		return fingerprint{c.identity(), s.Runtime, s.ID, 0}
 	}
-	return fingerprint{c.identity(), c.LineID, c.Time.UnixNano()}
+	return fingerprint{c.identity(), s.Runtime, c.LineID, c.Time.UnixNano()}
 }
 
 func owner(call *Call, holders []*Session, runs map[*Session]*contents) *Session {

@@ -89,7 +89,7 @@ func (w *writer) condition(c Condition) {
 
 func (w *writer) call(call *Call) {
 	w.approval(call)
-	if call.Outcome == "" || w.has.release1.take(call) {
+	if call.Outcome == "" || w.has.release1.take(call) || w.has.takeComputed(call) {
 		return
 	}
 	as, name := w.has.pair(call), call.Name()

@@ -112,17 +112,21 @@ type contents struct {
 	// unpaired holds the recorded calls that no call of the session has been paired with, by key. keyOf has their keys.
 	unpaired map[string][]string
 	keyOf    map[string]string
-	release1 release1Calls
+	// unexplained counts those of them that no call of the session can be, but for a computed one.
+	unexplained map[state]int
+	release1    release1Calls
 }
 
 func readContents(recorded []string, calls []*Call) *contents {
-	has := &contents{ids: make(map[string]bool, len(recorded)), unpaired: map[string][]string{}, keyOf: map[string]string{}}
+	has := &contents{ids: make(map[string]bool, len(recorded)), unpaired: map[string][]string{}, keyOf: map[string]string{}, unexplained: map[state]int{}}
 	if len(recorded) == 0 {
 		return has
 	}
-	seen := make(map[identity]bool, len(calls))
+	seen, unlistedKeys := make(map[identity]bool, len(calls)), map[string]bool{}
 	for _, call := range calls {
-		seen[call.identity()] = true
+		if seen[call.identity()] = true; call.Unlisted {
+			unlistedKeys[call.Key] = true
+		}
 	}
 	for _, id := range recorded {
 		has.ids[id] = true
@@ -131,6 +135,9 @@ func readContents(recorded []string, calls []*Call) *contents {
 		if slices.Contains(states, state(as)) && len(key) == keyLength && !seen[identity{key, call}] {
 			seen[identity{key, call}] = true
 			has.unpaired[key], has.keyOf[call] = append(has.unpaired[key], call), key
+			if !unlistedKeys[key] {
+				has.unexplained[state(as)]++
+			}
 		}
 	}
 	if has.ids[release1StartID] {
@@ -168,6 +175,15 @@ func (c *contents) pair(call *Call) identity {
 	ids[found] = ids[0]
 	c.unpaired[key] = ids[1:]
 	return paired
+}
+
+// takeComputed reports whether a hook has seen what a computed call was. Each recorded call stands for one.
+func (c *contents) takeComputed(call *Call) bool {
+	if !call.Computed || c.hasCall(call.identity()) {
+		return false
+	}
+	c.unexplained[stateOf(call.Outcome)]--
+	return c.unexplained[stateOf(call.Outcome)] >= 0
 }
 
 // lacks reports whether the run must be told of call. A call is sent once, with two exceptions: a refusal settles an

@@ -62,6 +62,8 @@ type Call struct {
 	Reused bool `json:"reused,omitzero"`
 	// Unlisted says that hooks and the transcript know this call by different IDs, so that only the key can pair them.
 	Unlisted bool `json:"unlisted,omitzero"`
+	// Computed says that the transcript does not show what such a call worked on, so that not even the key can.
+	Computed bool `json:"computed,omitzero"`
 	// Script is the ID of the script that made this call. An earlier reading may have known the call by that ID alone.
 	Script string `json:"script,omitempty"`
 	// LineID is the agent's name for the transcript's line, which a copy of the line keeps.

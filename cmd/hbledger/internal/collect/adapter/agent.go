@@ -35,6 +35,8 @@ type Transcripts struct {
 	Read func(io.Reader, transcript.File) ([]*transcript.Session, error)
 	// Parts, if set, finds the other files that belong to the sessions in these, such as those of subagents.
 	Parts func(paths []string) ([]string, error)
+	// Originals, if set, finds other transcripts from which these calls, each the first of its file, may have been copied.
+	Originals func(first []*transcript.Call, isKnown func(path string) bool) []string
 }
 
 // Hooks says how to install, read and answer an agent's hooks.

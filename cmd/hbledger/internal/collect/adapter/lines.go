@@ -24,9 +24,6 @@ import (
 // MaxLineBytes bounds a reader's memory. It is twenty times the longest line seen in public transcripts.
 const MaxLineBytes = 32 << 20
 
-// ErrDamagedStream is the error of a reader whose data is damaged from there on. What came before is kept.
-var ErrDamagedStream = errors.New("the compressed data is damaged or cut short")
-
 // LineReader takes the records of a transcript.
 type LineReader interface {
 	// Line takes a valid JSON object.

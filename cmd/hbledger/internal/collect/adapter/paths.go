@@ -1,9 +1,6 @@
 package adapter
 
 import (
-	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 )
 
@@ -60,20 +57,4 @@ var globEscaper = strings.NewReplacer(`\`, "/", "*", "[*]", "?", "[?]", "[", "[[
 // Below returns the glob of all that is in folder.
 func Below(folder string) string {
 	return strings.TrimSuffix(globEscaper.Replace(Path(folder)), "/") + "/**"
-}
-
-// EachFile visits the regular files below root. It follows links to files, and to no folder but root.
-func EachFile(root string, visit func(path string) error) error {
-	return filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
-		if err != nil {
-			return err
-		}
-		if entry.IsDir() && path != root+string(filepath.Separator) && (entry.Name() == ".git" || entry.Name() == "node_modules") {
-			return filepath.SkipDir
-		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
-			return visit(path)
-		}
-		return nil
-	})
 }

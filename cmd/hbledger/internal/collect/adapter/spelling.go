@@ -1,9 +1,12 @@
 package adapter
 
 import (
+	"cmp"
 	"strings"
 
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
 // withoutLongPrefix removes the \\?\ with which Windows marks a path that may be long.
@@ -14,8 +17,22 @@ func withoutLongPrefix(path string) string {
 	return strings.TrimPrefix(path, `\\?\`)
 }
 
-// respell returns path with the spelling of the first of the folders that it lies in under another spelling. A run's
-// declaration names those folders, and globs compare text.
+// WithOneSpelling has the classifier spell the workspace and the home folder as the session does, wherever the file
+// system takes other spellings too. Otherwise a path inside them would seem to be outside.
+func WithOneSpelling(in shell.Context) shell.Context {
+	workspace, followLinks := cmp.Or(in.Workspace, in.Dir), in.RealPath
+	if nameRule(workspace) != nil || nameRule(in.Home) != nil {
+		in.RealPath = func(path string) string {
+			if followLinks != nil {
+				path = cmp.Or(followLinks(path), path)
+			}
+			return respell(path, workspace, in.Home)
+		}
+	}
+	return in
+}
+
+// respell returns path with the spelling of the first of the folders that it lies in.
 func respell(path string, folders ...string) string {
 	for _, folder := range folders {
 		sameName := nameRule(folder)

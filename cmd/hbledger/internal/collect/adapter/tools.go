@@ -39,12 +39,7 @@ func (t Tools) Call(id, tool string, input gjson.Result, in shell.Context) (call
 	if action == nil {
 		action = unlisted
 	}
-	subject, proposed := action(tool, input, in)
-	for i, effect := range proposed {
-		if effect.Type.OnFile() || effect.Type == events.AccessSecret {
-			proposed[i].Target = respell(effect.Target, cmp.Or(in.Workspace, in.Dir), in.Home)
-		}
-	}
+	subject, proposed := action(tool, input, WithOneSpelling(in))
 	return NewCall(id, tool, subject, proposed), proposed
 }
 

@@ -10,7 +10,7 @@ const configVariable = "CLAUDE_CONFIG_DIR"
 // Agent describes Claude Code.
 var Agent = &adapter.Agent{
 	Name: Runtime, Title: "Claude Code", Program: "claude", Folder: ".claude", FolderVariable: configVariable,
-	Transcripts: adapter.Transcripts{Folders: []string{"projects"}, Recognizes: Recognizes, Read: Read, Parts: subagentFiles},
+	Transcripts: adapter.Transcripts{Folders: []string{"projects"}, Recognizes: Recognizes, Read: Read, Parts: subagentFiles, Originals: originals},
 	Hooks: adapter.Hooks{
 		UserFile: "settings.json", ProjectFile: "settings.local.json", Format: settings.Groups{Timeout: 30}, NamesShell: true,
 		BeforeCall: "PreToolUse",

@@ -1,7 +1,6 @@
 package claudecode
 
 import (
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -9,7 +8,6 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 )
 
 // subagentFiles lists the files of the subagents of the sessions at paths: those in a folder named after the session,
@@ -20,11 +18,11 @@ func subagentFiles(paths []string) (files []string, err error) {
 		if isSubagentFile(path) {
 			continue
 		}
-		folder, session := filepath.Dir(path), strings.TrimSuffix(filepath.Base(path), ".jsonl")
+		folder, session := filepath.Dir(path), adapter.Stem(path)
 		below := filepath.Join(folder, session, "subagents")
 		if info, err := os.Stat(below); err == nil && info.IsDir() {
 			err := adapter.EachFile(below, func(path string) error {
-				if filepath.Ext(path) == ".jsonl" {
+				if adapter.IsLinesFile(path) {
 					files = append(files, path)
 				}
 				return nil
@@ -42,7 +40,7 @@ func subagentFiles(paths []string) (files []string, err error) {
 }
 
 func isSubagentFile(path string) bool {
-	return strings.HasPrefix(filepath.Base(path), "agent-") && filepath.Ext(path) == ".jsonl"
+	return strings.HasPrefix(filepath.Base(path), "agent-") && adapter.IsLinesFile(path)
 }
 
 // subagentsIn lists a folder's subagent files by session. The user did not name these, so errors are not theirs.
@@ -51,15 +49,11 @@ func subagentsIn(folder string) map[string][]string {
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
 		path := filepath.Join(folder, entry.Name())
-		if !isSubagentFile(path) || !entry.Type().IsRegular() {
+		if !isSubagentFile(path) {
 			continue
 		}
-		if file, err := os.Open(path); err == nil {
-			start, _ := io.ReadAll(io.LimitReader(textfile.NewReader(file), 512<<10))
-			session := gjson.GetBytes(start, "sessionId").Str
-			bySession[session] = append(bySession[session], path)
-			_ = file.Close()
-		}
+		session := gjson.GetBytes(adapter.ReadStart(path, 512<<10), "sessionId").Str
+		bySession[session] = append(bySession[session], path)
 	}
 	return bySession
 }

@@ -116,7 +116,7 @@ func (r *reader) reportedCall(ended report) *transcript.Call {
 	switch ended.tool {
 	case "apply_patch":
 		paths := reportedPaths(ended.input.Get("changes"))
-		return adapter.NewCall(ended.id, ended.tool, patchSubject(paths), changeEffects(paths, in))
+		return adapter.NewCall(ended.id, ended.tool, patchSubject(paths), changeEffects(paths, adapter.WithOneSpelling(in)))
 	case "view_image":
 		ended.input = objectOf(map[string]any{"path": localPath(ended.input.Get("path").Str)})
 	case "web_search":

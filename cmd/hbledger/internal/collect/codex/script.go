@@ -164,7 +164,7 @@ func (r *reader) endScript(s *script) {
 		r.addUnreported(&innerCall{script: s, call: adapter.NewCall(s.id, "exec", "", adapter.Unknown("exec"))}, ended)
 	} else if unexplained != "" && s.unclear {
 		call := adapter.NewCall(s.id, "exec", "", adapter.Unknown("exec"))
-		call.Outcome = unexplained
+		call.Outcome, call.Computed = unexplained, true
 		r.addInner(s, call)
 	}
 	s.calls = nil
@@ -274,20 +274,21 @@ func (r *reader) innerCall(inner *innerCall) *transcript.Call {
 		in.History = nil // the call has not run, or its item is still to come
 	}
 	call, effects := tools.Call(inner.script.id, inner.tool, inner.input, in)
-	if call != nil && inner.computed && (inner.signature.tool == "exec_command" || inner.tool == "apply_patch" || adapter.Has(effects, events.ReadFile) || adapter.Has(effects, events.NetworkAccess)) {
-		if inner.signature.tool == "exec_command" && !adapter.Has(effects, events.ExecuteCommand) {
-			effects = append(effects, events.Effect{Type: events.ExecuteCommand})
-		}
-		for i, effect := range effects {
-			if strings.Contains(effect.Target, gap) && effect.Type != events.ExecuteCommand {
-				effects[i].Target = ""
-			}
-		}
-		if !adapter.Has(effects, events.Unknown) {
-			effects = append(effects, adapter.Unknown("exec")...)
-		}
-		call.Effects = adapter.Safe(effects)
+	if call == nil || !inner.computed || tools[inner.tool] == nil {
+		return call
 	}
+	if inner.signature.tool == "exec_command" && !adapter.Has(effects, events.ExecuteCommand) {
+		effects = append(effects, events.Effect{Type: events.ExecuteCommand})
+	}
+	for i, effect := range effects {
+		if strings.Contains(effect.Target, gap) && effect.Type != events.ExecuteCommand {
+			effects[i].Target = ""
+		}
+	}
+	if !adapter.Has(effects, events.Unknown) {
+		effects = append(effects, adapter.Unknown("exec")...)
+	}
+	call.Effects, call.Computed = adapter.Safe(effects), true
 	return call
 }
 

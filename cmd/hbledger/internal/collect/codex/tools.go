@@ -25,7 +25,7 @@ var tools = adapter.Tools{"apply_patch": appliesPatch}.
 	With(adapter.Searches("path", "include"), "grep_files").
 	With(adapter.Fetches("url"), "web_search", "web__run", "web.run", "webrun").
 	With(adapter.Bookkeeping, "update_plan", "request_permissions", "tool_search", "wait", "list_agent_models",
-		"list_mcp_resources", "list_mcp_resource_templates", "get_context_remaining", "new_context").
+		"list_mcp_resources", "list_mcp_resource_templates", "get_context_remaining", "new_context", "load_workspace_dependencies").
 	With(adapter.Bookkeeping, inNamespace("clock", "sleep", "curr_time")...).
 	With(adapter.Bookkeeping, inNamespace("goals", "get_goal", "create_goal", "update_goal")...).
 	With(adapter.Bookkeeping, inNamespace("message_user", "request_user_input", "request_user_input_async", "send_message_to_user_async")...).

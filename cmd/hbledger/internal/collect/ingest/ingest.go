@@ -42,6 +42,8 @@ type Job struct {
 	// Rejected hears of each rejection that Result lists, and Sent of each message, by the file that it began in.
 	Rejected func(Rejection)
 	Sent     func(file string)
+	// IndexFile, if set, is where [Job.SendMissing] keeps an [input.Index] for this ledger.
+	IndexFile string
 
 	Result Result
 
@@ -63,17 +65,18 @@ func (j *Job) SendMissing(ctx context.Context, c *client.Client, spool hookspool
 	if err != nil {
 		return err
 	}
-	ledger, had := s.Ledger(ctx, j.Input.Note), 0
+	ledger := s.Ledger(ctx, j.Input.Note)
 	j.Input.Runtime = s.Runtime
 	j.Input.HasOriginal = func(subject, source string) (bool, error) { return s.HasFromOtherSource(ctx, subject, source) }
-	j.Input.Recorded = func(session *transcript.Session) (apiv1.Recorded, error) {
-		recorded, err := ledger.Recorded(session, nil)
-		had += len(recorded.IDs)
-		return recorded, err
-	}
+	j.Input.Recorded = func(session *transcript.Session) (apiv1.Recorded, error) { return ledger.Recorded(session, nil) }
 	send := func() error {
+		if j.IndexFile != "" && j.Input.HasTranscripts() {
+			j.Input.Index = input.ReadIndex(j.IndexFile, ledger.Recorded)
+		}
 		err := j.To(ctx, c)
-		j.Result.Duplicate += had
+		if j.Result.Duplicate += j.Input.AlreadyRecorded(); err == nil && j.Result.Rejected == 0 {
+			_ = j.Input.Index.Save() // without it the next ingest is only slower
+		}
 		return err
 	}
 	if spool == "" {

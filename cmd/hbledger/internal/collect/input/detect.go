@@ -29,17 +29,40 @@ var (
 	objectsFormat = format{name: "objects"}
 )
 
-var errEmpty = errors.New("the file is empty")
+// peekFile is like [peek], but reads no further once the text is seen to be a transcript.
+func peekFile(text *bufio.Reader) ([]byte, error) {
+	if start, _ := text.Peek(4 << 10); transcriptFormat(start) != noFormat {
+		return start, nil
+	}
+	return peek(text)
+}
 
 func peek(text *bufio.Reader) ([]byte, error) {
 	start, err := text.Peek(detectBytes)
-	if errors.Is(err, io.EOF) {
+	if errors.Is(err, io.EOF) || errors.Is(err, adapter.ErrDamagedStream) && len(start) > 0 {
 		err = nil
 	}
 	return bytes.TrimSpace(start), err
 }
 
 func matches(pattern string, text []byte) bool { return regexp.MustCompile(pattern).Match(text) }
+
+var (
+	errEmpty         = errors.New("the file is empty")
+	errUnknownFormat = errors.New("the format is not recognised; want CloudEvents in JSON, a Huoban Run document, or an agent's transcript")
+	errCompressed    = errors.New("the file is compressed; unpack it first, or if it is a backup, see `hbledger restore --help`")
+	errReformatted   = errors.New("the transcript has been reformatted, and must have one JSON object on each line; `jq -c 'arrays[] // objects'` restores that")
+)
+
+// detect tells the format of the file that has this start. Of compressed files only transcripts are read, and no
+// archive of them.
+func (f *file) detect(start []byte) (format, error) {
+	format, err := detect(start)
+	if isTar := bytes.HasPrefix(start[min(len(start), 257):], []byte("ustar")); f.compressed && (format.agent == nil || isTar) && !errors.Is(err, errReformatted) {
+		return noFormat, errCompressed
+	}
+	return format, err
+}
 
 // detect goes by telling keys and not by a parse, so that a file whose first event is faulty is still an event file.
 func detect(start []byte) (format, error) {
@@ -54,18 +77,18 @@ func detect(start []byte) (format, error) {
 	switch {
 	case len(bytes.Trim(start, "[] \t\r\n")) == 0:
 		return noFormat, errEmpty
-	case bytes.HasPrefix(start, []byte("\x1f\x8b")), bytes.HasPrefix(start, []byte("PK\x03\x04")), bytes.HasPrefix(start, []byte("\x28\xb5\x2f\xfd")):
-		return noFormat, errors.New("the file is compressed; unpack it first, or if it is a backup, see `hbledger restore --help`")
+	case matches(`^(PK\x03\x04|BZh[1-9]1AY|.7zXZ\x00)`, start):
+		return noFormat, errCompressed
 	case textfile.CheckEncoding(start) != nil:
 		return noFormat, textfile.CheckEncoding(start)
 	case matches(`"specversion"\s*:|"type"\s*:\s*"huoban\.`, start):
 		return eventsFormat, nil
 	case matches(`"parentUuid"\s*:|"type"\s*:\s*"(session_meta|response_item)"`, start):
-		return noFormat, errors.New("the transcript has been reformatted, and must have one JSON object on each line; `jq -c 'arrays[] // objects'` restores that")
+		return noFormat, errReformatted
 	case matches(`\b(apiVersion|kind)["']?\s*:`, start):
 		return objectsFormat, nil
 	}
-	return noFormat, errors.New("the format is not recognised; want CloudEvents in JSON, a Huoban Run document, or an agent's transcript")
+	return noFormat, errUnknownFormat
 }
 
 // transcriptFormat looks past the first line, which may be damaged or of a type that we do not know.

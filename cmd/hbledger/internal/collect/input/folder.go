@@ -3,13 +3,19 @@ package input
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/tidwall/gjson"
+
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 )
 
 // addFolder takes the files of known formats below root. A folder holds other files too, so one that is not recognised
@@ -17,30 +23,20 @@ import (
 func (in *Input) addFolder(root string) error {
 	found, objectsBefore := false, len(in.objects)
 	err := adapter.EachFile(root, func(path string) error {
-		isLines := strings.Contains(strings.ToLower(filepath.Base(path)), ".jsonl")
+		isLines := adapter.IsLinesFile(path)
+		if _, err := os.Stat(path); err != nil && !isLines {
+			in.skipped = append(in.skipped, fmt.Errorf("%s: the link leads nowhere", path))
+			return nil
+		}
 		if !isLines && !slices.Contains([]string{".json", ".ndjson", ".yaml", ".yml"}, strings.ToLower(filepath.Ext(path))) {
 			return nil
 		}
 		if !in.isRecent(path) {
 			return nil
 		}
-		f := &file{name: path}
-		return f.read(func(text *bufio.Reader) error {
-			start, err := peek(text)
-			if err != nil {
-				return err
-			}
-			switch format, why := detect(start); {
-			case why != nil && isLines && !errors.Is(why, errEmpty):
-				in.skipped = append(in.skipped, fmt.Errorf("%s: %w", path, why))
-			case why != nil, format == objectsFormat && !bytes.Contains(start, []byte("huoban.dev/")):
-			case format == eventsFormat && !bytes.Contains(start, []byte(`"huoban.`)):
-			default:
-				found = found || format != objectsFormat
-				return in.add(f, format, text)
-			}
-			return nil
-		})
+		isRun, err := in.addIfKnown(path, isLines)
+		found = found || isRun
+		return err
 	})
 	if err != nil || slices.ContainsFunc(in.objects[objectsBefore:], objectFile.hasRun) {
 		return err
@@ -50,4 +46,67 @@ func (in *Input) addFolder(root string) error {
 		return errors.Join(append(in.skipped, fmt.Errorf("%s %w", root, errNoFiles))...)
 	}
 	return nil
+}
+
+// addIfKnown adds a file of a folder if its format is known, and reports whether it tells of a run.
+func (in *Input) addIfKnown(path string, isLines bool) (isRun bool, err error) {
+	f, why, holdsCalls := &file{name: path}, error(nil), false
+	err = f.read(func(text *bufio.Reader) error {
+		start, err := peekFile(text)
+		if err != nil {
+			return err
+		}
+		var format format
+		switch format, why = f.detect(start); {
+		case format.agent == nil && format != eventsFormat && isLines && hasStrayCall(start):
+			why, holdsCalls = cmp.Or(why, errUnknownFormat), true
+		case why != nil:
+		case format == objectsFormat && !bytes.Contains(start, []byte("huoban.dev/")):
+		case format == eventsFormat && !bytes.Contains(start, []byte(`"huoban.`)):
+		default:
+			isRun = format != objectsFormat
+			return in.add(f, format, text)
+		}
+		return nil
+	})
+	if errors.Is(err, adapter.ErrDamagedStream) {
+		why, err = adapter.ErrDamagedStream, nil
+	}
+	switch {
+	case why == nil || !isLines || errors.Is(why, errEmpty):
+	case holdsCalls, errors.Is(why, errReformatted), transcriptName.MatchString(filepath.Base(path)),
+		errors.Is(why, adapter.ErrDamagedStream), errors.Is(why, errCompressed) && !f.compressed:
+		in.addUnreadable(path, why)
+		return true, nil
+	default:
+		in.skipped = append(in.skipped, fmt.Errorf("%s: %w", path, why))
+	}
+	return isRun, err
+}
+
+// transcriptName matches the names that agents give their transcripts: they end in the session's ID.
+var transcriptName = regexp.MustCompile(`(^agent-\w+|[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12})\.jsonl`)
+
+func hasStrayCall(start []byte) bool {
+	for line := range bytes.Lines(start) {
+		if adapter.IsObject(line) && len(adapter.StrayCalls(gjson.ParseBytes(line))) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// unreadableRuntime is the source of the run that stands for a transcript of no known agent.
+const unreadableRuntime = "unknown"
+
+// addUnreadable gives a transcript that cannot be read a run of its own, whose record is lost. So one such file
+// neither stops the others from being read, nor passes for clean.
+func (in *Input) addUnreadable(path string, why error) {
+	in.skipped = append(in.skipped, fmt.Errorf("%s: %w; the record of its run is lost", path, why))
+	s := &transcript.Session{Runtime: unreadableRuntime, ID: adapter.Name("unreadable-" + adapter.Stem(path))}
+	if info, err := os.Stat(path); err == nil {
+		s.Start, s.End = info.ModTime().UTC(), info.ModTime().UTC()
+	}
+	s.Lose("file", fmt.Sprintf("%s cannot be read: %v.", adapter.Path(path), why), s.Start)
+	in.unreadable = append(in.unreadable, s)
 }

@@ -4,10 +4,7 @@ package input
 
 import (
 	"bufio"
-	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"iter"
 	"os"
 	"slices"
@@ -15,7 +12,6 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/redact"
@@ -43,6 +39,8 @@ type Input struct {
 	Finished bool
 	// Recorded, if set, asks the ledger what a session's run has, so that only the rest is yielded.
 	Recorded func(*transcript.Session) (apiv1.Recorded, error)
+	// Index, if set, tells which transcripts need not be read again, and hears of those that are read now.
+	Index *Index
 	// Runtime is who sends the events.
 	Runtime events.Sender
 	// HasOriginal, if set, asks whether the ledger has the run that a Run document was printed from.
@@ -62,6 +60,9 @@ type Input struct {
 	seen map[string]bool
 	// since leaves out the older files of a folder.
 	since time.Time
+	// unreadable lists the files in folders that seem to be transcripts, and cannot be read as any.
+	unreadable      []*transcript.Session
+	alreadyRecorded int
 }
 
 // Open looks at every file before any is read in full, so that a wrong one stops the command before it has changed
@@ -93,7 +94,7 @@ func (in *Input) addFile(path string, stdin io.Reader) error {
 		return err
 	}
 	return f.read(func(text *bufio.Reader) error {
-		look := peek
+		look := peekFile
 		if f.pipe != nil {
 			look = peekPipe
 		}
@@ -101,7 +102,7 @@ func (in *Input) addFile(path string, stdin io.Reader) error {
 		if err != nil {
 			return err
 		}
-		format, err := detect(start)
+		format, err := f.detect(start)
 		if err != nil {
 			return err
 		}
@@ -124,7 +125,10 @@ func (in *Input) add(f *file, format format, text *bufio.Reader) (err error) {
 }
 
 // HasTranscripts reports whether any of the files is a coding agent's transcript.
-func (in *Input) HasTranscripts() bool { return len(in.transcripts) > 0 }
+func (in *Input) HasTranscripts() bool { return len(in.transcripts)+len(in.unreadable) > 0 }
+
+// AlreadyRecorded counts the events that the runs of the transcripts had before, once [Input.Items] has ended.
+func (in *Input) AlreadyRecorded() int { return in.alreadyRecorded }
 
 // AsksLedger reports whether the events depend on what the ledger has.
 func (in *Input) AsksLedger() bool {
@@ -172,56 +176,4 @@ func (in *Input) Items() iter.Seq2[Item, error] {
 			}
 		}
 	}
-}
-
-// file can be read from its start twice: first a little, to tell its format, and then in full.
-type file struct {
-	name string
-	// once is set for a pipe, which cannot be opened again.
-	once *bufio.Reader
-	pipe *pipe
-}
-
-// detectBytes is how much of a file its format is told from.
-const detectBytes = 512 << 10
-
-func newFile(path string, stdin io.Reader, stop <-chan struct{}) (*file, error) {
-	piped := func(name string, source io.Reader) *file {
-		p := &pipe{source: source, stop: stop}
-		return &file{name, newText(p), p}
-	}
-	if path == "-" {
-		return piped("standard input", stdin), nil
-	}
-	info, err := os.Stat(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("there is no file or folder %s", path)
-	} else if err != nil || info.Mode().IsRegular() {
-		return &file{name: path}, err
-	}
-	source, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	return piped(path, source), nil
-}
-
-func newText(r io.Reader) *bufio.Reader {
-	return bufio.NewReaderSize(textfile.NewReader(r), detectBytes)
-}
-
-func (f *file) read(use func(text *bufio.Reader) error) error {
-	text := f.once
-	if text == nil {
-		opened, err := os.Open(f.name)
-		if err != nil {
-			return err
-		}
-		defer opened.Close()
-		text = newText(opened)
-	}
-	if err := use(text); err != nil {
-		return fmt.Errorf("%s: %w", f.name, err)
-	}
-	return nil
 }

@@ -3,9 +3,11 @@ package input
 import (
 	"bufio"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -31,17 +33,19 @@ type transcriptFile struct {
 	// origin is the file's name in the ledger, where it must mean the same from any working directory.
 	origin string
 
+	// stamp tells this state of the file from any other. It is empty if a later reading of the same may give more.
+	stamp    string
 	sessions []*transcript.Session
 	notes    []string
 }
 
 func (in *Input) addTranscript(f *file, agent *adapter.Agent) (err error) {
 	t := &transcriptFile{file: f, agent: agent, origin: f.name}
-	if f.once == nil {
+	if f.pipe == nil {
 		if t.origin, err = filepath.Abs(f.name); err != nil || in.seen[t.origin] {
 			return err
 		}
-		in.seen[t.origin] = true
+		in.seen[t.origin], t.stamp = true, stampOf(t.origin)
 	}
 	in.transcripts = append(in.transcripts, t)
 	return nil
@@ -55,7 +59,7 @@ func (in *Input) addParts() error {
 		}
 		var named []string
 		for _, t := range in.transcripts {
-			if t.agent == agent && t.once == nil {
+			if t.agent == agent && t.pipe == nil {
 				named = append(named, t.name)
 			}
 		}
@@ -74,7 +78,7 @@ func (in *Input) addParts() error {
 
 func (t *transcriptFile) growing() bool {
 	info, err := os.Stat(t.name)
-	return t.once == nil && err == nil && time.Since(info.ModTime()) < quietAfter
+	return t.pipe == nil && err == nil && time.Since(info.ModTime()) < quietAfter
 }
 
 func (t *transcriptFile) readSessions(finished bool) error {
@@ -85,7 +89,10 @@ func (t *transcriptFile) readSessions(finished bool) error {
 		}
 	}}
 	err := t.read(func(text *bufio.Reader) (err error) {
-		t.sessions, err = t.agent.Transcripts.Read(text, described)
+		end := &lastByte{Reader: text}
+		if t.sessions, err = t.agent.Transcripts.Read(end, described); described.Growing && end.last != '\n' {
+			t.stamp = "" // the last line waits
+		}
 		return err
 	})
 	if damaged > maxDamageNotes {
@@ -94,36 +101,103 @@ func (t *transcriptFile) readSessions(finished bool) error {
 	return err
 }
 
-// sessions reads all transcripts, because any of them may hold a part of another's session.
-func (in *Input) sessions() ([]*transcript.Session, error) {
+// lastByte is a reader that remembers the last byte that it has read.
+type lastByte struct {
+	io.Reader
+	last byte
+}
+
+func (r *lastByte) Read(into []byte) (int, error) {
+	n, err := r.Reader.Read(into)
+	if n > 0 {
+		r.last = into[n-1]
+	}
+	return n, err
+}
+
+// changed returns the transcripts that the ledger may lack anything of.
+func (in *Input) changed() (files []*transcriptFile, err error) {
+	for _, t := range in.transcripts {
+		if known, err := in.Index.has(t); err != nil {
+			return nil, err
+		} else if !known {
+			files = append(files, t)
+		}
+	}
+	return files, nil
+}
+
+// sessions reads all the files before it returns any session, because each may hold a part of another's.
+func (in *Input) sessions(files []*transcriptFile) ([]*transcript.Session, error) {
 	var readers errgroup.Group
 	readers.SetLimit(min(runtime.GOMAXPROCS(0), maxReaders))
-	for i, t := range in.transcripts {
+	for i, t := range files {
 		readers.Go(func() error { return t.readSessions(in.Finished) })
 		if in.Progress != nil {
-			in.Progress("Reading transcript %d of %d: %s", i+1, len(in.transcripts), t.name)
+			in.Progress("Reading transcript %d of %d: %s", i+1, len(files), t.name)
 		}
 	}
 	if err := readers.Wait(); err != nil {
 		return nil, err
 	}
-	var parts []*transcript.Session
-	for _, t := range in.transcripts {
+	parts, neighbours := in.unreadable, readOriginals(files)
+	for _, t := range files {
 		for _, note := range t.notes {
 			in.note("%s", note)
 		}
+		in.Index.expect(t)
 		parts, t.sessions = append(parts, t.sessions...), nil
 	}
-	if len(parts) == 0 && len(in.transcripts) > 0 && len(in.eventFiles)+len(in.documents) == 0 {
+	if len(parts) == 0 && len(files) > 0 && len(files) == len(in.transcripts) && len(in.eventFiles)+len(in.documents) == 0 {
 		return nil, fmt.Errorf("%s: %w", in.transcripts[0].name, ErrNoConversation)
 	}
 	sessions := transcript.Merge(parts)
-	return sessions, transcript.DropCopies(sessions, nil)
+	return sessions, transcript.DropCopies(append(slices.Clip(sessions), neighbours...), in.Recorded)
+}
+
+// readOriginals returns the other sessions that the files may have copied their history from. The user did not name
+// these, so errors are not theirs.
+func readOriginals(files []*transcriptFile) (neighbours []*transcript.Session) {
+	isRead, ids := map[string]bool{}, map[string]bool{}
+	first := map[*adapter.Agent][]*transcript.Call{}
+	for _, t := range files {
+		isRead[t.origin] = true
+		for _, s := range t.sessions {
+			if ids[s.ID] = true; len(s.Calls) > 0 && t.pipe == nil && t.agent.Transcripts.Originals != nil {
+				first[t.agent] = append(first[t.agent], s.Calls[0])
+			}
+		}
+	}
+	for agent, calls := range first {
+		for _, path := range agent.Transcripts.Originals(calls, func(path string) bool { return isRead[path] }) {
+			t := &transcriptFile{file: &file{name: path}, agent: agent, origin: path}
+			_ = t.readSessions(true)
+			for _, s := range t.sessions {
+				if s.Lineage.Neighbour = true; !ids[s.ID] {
+					neighbours = append(neighbours, s)
+				}
+			}
+		}
+	}
+	return neighbours
 }
 
 func (in *Input) transcriptItems(yield func(Item, error) bool) {
-	sessions, err := in.sessions()
-	waiting, declaredBefore := 0, 0
+	files, err := in.changed()
+	var sessions []*transcript.Session
+	if err == nil {
+		sessions, err = in.sessions(files)
+	}
+	if err != nil {
+		yield(Item{}, err)
+		return
+	}
+	waiting, named := 0, map[string]bool{}
+	var begunBefore int
+	begunBefore, in.alreadyRecorded = in.Index.passedOver()
+	for _, session := range sessions {
+		named[session.ID] = true
+	}
 	for i, session := range sessions {
 		var recorded apiv1.Recorded
 		if in.Recorded != nil {
@@ -135,8 +209,15 @@ func (in *Input) transcriptItems(yield func(Item, error) bool) {
 			in.note("The run %s is erased, so nothing is added to it.", recorded.Run)
 			continue
 		}
-		if len(recorded.IDs) > 0 && in.Declaration != nil {
-			declaredBefore++
+		if in.alreadyRecorded += len(recorded.IDs); len(recorded.IDs) > 0 {
+			begunBefore++
+		}
+		if copied := session.Lineage.Copied; copied > 0 && len(recorded.IDs) == 0 && !named[session.Parent] {
+			in.note("The session %s goes on from %s. The calls that it has copied (%d) belong to that session's run.", session.ID, session.Parent, copied)
+		}
+		last, waitingBefore := "", waiting
+		if len(recorded.IDs) > 0 {
+			last = recorded.IDs[len(recorded.IDs)-1]
 		}
 		for _, call := range session.Calls {
 			if call.Outcome == "" {
@@ -148,10 +229,14 @@ func (in *Input) transcriptItems(yield func(Item, error) bool) {
 			if !yield(Item{Bytes: raw, File: "the session " + session.ID}, err) || err != nil {
 				return
 			}
+			last = event.ID
+		}
+		if waiting == waitingBefore {
+			in.Index.complete(session, last)
 		}
 	}
-	if declaredBefore > 0 {
-		in.note("A run keeps the declaration that it began with, so --declare is not applied to the %d that the ledger had already.", declaredBefore)
+	if begunBefore > 0 && in.Declaration != nil {
+		in.note("A run keeps the declaration that it began with, so --declare is not applied to the %d that the ledger had already.", begunBefore)
 	}
 	if waiting > 0 {
 		in.note("Calls without a result yet: %d. They wait for the next ingest; if the agent has ended, --finished records them now.", waiting)

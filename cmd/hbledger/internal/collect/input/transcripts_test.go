@@ -42,7 +42,8 @@ var bothFormats = map[string]string{
 type fakeRun struct{ ids, effects []string }
 
 func (r *fakeRun) ingest(t ledgertest.T, in *input.Input) {
-	in.Recorded = func(*transcript.Session) (apiv1.Recorded, error) { return apiv1.Recorded{IDs: r.ids}, nil }
+	before := r.ids
+	in.Recorded = func(*transcript.Session) (apiv1.Recorded, error) { return apiv1.Recorded{IDs: before}, nil }
 	for item, err := range in.Items() {
 		ledgertest.Must(t, err)
 		event, err := events.Parse(item.Bytes)
