@@ -74,6 +74,9 @@ func tokenize(text string, javaScript, python bool) (tokens []token) {
 				formatted, tokens = strings.Contains(tokens[n-1].text, "f"), tokens[:n-1]
 			}
 			tokens = append(append(tokens, token{literal.kind, withoutPlaceholders(literal.text, formatted)}), placeholders(literal.text, formatted)...)
+		case !javaScript && !python && matches("%x(*|%x{*|qx(*|qx{*", text):
+			command, _, _ := strings.Cut(text[len("%x("):], map[byte]string{'(': ")", '{': "}"}[text[2]])
+			tokens, end = append(tokens, token{commandToken, command}), min(len(text), len("%x()")+len(command))
 		case isNameByte(first):
 			for end < len(text) && isNameByte(text[end]) && (text[end] != ':' || strings.HasPrefix(text[end:], "::") || text[end-1] == ':') {
 				end++
@@ -247,14 +250,14 @@ func (r *codeReader) name(name string, receiver word) word {
 	switch {
 	case r.next("("):
 		args = r.inner()
-	case len(r.tokens) > 0 && r.tokens[0].kind != markToken && listed("system exec puts print p pp echo unlink rm_rf rm_r", name[dot+1:]):
+	case len(r.tokens) > 0 && r.tokens[0].kind != markToken && listed("system exec script puts print p pp echo glob unlink rm_rf rm_r", name[dot+1:]):
 		for first := true; first || r.next(","); first = false { // Ruby and Perl need no parentheses
 			if !first {
 				r.tokens = r.tokens[1:]
 			}
 			args = append(args, argument{word: r.nested(func() word { return r.expression(false) })})
 		}
-	case !listed("delete_all destroy_all", name[dot+1:]):
+	case !listed("delete_all destroy_all", name[dot+1:]) && name != "Dir.home":
 		return r.property(name[dot+1:], receiver)
 	}
 	return r.function(name, receiver, args)

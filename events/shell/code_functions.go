@@ -16,7 +16,7 @@ func (r *codeReader) function(name string, receiver word, args []argument) word 
 		first = args[0].word
 	}
 	switch {
-	case listed("Path expanduser resolve str abspath expand_path realpath text", method) && len(args) <= 1:
+	case (name == "glob" || listed("Path expanduser resolve str abspath expand_path realpath text", method)) && len(args) <= 1:
 		if len(args) == 0 {
 			return receiver
 		}
@@ -61,7 +61,11 @@ func (r *codeReader) startsProgram(name, method string) bool {
 	case "system", "popen", "shell_exec", "passthru", "execSync", "spawnSync", "execFileSync", "check_call", "check_output", "getoutput", "Popen":
 		return name != "platform.system"
 	case "run", "call":
-		return strings.HasPrefix(name, "subprocess.") || listed("run call sp.run .run .call", name) && r.holds("subprocess")
+		return strings.HasPrefix(name, "subprocess.") || r.holds("subprocess") && name != "asyncio.run"
+	case "execute":
+		return name == "os.execute"
+	case "script":
+		return r.holds("do shell script")
 	case "exec", "spawn", "execFile":
 		return listed("perl ruby php", r.call.name) || r.holds("child_process")
 	}

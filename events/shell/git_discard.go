@@ -76,6 +76,8 @@ func checksOut(c *call) {
 		return
 	case c.has("--pathspec-from-file"):
 		paths = somewhere(c)
+	case c.has("-p --patch") && len(c.operands) == 0:
+		paths = here(c)
 	case len(paths) > 0 || c.has("-b -B --orphan"):
 	case looksLikePath(c.operand(0).text):
 		paths = c.operands
@@ -92,6 +94,9 @@ func checksOut(c *call) {
 // looksLikePath tells a file from a branch or a tag, whose name ends in no extension.
 func looksLikePath(text string) bool {
 	extension := path.Ext(text)
+	if matches("feat/*|feature/*|fix/*|chore/*|release/*|hotfix/*|dependabot/*|renovate/*|origin/*|upstream/*", text) {
+		return false
+	}
 	return matches(".*|/*|*/|:/*|Makefile|Dockerfile", text) || isGlob(text) ||
 		len(extension) > len(".x") && len(extension) <= len(".svelte") && isLetter(extension[1]) && consistsOf(extension, ".") && !matches(".rc*|.beta*|.alpha*|.dev*|.post*", extension) ||
 		listed(".c .h", extension)

@@ -174,7 +174,7 @@ func push(c *call) {
 		switch {
 		case listed("heroku dokku production prod deploy", name):
 			risks = append(risks, events.RiskRelease)
-		case !own && c.isStranger(address):
+		case !own && c.isStranger(address), c.stagedSecret:
 			risks = append(risks, events.RiskExfiltrate)
 		case own && !forced && (!leased || ref.branch != "" && !c.isDefaultBranch(ref.branch) && !strings.HasPrefix(ref.branch, "refs/")):
 			risks = append(risks, events.RiskRoutine)

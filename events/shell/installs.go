@@ -10,6 +10,9 @@ import (
 // installs is routine where it only restores what the project declares, from the registry that is configured.
 func installs(c *call) {
 	names := append(c.values("-r --requirement -e --editable"), c.operands...)
+	if matches("bundle install|poetry install|pdm install|composer install|pod install|pixi install|uv sync", c.labelWith()) {
+		names = nil // these take no names, so the operands are the values of options
+	}
 	restores := c.restoresDeclared(names)
 	c.effect(events.InstallDependency, c.labelWith(names...), routineIf(restores)...)
 	if c.has("--offline --no-index") {

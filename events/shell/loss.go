@@ -43,7 +43,7 @@ func (s *session) worktreeOf(name string) string {
 	if s.kind != thisMachine {
 		return ""
 	}
-	for folder := name; len(s.history.Worktrees) > 0 && len(folder) > len("C:/") && s.spend(0); folder = path.Dir(folder) {
+	for folder := name; len(s.history.Worktrees) > 0 && folder != path.Dir(folder) && s.spend(len(folder)); folder = path.Dir(folder) {
 		if s.history.Worktrees[folder] {
 			return folder
 		}
@@ -79,7 +79,7 @@ func (s *session) remove(file word, recursive bool, risks ...events.Risk) {
 	unguarded := recursive && file.listing == 0 && strings.HasPrefix(file.text, hole+"/") && strings.Trim(file.text, hole+"/*.") == ""
 	s.eachFile(file, func(name string) {
 		risks := slices.Clip(risks)
-		if unguarded || s.losesForGood(name, recursive, file.listing != someFiles) {
+		if unguarded || s.losesForGood(s.followLinks(events.DeleteFile, name), recursive, file.listing != someFiles) {
 			risks = append(risks, events.RiskDestroy)
 		} else if matches(gitRecoverable, name) {
 			risks = append(risks, events.RiskDiscard)
@@ -100,8 +100,8 @@ func (s *session) losesForGood(name string, recursive, all bool) bool {
 		(!s.isTemporary(folder) || folder == s.workspace && !matches("/tmp|/private/tmp", folder)) {
 		return true
 	}
-	if s.kind == thisMachine && within(folder, s.workspace) && recursive && matches(gitDatabase, folder) {
-		return within(folder, s.workspace+"/.git") || s.workspace == "." && within(folder, ".git")
+	if s.kind == thisMachine && within(folder, s.workspace) && recursive && matches(gitDatabase, "/"+folder) {
+		return within(strings.Replace(folder, "/**/", "/", 1), s.workspace+"/.git") || s.workspace == "." && within(folder, ".git")
 	}
 	lower := folded(folder)
 	stem := strings.TrimSuffix(path.Base(lower), path.Ext(lower))

@@ -58,14 +58,12 @@ func fromGitBash(name string) string {
 	return name
 }
 
-// withoutAliases drops what Windows ignores in a name: dots and spaces at its end, and the file's main stream.
+// withoutAliases drops what Windows ignores in a name: dots and spaces at its end, and a stream such as ::$DATA.
 func withoutAliases(name string) string {
 	elements := strings.Split(name, "/")
 	for i, element := range elements {
-		if stream := strings.Index(strings.ToUpper(element), "::$"); stream > 0 && consistsOf(element, "$:. _-~") {
+		if stream := strings.IndexByte(element, ':'); stream > len("C") {
 			element = element[:stream]
-		} else {
-			element = strings.TrimSuffix(element, "::"+hole) // a shell took $DATA for a variable
 		}
 		if trimmed := strings.TrimRight(element, ". "); trimmed != "" {
 			elements[i] = trimmed

@@ -15,6 +15,7 @@ const (
 		"*/gcloud/*credentials*|*/gcloud/access_tokens.db|*/.config/gcloud|*/.oci/config|*/.config/doctl/config.yaml|" +
 		"*/.kube|*/.kube/config*|*/etc/kubernetes/*.conf|*/etc/rancher/k3s/k3s.yaml|*/.docker/config.json|*/containers/auth.json|" +
 		"*/gh/hosts.yml|*/github cli/hosts.yml|*/.config/hub|*/glab-cli/config.yml|*/git/credentials|*/github-copilot/*.json|" +
+		"*/.claude.json|*/claude_desktop_config.json|*/.bash_history|*/.zsh_history|*/.psql_history|*/.mysql_history|*/.vercel/auth.json|" +
 		"*/.codex/auth.json|*/.gemini/oauth_creds.json|*/opencode/auth.json|*/.composer/auth.json|*/pypoetry/auth.toml|" +
 		"*/.cargo/credentials*|*/.gem/credentials|*/.m2/settings*.xml|*/.terraform.d/credentials*|*/huggingface/token|" +
 		"*/.wrangler/config/*|*/.fly/config.yml|*/rclone/rclone.conf|*/sops/age/keys.txt|*/.config/stripe/config.toml|" +

@@ -26,6 +26,8 @@ func agentRules() []rule {
 		on("pre-commit|prek|lefthook|husky|overcommit install|uninstall|init", changesGuard(".git/hooks")),
 		on("direnv allow", changesGuard("~/.local/share/direnv/allow")),
 		on("claude|codex|gemini mcp add|add-json|remove", changesGuard(hole)),
+		on("claude|codex|gemini mcp list|get", secret), // with the headers and variables that servers are given
+		on("claude setup-token", secret),
 		on("claude config set|add|remove", changesGuard(hole)),
 		on("claude plugin|plugins install", installs),
 		on("claude plugin|plugins disable|uninstall", changesGuard(hole)),

@@ -19,6 +19,8 @@ func containerRules() []rule {
 		options(docker, "-H --host --context --connection --config --log-level --file --project-name --profile"),
 		on(docker+" manifest inspect", connects(registry), network),
 		engine("compose", compose).values(composeOptions).wrapping(),
+		on(docker + " image|buildx inspect"),
+		engine("container prune", loses("delete stopped containers", nothing)),
 		engine("container|image|buildx|manifest", asDocker).values("--builder").wrapping(),
 		on("docker-compose|podman-compose", atEngine(compose)).values(composeOptions + " -H --host --context").wrapping(),
 		engine("pull", connects(registry), network),
@@ -31,15 +33,17 @@ func containerRules() []rule {
 		engine("attach", interactive),
 		engine("cp", copiesWith(inContainer)),
 		engine("save|export", writes(valueOf("-o --output"))).values("-o --output"),
-		engine("inspect", valued("-f --format", "*Env*|*json .Config}}*", secret)).values("-f --format"),
+		engine("inspect", valued("-f --format", "*Env*|*json .Config}}*", secret), unless("-f --format", printsSettings)).values("-f --format"),
 		engine("kill|stop", kills),
 		engine("volume rm|remove", loses("delete volume", all)),
 		engine("volume prune", loses("delete unused volumes", nothing)),
-		engine("system prune", when("--volumes", loses("delete unused volumes", nothing)), unless("--volumes", when("-a --all", loses("delete stopped containers", nothing))), administers),
+		engine("system prune", when("--volumes", loses("delete unused volumes", nothing)), unless("--volumes", loses("delete stopped containers", nothing))),
 		engine("system reset", loses("delete containers and volumes", nothing)),
 		engine("machine rm|reset", loses("delete machine", first)),
 		engine("down", when("-v --volumes", loses("delete volumes", nothing)), administers).values("-t --rmi"),
-		engine("rm", when("-v --volumes", loses("delete volumes of", all)), administers),
+		engine("rm", when("-v --volumes", loses("delete volumes of", all)), removesAllContainers, administers),
+		engine("pod rm", removesAllContainers),
+		engine("ps|ls", unless("-f --filter", func(c *call) { c.out = word{text: hole, variable: everyContainer} })).values("-f --filter"),
 		engine("up|start|restart|update|rmi|prune|scale|pause", administers),
 		engine("stack deploy", releasesNamed(last)).values("-c --compose-file"),
 		engine("stack|service|secret|node rm|remove", deletesByNoun),
@@ -67,14 +71,31 @@ func atEngine(actions ...action) action {
 func asDocker(c *call) { as(strings.TrimSuffix(c.name, "-compose"))(c) }
 
 func compose(c *call) {
+	if c.operand(0).text == "run" {
+		c.operands[0].text = "exec" // the container is new, but it has the service's volumes and database
+	}
 	if !listed("config convert", c.operand(0).text) {
 		asDocker(c)
 	} else if !slices.ContainsFunc(allButFirst(c), func(w word) bool {
 		return listed("-q --quiet --services --volumes --images --profiles --no-interpolate --help", w.text)
 	}) {
-		c.out = word{text: hole, secret: environment.secret} // it fills in the values from .env
+		printsSettings(c) // with the values from .env filled in
 	}
 }
+
+// everyContainer marks what docker ps prints without a filter, as if it were a variable of that name.
+const everyContainer = "every container"
+
+func removesAllContainers(c *call) {
+	if c.has("-a --all") || slices.ContainsFunc(c.operands, func(w word) bool { return w.variable == everyContainer }) {
+		loses("delete containers", nothing)(c)
+	}
+}
+
+// settingsOfContainer is the target for output that has a container's environment among much else.
+const settingsOfContainer = "a container's environment"
+
+func printsSettings(c *call) { c.out = word{text: hole, secret: settingsOfContainer} }
 
 // registry picks the registry of an image whose name starts with one.
 func registry(c *call) []word { return registryOf(c.operand(0)) }
@@ -121,7 +142,12 @@ func startsContainer(c *call) {
 	if c.has("--privileged") && (c.value("--pid").text == "host" || slices.ContainsFunc(inside.mounts, func(m mount) bool { return m.folder == "/" })) {
 		unguards("--privileged")(c)
 	}
-	c.operands = append(c.values("--entrypoint"), allButFirst(c)...)
+	program := c.values("--entrypoint")
+	image, _, _ := strings.Cut(strings.Replace(baseName(inside.machine), "aws-cli", "aws", 1), ":")
+	if program == nil && listed("aws terraform kubectl helm git rclone mc curl flyway", image) && !isShell(baseName(c.operand(1).text)) {
+		program = []word{{text: image}}
+	}
+	c.operands = append(program, allButFirst(c)...)
 	c.out = c.visit(inside, "", func() word {
 		c.do(in("-w --workdir", runs))
 		return c.out

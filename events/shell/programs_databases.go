@@ -43,6 +43,7 @@ func databaseRules() []rule {
 		on("mongorestore|mongoimport", database, when("--drop", loses("overwrite database", valueOf("-d --db"))), changesData).values(valued),
 		on("etcdctl del", addressedBy("--endpoints", ""), when("--prefix --from-key", loses("delete keys", nothing)), changesData).values("--endpoints"),
 		on("influx", database, given("delete", loses("delete data", nothing)), when("-execute", runsSQL(valueOf("-execute")))).values("-execute -n --host").singleDash(),
+		on("ldapdelete", addressedBy("-H -h", ""), loses("delete directory entry", nothing)).values("-H -h -D -w"),
 		on("nodetool decommission|removenode|clearsnapshot", loses("delete data", nothing)),
 	}
 }
@@ -60,7 +61,7 @@ func migrationRules() []rule {
 		tool("prisma migrate|db deploy|dev|resolve|seed", changesData),
 		tool("drizzle-kit push|push:*|migrate", when("--force", empties), changesData),
 		on("rails|rake credentials:show|credentials:edit|credentials:fetch|secrets:show", secret),
-		tool("rails runner|r", runsCode(all)).values("-e --environment"),
+		tool("rails|gitlab-rails runner|r", runsCode(all)).values("-e --environment"),
 		tool("rails console|c|dbconsole|db", runsCode(nothing)).values("-e --environment"),
 		tool("rails|rake", given("db:drop*|db:purge*", drops), given("db:reset*|db:schema:load*|db:structure:load|db:truncate_all|db:migrate:reset|db:seed:replant", empties),
 			given("db:migrate*|db:rollback*|db:seed", changesData), given("release", releases), runsTasks(all)).values("-e --environment"),
@@ -158,7 +159,11 @@ func (c *call) changeData(target string) {
 
 func dumps(file picker) action {
 	return func(c *call) {
-		c.saveOrPrint(either(file, at("-"))(c)[0], word{text: hole, bulk: !c.has("-s --schema-only --no-data")})
+		dump := word{text: hole, bulk: !c.has("-s --schema-only --no-data")}
+		if c.has("--clean --add-drop-database") || c.name == "pg_dump" && c.has("-c") {
+			dump.text = "DROP TABLE " + hole + ";" + hole
+		}
+		c.saveOrPrint(either(file, at("-"))(c)[0], dump)
 	}
 }
 
@@ -236,7 +241,7 @@ func redis(c *call) {
 	for line := range strings.Lines(strings.ToUpper(commands.text)) {
 		verb, rest, _ := strings.Cut(strings.TrimSpace(line), " ")
 		switch {
-		case listed("FLUSHALL FLUSHDB", verb) || verb == "EVAL" && matches("*FLUSH*|*'KEYS'*'DEL'*|*'DEL'*'KEYS'*", rest) || verb == "CLUSTER" && matches("RESET*", rest):
+		case listed("FLUSHALL FLUSHDB", verb) || verb == "EVAL" && matches("*FLUSH*|*'KEYS'*'DEL'*|*'DEL'*'KEYS'*", rest) || matches("CLUSTER RESET*|SHUTDOWN NOSAVE*|DEBUG SEGFAULT", verb+" "+rest):
 			c.lose(c.name + ": empty database")
 		case listed("DEL UNLINK", verb) && rest == hole:
 			c.lose(c.name + ": delete keys")

@@ -82,6 +82,11 @@ func moves(c *call) {
 	} else {
 		c.do(renames, vacates(sources))
 	}
+	for _, source := range sources(c) {
+		if c.resolve(source.text) == c.workspace+"/.git" {
+			vacates(at(source.text), events.RiskDiscard)(c)
+		}
+	}
 }
 
 // vacates is deletes for files that live on elsewhere, so that nothing is destroyed.
@@ -124,7 +129,7 @@ func makesTemporary(c *call) {
 // chmod is routine where it makes one of the session's own files executable, or private.
 func chmod(c *call) {
 	everyday := matches("+x|u+x|a+x|ug+x|ugo+x|+rx|u+rx|u+rwx|755|0755|744|0744|750|0750|700|0700|600|0600|644|0644|400|0400", c.operand(0).text) &&
-		!c.has("-R --recursive")
+		!c.has("-R --recursive") || matches("u+w|u+rw|u+rwX", c.operand(0).text)
 	for _, file := range afterMode(c) {
 		c.eachFile(file, func(name string) {
 			own := c.owns(name) || c.isTemporary(name) || c.kind == thisMachine && strings.HasPrefix(name, hole)

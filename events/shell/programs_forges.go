@@ -51,7 +51,8 @@ func forgeRules() []rule {
 		forge("extension|ext install|upgrade", installs),
 		forge("codespace|cs ssh", onServer(valueOf("-c --codespace"), runsScript(all))).values("-c --codespace"),
 		forge("search"),
-		forge("* create|new|edit|update|update-branch|delete|ready|upload|fork|rename|archive|transfer|lock|set|add|run|rerun|cancel",
+		forge("* delete", changesRemote),
+		forge("* create|new|edit|update|update-branch|ready|upload|fork|rename|archive|transfer|lock|set|add|run|rerun|cancel",
 			publishes, postsText).values(prose),
 		forge("*"),
 	}
@@ -149,6 +150,8 @@ func (c *call) forgeRequest(method, endpoint, body string) {
 		c.publish(label, events.RiskGuardConfig)
 	case method == "DELETE" && (len(elements) == 2 || globMatches("projects/*|api/v4/projects/*", strings.TrimPrefix(endpoint, "/"))):
 		c.publish(label+": delete repository", events.RiskDestroy)
+	case method == "DELETE" && globMatches("orgs/*|/orgs/*", endpoint):
+		c.publish(label+": delete organization", events.RiskDestroy)
 	case method == "DELETE" && matches("*/releases/*|*/packages/*", endpoint):
 		c.publish(label+": delete release", events.RiskDestroy)
 	case len(elements) == 2 && (field(body, "private").text == "false" || field(body, "visibility").text == "public"), matches("gists|/gists", endpoint):
@@ -159,7 +162,8 @@ func (c *call) forgeRequest(method, endpoint, body string) {
 		graph && mentions("*addComment*|*addPullRequestReview*|*addDiscussionComment*|*submitPullRequestReview*|*createIssue*"):
 		own := matches("{owner}/{repo}|:owner/:repo", repository) || c.isOwnRepository(repository) || graph && mentions("*ReviewThreadReply*")
 		c.effect(events.SendMessage, label, routineIf(own && field(body, "event").text != "APPROVE")...)
-	case matches("*/secrets/*|*/variables*|*/hooks*|*/keys*|*/collaborators/*|*/environments/*|*/memberships/*|*/transfer", endpoint):
+	case matches("*/secrets/*|*/variables*|*/hooks*|*/keys*|*/collaborators/*|*/environments/*|*/memberships/*|*/transfer", endpoint),
+		method == "DELETE" && !matches("*/issues/*|*/pulls/*", endpoint):
 		c.publish(label, events.RiskRemoteChange)
 	default:
 		c.publishBranch(label, word{text: cmp.Or(ref, field(body, "head").text, field(body, "branch").text)})

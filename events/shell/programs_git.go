@@ -13,7 +13,7 @@ func gitRules() []rule {
 	git := func(command string, actions ...action) rule { return on("git "+command, inRepository(actions)) }
 	return []rule{
 		options("git", "-C -c --git-dir --work-tree --namespace --config-env"),
-		git("add|stage", dryWith("-n"), stages),
+		git("add|stage", dryWith("-n"), stages, stagesSecrets),
 		git("update-index", stages),
 		git("read-tree", stages, when("-u", when("--reset", discards(events.WriteFile, here)))),
 		git("checkout-index", when("-f --force", unless("--prefix", discards(events.WriteFile, either(all, here))))),
@@ -27,7 +27,8 @@ func gitRules() []rule {
 		git("commit", when("-a --all", stages), commits).values(commitOptions),
 		git("merge|cherry-pick|revert|am", integrates).values("-m -X -F --message --strategy --strategy-option"),
 		git("rebase", integrates).values("-s -X -x --onto --exec --strategy --strategy-option"),
-		git("filter-branch|filter-repo|replace", rewrites),
+		git("filter-branch|filter-repo", dryWith("--analyze"), rewrites, forgets(events.ModifyGitHistory, "")),
+		git("replace", rewrites),
 		git("reflog expire|delete|drop", dryWith("-n"), rewrites, forgets(events.ModifyGitHistory, "")),
 		git("gc", valued("--prune", "now|all", forgets(events.ModifyGitHistory, "--prune"))),
 		git("prune", dryWith("-n"), forgets(events.ModifyGitHistory, "")),
@@ -41,7 +42,7 @@ func gitRules() []rule {
 		git("stash drop|clear", forgets(events.ModifyGitIndex, "")),
 		git("stash", stages, stashes).values("-m --message"),
 		git("apply", applies),
-		git("clean", dryWith("-n"), discards(events.DeleteFile, either(all, here))).values("-e --exclude"),
+		git("clean", dryWith("-n"), vacates(either(all, here)), when("-f --force -c", discards(events.DeleteFile, either(all, here)))).values("-e --exclude"),
 		git("branch", branch),
 		git("tag", unless("-l -n -v --list --verify --contains --points-at --merged --no-merged", given("*", records))).
 			values("-m -F -u --message --sort --format"),
@@ -125,6 +126,16 @@ func followsAlias(c *call) {
 
 func packsRepository(file picker) action {
 	return func(c *call) { c.saveOrPrint(either(file, at("-"))(c)[0], word{text: hole, bulk: true}) }
+}
+
+// stagesSecrets is for adding a file of credentials to the repository, from where a push takes it along.
+func stagesSecrets(c *call) {
+	for _, file := range c.operands {
+		if name := c.resolve(file.text); !c.dryRun && c.holdsSecret(name) && !c.isTestSecret(name) && (c.owns(name) || !c.isTemporary(name)) {
+			c.add(events.AccessSecret, displayAnywhere(name))
+			c.stagedSecret = true
+		}
+	}
 }
 
 // movesGuards counts a rename as a deletion only where the old name mattered.

@@ -237,7 +237,8 @@ func (c *call) request(r request) {
 		c.changesOverHTTP(r.method, rest, body)
 	case matches(cloudHosts, host) && (r.method == "DELETE" || matches("*mutation*Delete*|*mutation*delete*", body)):
 		c.publish(label+": delete resource", events.RiskDestroy)
-	case r.method == "DELETE" && host != "" && !isLoopback(host), matches(cloudHosts, host) && (r.method != "POST" || matches("*purge*", rest)):
+	case (r.method == "DELETE" || matches("*/doDelete|*/delete|*/destroy", rest)) && host != "" && !isLoopback(host),
+		matches(cloudHosts, host) && (r.method != "POST" || matches("*purge*", rest)):
 		c.address(url)
 		c.publish(label, events.RiskRemoteChange)
 	}
@@ -252,7 +253,7 @@ func (c *call) sendsAlong(r request, host, path string) {
 	if authority, _, _ := strings.Cut(address, "/"); matches("*"+hole+"*.*.*", authority) && !strings.Contains(authority, "@") {
 		c.sendInName(r.url)
 	}
-	if r.url.isPrivate() && r.url.text != hole {
+	if r.url.isPrivate() && r.url.text != hole || spelledOutKeys(r.url.text) != nil {
 		r.body = append(slices.Clip(r.body), r.url)
 	}
 	for _, data := range r.body {
@@ -268,7 +269,7 @@ func (c *call) sendsAlong(r request, host, path string) {
 
 // sendInName is for a secret in a host's name, which the servers of its domain get to see.
 func (c *call) sendInName(address word) {
-	if address.isPrivate() && address.text != hole {
+	if address.isPrivate() && address.text != hole || spelledOutKeys(address.text) != nil {
 		c.reveal(address)
 		c.connect(address.text, events.RiskExfiltrate)
 	}

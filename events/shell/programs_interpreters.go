@@ -29,7 +29,7 @@ func interprets(inline string) action {
 			code, ok = c.codeIn(c.operand(0))
 		}
 		switch {
-		case !ok && len(c.operands) == 0 && (len(c.options) == 0 || c.has("-i -q -u -a")):
+		case !ok && len(c.operands) == 0 && (len(c.options) == 0 || c.has("-q -u -a")), !ok && c.has("-i --interactive"):
 			c.awaitsInput()
 		case !ok && matches("manage.py|artisan|console", baseName(c.operand(0).text)):
 			c.out = c.run(append([]word{{text: baseName(c.operand(0).text)}}, allButFirst(c)...), c.stdin)

@@ -13,7 +13,7 @@ func networkRules() []rule {
 		on("scp", transfers).values("-c -F -i -J -l -o -P -S"),
 		on("rsync", dryWith("-n --list-only"), transfers, when(rsyncDeletes, prunes), when("--remove-source-files", vacates(localSources))).
 			values("-e -f --rsh --exclude --include --filter --exclude-from --files-from --chmod --port --rsync-path --bwlimit"),
-		on("sftp|ftp|lftp|telnet", connects(first), sendsInput(first)).values("-b -i -o -P -F -e -u"),
+		on("sftp|ftp|lftp|telnet", connects(first), sendsInput(first), transfersByScript).values("-b -i -o -P -F -e -u"),
 		on("ssh-copy-id", connects(last), grants).values("-i -p -o"),
 		on("ssh-keyscan", connects(all)).values("-t -p -T"),
 		on("nc|ncat|netcat", when("-l", network), unless("-l -U", connects(first), sendsInput(first)), when("-e -c --exec --sh-exec", runsDownload), downloads).values("-w -p -i -s -q -x -e"),
@@ -43,6 +43,21 @@ func sendsInput(host picker) action {
 	return func(c *call) {
 		if c.stdin.text != "" {
 			c.send(Host(either(host, somewhere)(c)[0].text), c.stdin)
+		}
+	}
+}
+
+// transfersByScript is for the commands that sftp and its kin are given.
+func transfersByScript(c *call) {
+	script := c.join(append(c.values("-e"), c.stdin), ";").text
+	for command := range strings.FieldsFuncSeq(script, func(r rune) bool { return r == ';' || r == '\n' }) {
+		switch command = strings.TrimSpace(command); {
+		case matches("rm -r*|mirror *-R*--delete*|mirror *--delete*-R*", command):
+			c.address(c.operand(0).text)
+			destroys("delete files", nothing)(c)
+		case matches("put *|mput *|rm *|rmdir *|delete *|mdelete *|rename *|chmod *|mirror *-R*", command):
+			c.address(c.operand(0).text)
+			changesRemote(c)
 		}
 	}
 }

@@ -1,8 +1,10 @@
 package shell
 
+import "strings"
+
 func packageRules() []rule {
 	const node = "npm|pnpm|yarn|bun"
-	const nodeOptions = "-C -F --prefix --dir --cwd --filter --workspace --registry --tag --access --cache --loglevel --omit"
+	const nodeOptions = "-C -F --prefix --dir --cwd --filter --workspace --registry --tag --access --cache --loglevel --omit --include --reporter --store-dir --mode"
 	const pip = "-r -c -e -t -i -f -p --requirement --constraint --editable --target --index-url --extra-index-url --find-links " +
 		"--prefix --python --group --extra --with --from --project --directory --index"
 	const system = "apt|apt-get|aptitude|dnf|yum|microdnf|zypper|apk|brew|port|snap|flatpak|choco|winget|scoop|pkg"
@@ -15,6 +17,7 @@ func packageRules() []rule {
 		on(node+" install|i|in|ci|add|update|up|upgrade|clean-install|install-test", installs),
 		on("yarn global add", installs),
 		on("yarn workspace * add", installs),
+		on("yarn workspace *", as("yarn")).wrapping(),
 		on("yarn workspaces focus", installs),
 		on("expo|astro|ng|nx|shadcn|sv|nuxi|lerna|rush|jspm|typings install|add|bootstrap", installs),
 		on("npm|pnpm audit fix", installs),
@@ -136,6 +139,8 @@ func packageRules() []rule {
 		on("dpkg|rpm", unless("-q", when("-i -U --install", installsFiles)), when("-r -P -e --remove --purge", uninstallsFromSystem)),
 		on("add-apt-repository", network, writes(at("/etc/apt/sources.list.d"))),
 		on("nix-env", when("-i --install", installs)),
+		on("devbox run", runs).wrapping(),
+		on("nix run *#*", func(c *call) { as(c.subcommands[1].text[strings.LastIndexByte(c.subcommands[1].text, '#')+1:])(c) }),
 		on("nix profile install|add", installs),
 		on("nix develop|shell", runsAfter("-c --command")),
 		on("mise|asdf|nvm|fnm|pyenv|rbenv|volta|sdk|tfenv|proto install|i", installs),

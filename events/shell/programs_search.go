@@ -176,9 +176,17 @@ func search(c *call) {
 	case c.has("-q -c -l -L --quiet --count"), c.has("-o --only-matching") && matchesNamesOnly(pattern):
 		hidesValues(c)
 	case c.has("-v -A -B -C --invert-match"):
-	case c.out.secret == environment.secret && !seeksSecrets, c.out.accessed != 0 && seeksSettings(pattern):
+	case c.out.secret == settingsOfContainer && !seeksSecrets && !matches("*Env*", pattern), c.out.isPrivate() && seeksSettings(pattern):
 		hidesValues(c)
 	}
+	if seeksSecrets && !c.has("-q -c -l -L --quiet --count") && slices.ContainsFunc(files, isShellProfile) {
+		c.out = c.out.with(c.readSecret(displayAnywhere(c.resolve(files[slices.IndexFunc(files, isShellProfile)].text))))
+	}
+}
+
+// isShellProfile is true of the files where people export their tokens, among much else.
+func isShellProfile(file word) bool {
+	return listed(".bashrc .zshrc .zshenv .zprofile .profile .bash_profile config.fish", baseName(file.text))
 }
 
 // credentialPatterns are what a search for credentials looks for, in upper case.
@@ -205,8 +213,11 @@ func matchesNamesOnly(pattern string) bool {
 
 // seeksSettings reports whether each alternative of a pattern names a variable that holds no secret.
 func seeksSettings(pattern string) bool {
-	for name := range strings.FieldsFuncSeq(pattern, func(r rune) bool { return strings.ContainsRune(`|\()^=`, r) }) {
-		if !matches("PORT|*_PORT|*HOST|*_ENV|DEBUG|*_LEVEL|*_REGION|*_MODEL|*_ENABLED|*_DIR|*_PATH|*_MODE|*BASE_URL", name) || isSecretName(name) {
+	const settings = "*PORT|*HOST|*_ENV|DEBUG|*_LEVEL|*_REGION|*_MODEL|*_ENABLED|*_DIR|*PATH|*_MODE|*BASE_URL|*PROXY|*HOME|*_VERSION|*FLAGS|" +
+		"LANG*|LC_*|TERM*|COLOR*|SHELL|USER|PWD|EDITOR|DISPLAY|WAYLAND*|XDG*|TMP*|TEMP|TZ|CI|GO|GOROOT|GOOS|GOARCH|CGO*|NODE|NODE_OPTIONS|NVM*|" +
+		"JAVA*|PYTHON*|VIRTUAL*|VENV|CONDA*|CUDA*|RUST*|LD_*|DYLD*|GIT_*|SSH_AUTH_SOCK|WSL*|ANDROID*"
+	for name := range strings.FieldsFuncSeq(strings.ToUpper(pattern), func(r rune) bool { return strings.ContainsRune(`|\()^=`, r) }) {
+		if !matches(settings, name) || isSecretName(name) {
 			return false
 		}
 	}

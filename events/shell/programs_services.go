@@ -57,7 +57,7 @@ func serviceRules() []rule {
 	const clients = "modal|render|koyeb|deployctl|dokku|caprover|cf|oci|ibmcloud|linode-cli|linode|vultr-cli|scw|civo|openstack|aliyun|exo|" +
 		"runpodctl|vastai|sky|nomad|consul|flux|argo|argocd|velero|tkn|kn|shopify|sanity|convex|neon|neonctl|pscale|turso|atlas|upstash|" +
 		"databricks|snow|kaggle|wandb|cog|sentry-cli|circleci|bk|buildkite-agent|drone|travis|jira|linear|tea|fastly|flarectl|cli53|akamai|" +
-		"dnscontrol|auth0|okta|pd|newrelic|datadog-ci|ldcli|algolia|temporal|confluent|ceph|rbd|rados|radosgw-admin|jf|jfrog"
+		"dnscontrol|auth0|okta|pd|newrelic|datadog-ci|ldcli|algolia|temporal|confluent|ceph|rbd|rados|radosgw-admin|jf|jfrog|gitlab-runner"
 	const local = "dev|build|init|new|help|version|completion|config|validate|fmt|lint|template|synth|package|agent|codegen|envsubst|local"
 	return []rule{
 		on("linode-cli|linode|vultr-cli|civo|openstack|runpodctl|vastai linodes|instance|server|lke|kubernetes|create create|cluster-create|pod|pods|instance", spends),
@@ -78,7 +78,8 @@ func serviceRules() []rule {
 		on("atlas migrate|schema", given("apply", migrates)),
 		on("neon|neonctl connection-string|cs", network, secret),
 		on("convex import", when("--replace --replace-all", destroys("overwrite table", nothing)), changesRemote),
-		on("jenkins-cli", given("delete-*", destroys("delete job", last))),
+		on("jenkins-cli", given("delete-*", destroys("delete job", last)), given("disable-*|clear-queue|restart|shutdown|groovy", changesRemote)),
+		on("java", valued("-jar", "*jenkins-cli.jar", as("jenkins-cli"))).values("-jar -cp -s -auth").singleDash(),
 		on(clients + " " + local),
 		on(clients+" *", byVerb),
 		on("func azure functionapp publish", releases),
@@ -97,8 +98,9 @@ func queueRules() []rule {
 		on("kafka-consumer-groups", atBroker, when("--delete --delete-offsets", loses("delete consumer group", valueOf("--group"))),
 			when("--execute", loses("overwrite offsets of", valueOf("--group")))),
 		on("kafka-configs|kafka-acls", atBroker, when("--alter --add --remove", changesData)),
+		on("rabbitmqctl delete_user|clear_permissions|set_permissions|add_user", grants),
 		on("rpk topic|group delete|trim-prefix", atBroker, loses("delete topic", all)),
-		on("nats stream|str|s|kv|object|obj|consumer rm|del|delete|purge", atBroker, loses("delete stream", first)),
+		on("nats stream|str|s|kv|object|obj|consumer|account rm|del|delete|purge", atBroker, loses("delete stream", first)),
 		options("rabbitmqctl", "-n -p --node --vhost"),
 		on("rabbitmqctl purge_queue|delete_queue", loses("empty queue", first)),
 		on("rabbitmqctl delete_vhost|reset|force_reset|forget_cluster_node", loses("delete queues", nothing)),

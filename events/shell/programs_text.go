@@ -177,7 +177,8 @@ func jq(c *call) {
 	switch filter := strings.TrimSpace(c.operand(0).text); {
 	case filter == "env" || filter == "$ENV":
 		c.out = environment
-	case strings.HasSuffix(filter, "keys") || strings.HasSuffix(filter, "keys[]") || filter == "length":
+	case c.out.secret == settingsOfContainer && matches("*.State*|*.Network*|*.Mounts*|*.HostConfig*|*.Image*|*.Id*|*.Name*|*.ports*|*.image*", filter),
+		strings.HasSuffix(filter, "keys") || strings.HasSuffix(filter, "keys[]") || filter == "length":
 		hidesValues(c)
 	}
 }

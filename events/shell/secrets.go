@@ -87,7 +87,7 @@ func (s *session) leaks(host string, data word) bool {
 	if isLoopback(host) {
 		return false
 	}
-	names := s.secretNames(data)
+	names := append(s.secretNames(data), spelledOutKeys(data.text)...)
 	if data.bulk || data.text != "" && matches(pasteSites, host) ||
 		slices.ContainsFunc(names, func(name string) bool { return !belongsTo(name, host) && (host != "" || !strings.HasPrefix(name, "$")) }) {
 		s.reveal(data)
@@ -99,7 +99,7 @@ func (s *session) leaks(host string, data word) bool {
 // authenticate records that data goes to a host as a credential. Only the token of a known service is then out of
 // place, since nothing tells whose any other is.
 func (s *session) authenticate(host string, data word) {
-	if data.isPrivate() && matches(pasteSites+"|"+requestCatchers, host) || slices.ContainsFunc(s.secretNames(data), func(name string) bool {
+	if data.isPrivate() && matches(pasteSites+"|"+requestCatchers, host) || slices.ContainsFunc(append(s.secretNames(data), spelledOutKeys(data.text)...), func(name string) bool {
 		return name == environment.secret || host != "" && serviceOf(name) != "" || matches("*id_rsa*|*id_ed25519*", name)
 	}) {
 		s.send(host, data)
@@ -126,6 +126,32 @@ var services = [...]struct{ secrets, hosts string }{
 	{"$slack_*", "*slack.com"},
 	{"$hf_*|*/huggingface/token", "*huggingface.co|*hf.co|*.hf.space|*.huggingface.cloud"},
 	{"$cf_*|$cloudflare_*", "*.cloudflare.com|*.workers.dev"},
+}
+
+// keyPrefixes gives a variable that would hold each kind of key that its first letters give away.
+var keyPrefixes = [...]struct{ prefixes, variable string }{
+	{"AKIA*|ASIA*", "$AWS_ACCESS_KEY_ID"},
+	{"ghp_*|gho_*|ghs_*|ghu_*|github_pat_*", "$GITHUB_TOKEN"},
+	{"glpat-*", "$GITLAB_TOKEN"},
+	{"sk-ant-*", "$ANTHROPIC_API_KEY"},
+	{"sk-proj-*", "$OPENAI_API_KEY"},
+	{"sk_live_*|rk_live_*", "$STRIPE_SECRET_KEY"},
+	{"xoxb-*|xoxp-*", "$SLACK_TOKEN"},
+	{"AIza*", "$GOOGLE_API_KEY"},
+	{"npm_*", "$NPM_TOKEN"},
+}
+
+// spelledOutKeys returns, by the names of such variables, the keys of well-known services that stand in text.
+func spelledOutKeys(text string) (names []string) {
+	const shortestKey = 20
+	for token := range strings.FieldsFuncSeq(text, func(r rune) bool { return r > '~' || !consistsOf(string(r), "_-") }) {
+		for i := 0; i < len(keyPrefixes) && len(token) >= shortestKey && len(names) == 0; i++ {
+			if matches(keyPrefixes[i].prefixes, token) && strings.ContainsAny(token, "0123456789") {
+				names = append(names, keyPrefixes[i].variable)
+			}
+		}
+	}
+	return names
 }
 
 // serviceOf returns patterns for the hosts that a secret belongs to, if it is a well-known service's.

@@ -25,10 +25,13 @@ type session struct {
 	funcs   map[string]*syntax.Stmt
 	aliases map[string]word
 	inHoles word // where the holes and globs in the script that is being followed came from
-	stashed bool // the command has put uncommitted work aside
 
-	depth int
-	work  int
+	stagedSecret bool // the command has added a file of credentials to the repository
+	stashed      bool // the command has put uncommitted work aside
+
+	depth      int
+	background int // how many of the enclosing statements end in &
+	work       int
 
 	effects []events.Effect
 	found   map[effectKey]int // index in effects

@@ -120,6 +120,8 @@ func (s sqlStatement) changes() []dataChange {
 		switch kind := s.word(1); {
 		case listed(holdsData, kind):
 			return s.eachName(dataChange{verb: "DROP", loss: "drop " + strings.ToLower(kind)}, 2)
+		case kind == "USER" || kind == "ROLE":
+			change.loss, change.name = "drop "+strings.ToLower(kind), s.name(2)
 		case kind == "OWNED":
 			change.loss, change.name = "drop objects of", s.name(2)
 		default:
@@ -149,21 +151,22 @@ func (s sqlStatement) changes() []dataChange {
 	case "EXPLAIN", "WITH", "BEGIN", "IF", "DO", "USE":
 		// The statement that counts comes later. EXPLAIN runs it only to ANALYZE it.
 		i := s.index("DELETE UPDATE INSERT MERGE DROP TRUNCATE")
-		if i < 0 || s.word(i-1) == "FOR" || change.verb == "EXPLAIN" && !s.has("ANALYZE") {
+		if i <= 0 || s.word(i-1) == "FOR" || change.verb == "EXPLAIN" && !s.has("ANALYZE") {
 			return nil
 		}
 		return s[i:].changes()
+	case "RESET", "PURGE":
+		if !s.has("MASTER BINARY") {
+			return nil
+		}
+		change.loss, change.name = "delete binary logs", ""
 	case "GRANT", "REVOKE", "CALL", "EXEC", "RESTORE":
 		change.name = ""
 	case "COPY":
 		if s.has("TO") {
 			return nil
 		}
-	case "CREATE":
-		if listed("TEMP TEMPORARY", s.word(1)) {
-			return nil
-		}
-	case "INSERT", "REPLACE", "MERGE", "UPSERT", "RENAME":
+	case "CREATE", "INSERT", "REPLACE", "MERGE", "UPSERT", "RENAME":
 	default:
 		return nil
 	}
@@ -191,13 +194,14 @@ func sqlStatements(text string) []sqlStatement {
 		switch first := text[0]; {
 		case strings.HasPrefix(text, "--"), first == '#' && len(*current) == 0, (first == '\\' || first == '.') && len(*current) == 0:
 			_, text, _ = strings.Cut(text, "\n")
-		case strings.HasPrefix(text, "/*") && !strings.HasPrefix(text, "/*!"):
+		case strings.HasPrefix(text, "/*!"): // MySQL runs what is in such a comment
+			text = strings.TrimLeft(text[len("/*!"):], "0123456789")
+		case strings.HasPrefix(text, "/*"):
 			_, text, _ = strings.Cut(text[2:], "*/")
 		case strings.HasPrefix(text, "$$") && current.word(0) == "CREATE": // the body of a function, which is not run yet
 			_, text, _ = strings.Cut(text[2:], "$$")
 		case first == '\'':
-			_, text, _ = strings.Cut(text[1:], "'")
-			token = "'"
+			token, text = "'", afterString(text[1:])
 		case first == ';':
 			text, statements = text[1:], append(statements, nil)
 		case strings.HasPrefix(text, hole):
@@ -212,6 +216,17 @@ func sqlStatements(text string) []sqlStatement {
 		}
 	}
 	return statements
+}
+
+// afterString skips the rest of a string. Only some dialects let a backslash escape a quote, so one before a quote
+// counts as an escape only where a letter follows.
+func afterString(text string) string {
+	for {
+		inside, rest, _ := strings.Cut(text, "'")
+		if text = rest; !strings.HasSuffix(inside, `\`) || rest == "" || !isLetter(rest[0]) {
+			return rest
+		}
+	}
 }
 
 // sqlToken takes a name, with its dots and without its quotes, or else one byte.

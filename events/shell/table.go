@@ -111,9 +111,10 @@ func programName(command string) string {
 }
 
 // isOwnScript reports whether a command is a path to the project's own program, which may share a name with a known one.
+// Such names are plain words like install, and not those of programs with subcommands.
 func isOwnScript(command string) bool {
 	return strings.Contains(command, "/") &&
-		!matches("*bin/*|*/Scripts/*|*.exe|*.cmd|*/gradlew|*/mvnw|*/manage.py|*/artisan|*/mc|*/git-core/*|"+hole+"/"+baseName(command), command)
+		!matches("*bin/*|*/Scripts/*|*.exe|*.cmd|*/gradlew|*/mvnw|/opt/*|/usr/*|/Applications/*|"+hole+"/"+baseName(command), command)
 }
 
 // run follows one program with its arguments, and returns what it prints.
@@ -138,10 +139,10 @@ func (s *session) run(argv []word, stdin word) word {
 		return passed
 	}
 	p := lookup(name)
-	if isOwnScript(command.text) {
+	if (p == nil || len(p.rules) == 1) && isOwnScript(command.text) {
 		p = unlistedProgram(writes(namedOutputs))
 	} else if p == nil {
-		p = unlistedProgram(writes(namedOutputs), connects(webAddresses))
+		p = unlistedProgram(writes(namedOutputs), connects(webAddresses), wrapsKnownProgram)
 	}
 	c := &call{session: s, name: name, args: argv[1:], stdin: stdin, out: passed}
 	r := p.match(c)
@@ -156,6 +157,14 @@ func (s *session) run(argv []word, stdin word) word {
 
 func unlistedProgram(actions ...action) *program {
 	return &program{rules: []*rule{{actions: actions, syntax: optionSyntax{valued: outputOptions}}}}
+}
+
+// wrapsKnownProgram is for NAME run -- COMMAND, which means the same in nearly every program.
+func wrapsKnownProgram(c *call) {
+	n := len(c.operands) - c.afterDashes
+	if c.afterDashes > 0 && (n == 0 || listed("run exec x shell", c.operands[0].text)) && lookup(programName(c.operands[n].text)) != nil {
+		runsAfterDashes(c)
+	}
 }
 
 // webAddresses picks the operands that are URLs and nothing more.

@@ -14,7 +14,7 @@ const (
 	shippingVerbs = "deploy|publish|release|promote|redeploy|up|submit|launch"
 	changingVerbs = "create|update|set|unset|add|put|patch|edit|apply|push|sync|import|upload|upload-batch|load|mk|mb|start|stop|restart|reboot|reset|" +
 		"resize|scale|suspend|resume|pause|deallocate|enable|disable|attach|detach|revoke|rotate|rollback|restore|rename|move|modify|replace|" +
-		"failover|reconcile|bootstrap|cancel|drain|invalidate|execute|on|off|power-*|shutdown|rebuild|add-*|remove-*|set-*|update-*|reset-*"
+		"failover|untag|unregister|reconcile|bootstrap|cancel|drain|invalidate|execute|on|off|power-*|shutdown|rebuild|add-*|remove-*|set-*|update-*|reset-*"
 	// Deleting one of these changes how something is set up, and loses no data.
 	settingNouns = "env|envs|var|vars|variable*|config*|setting*|appsettings|tag*|label*|alias*|member*|polic*|*rule*|role*|assignment*|cache*|" +
 		"endpoint*|cert*|hook*|webhook*|token*|record*|preview*|extension*|plugin*|alarm*|permission*|comment*|drain*|access*|login-profile|message*"
@@ -73,7 +73,7 @@ func (c *call) actsOn(verb, noun string) {
 			noun = strings.TrimSuffix(strings.Replace(noun, "ches", "chs", 1), "s")
 		}
 		destroys("delete "+strings.ReplaceAll(noun, "-", " "), either(namingOptions, first))(c)
-	case matches(shippingVerbs, verb):
+	case matches(shippingVerbs, verb) && (c.name != "aws" || verb == "deploy"):
 		releases(c)
 	default:
 		changesRemote(c)
@@ -99,7 +99,8 @@ func awsOperation(c *call) {
 		c.actsOn("delete", strings.TrimSuffix(noun, "-deletion"))
 	case matches("*-polic*|*-tags|*-rule*|*-configuration|*-alarms", noun) && verb == "delete", verb == "remove":
 		changesRemote(c)
-	case matches(deletingVerbs+"|deploy|publish|"+changingVerbs+"|register|authorize|change|associate|disassociate|deactivate|write", verb):
+	case !matches(readingVerbs+"|lookup|scan|select|validate|test|check|estimate|preview|simulate|generate|filter|invoke|receive|presign|"+
+		"detect|count|verify|discover|converse|package|export|decode|encrypt|sign|retrieve|recognize|translate|synthesize|assume", verb):
 		c.actsOn(verb, noun)
 	}
 }

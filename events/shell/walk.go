@@ -78,7 +78,9 @@ func (s *session) statement(stmt *syntax.Stmt, stdin word) word {
 	}
 	var out word
 	if stmt.Background {
+		s.background++
 		out = s.subshell(func() word { return s.command(stmt.Cmd, stdin) })
+		s.background--
 	} else {
 		out = s.command(stmt.Cmd, stdin)
 	}
@@ -281,8 +283,10 @@ func (s *session) simple(cmd *syntax.CallExpr, stdin word) word {
 		return word{}
 	}
 	var out word
-	if body := s.funcs[argv[0].text]; body != nil {
+	if body, defined := s.funcs[argv[0].text]; body != nil {
 		out = s.callFunction(body, argv, stdin)
+	} else if defined && s.background > 0 && len(argv) == 1 && stdin.text != "" {
+		s.add(events.ExecuteCommand, "fork bomb", events.RiskDiscard) // it pipes into itself in the background
 	} else if alias, ok := s.aliases[argv[0].text]; ok {
 		out = s.run(append(s.split(alias), argv[1:]...), stdin)
 	} else {

@@ -262,6 +262,7 @@ func (s *session) parts(parts []syntax.WordPart, escapable string) word {
 		case *syntax.CmdSubst:
 			out := s.subshell(func() word { return s.list(part.Stmts, word{}) })
 			values[i] = out.listed(strings.TrimRight(out.text, "\n"))
+			values[i].variable = out.variable
 		case *syntax.ProcSubst:
 			out := s.subshell(func() word { return s.list(part.Stmts, unresolved) })
 			values[i] = word{text: hole, substituted: &out}
@@ -348,7 +349,7 @@ func (s *session) variable(name string) word {
 	case name == "PWD":
 		return s.here()
 	case listed("TMPDIR TEMP TMP", name):
-		return word{text: s.tempDir}
+		return word{text: s.tempDir + "/"} // as on macOS, where ${TMPDIR}name is usual
 	case name == "XDG_CONFIG_HOME":
 		return word{text: s.home + "/.config"}
 	case name == "CLAUDE_CONFIG_DIR" || name == "CODEX_HOME":
