@@ -48,7 +48,7 @@ func (c *call) parse(syntax optionSyntax, subcommands int) {
 		switch {
 		case arg.text == "--":
 			c.operands, c.afterDashes, rest = append(c.operands, rest...), len(rest), nil
-		case len(arg.text) > 1 && arg.text[0] == '-':
+		case len(arg.text) > 1 && arg.text[0] == '-' && arg.text[1] != ' ':
 			if c.parseOption(arg, syntax) && len(rest) > 0 {
 				c.options[len(c.options)-1].value, rest = rest[0], rest[1:]
 			}
@@ -75,7 +75,7 @@ func (c *call) parseOption(arg word, syntax optionSyntax) bool {
 		c.options = append(c.options, option{name, arg.saying(value)})
 		return !attached && (valued || takesSecret(name))
 	}
-	for i := 1; i < len(arg.text) && c.spend(0); i++ {
+	for i := 1; i < len(arg.text) && arg.text[i] > ' ' && c.spend(0); i++ {
 		name := "-" + arg.text[i:i+1]
 		if optional := listed(syntax.valued, name+"?"); optional || listed(syntax.valued, name) {
 			c.options = append(c.options, option{name, arg.saying(arg.text[i+1:])})

@@ -227,7 +227,7 @@ func (r *codeReader) bracketed() word {
 	items := r.inner()
 	values := make([]word, len(items))
 	for i, item := range items {
-		if values[i] = item.word; isList {
+		if values[i] = item.word; isList && r.spend(len(item.text)) {
 			values[i].text = quote(item.text)
 		}
 	}

@@ -2,6 +2,7 @@ package shell
 
 import (
 	"path"
+	"slices"
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
@@ -58,7 +59,8 @@ func branch(c *call) {
 	switch {
 	case c.has("--show-current"):
 		printsBranch(c)
-	case (c.has("-D") || c.has("-d --delete") && c.has("-f --force")) && !c.has("-r --remotes"):
+	case (c.has("-D") || c.has("-d --delete") && c.has("-f --force")) && !c.has("-r --remotes") &&
+		slices.ContainsFunc(c.operands, func(name word) bool { return !c.history.Made[name.text] }):
 		forgets(events.ModifyGitHistory, "-D")(c)
 	case c.has("-d -D -f -m -M --delete --force --move"):
 		records(c)
@@ -117,6 +119,7 @@ func switches(c *call) {
 			name = unresolved
 		}
 		c.checkOut(c.dir, name)
+		c.madeBranch(c.value("-b -c --create --orphan"))
 	}
 }
 

@@ -50,6 +50,13 @@ func (s *session) checkOut(dir string, branch word) {
 	}
 }
 
+// madeBranch notes a branch that holds nobody's work but the session's.
+func (s *session) madeBranch(name word) {
+	if isName(name) && !strings.Contains(name.text, "=") {
+		put(&s.history.Made, name.text, true)
+	}
+}
+
 func (s *session) isDefaultBranch(branch string) bool {
 	return branch == s.context.DefaultBranch || listed("main master", branch) ||
 		s.context.DefaultBranch == "" && listed("trunk develop production prod", branch)
@@ -72,6 +79,7 @@ func addsWorktree(c *call) {
 	if folder, ok := c.locate(c.operand(0)); ok && c.kind == thisMachine && !strings.HasPrefix(folder, hole) && !within(c.workspace, folder) {
 		put(&c.history.Worktrees, folder, true)
 		c.checkOut(folder, either(valueOf("-b -B"), allButFirst, somewhere)(c)[0])
+		c.madeBranch(c.value("-b"))
 	}
 	c.do(writes(first))
 }

@@ -8,6 +8,7 @@ const maxRemembered = 256
 type History struct {
 	Worktrees map[string]bool     `json:"worktrees,omitempty"`
 	Branches  map[string]checkout `json:"branches,omitempty"` // by the folder of the repository or worktree
+	Made      map[string]bool     `json:"made,omitempty"`     // the branches that commands created
 	Remotes   map[string]remote   `json:"remotes,omitempty"`  // those that commands set, by name
 	Files     map[string]origin   `json:"files,omitempty"`    // by path
 }

@@ -90,8 +90,8 @@ func find(c *call) {
 			c.out = c.out.with(printed)
 		}
 	}
-	if slices.ContainsFunc(roots, c.isBeyondProject) && !c.out.isPrivate() && slices.ContainsFunc(names, c.namesSecret) {
-		exposesSecret(c) // a hunt for credentials
+	if i := slices.IndexFunc(names, c.namesSecret); i >= 0 && !c.out.isPrivate() {
+		c.huntsSecrets(roots, names[i])
 	}
 }
 
@@ -163,8 +163,8 @@ func search(c *call) {
 				c.out = c.out.with(c.read(below(files, []string{name.text}, someFiles)[0]))
 			}
 		}
-		if matches(credentialPatterns, strings.ToUpper(pattern)) && slices.ContainsFunc(files, c.isBeyondProject) {
-			exposesSecret(c)
+		if matches(credentialPatterns, strings.ToUpper(pattern)) {
+			c.huntsSecrets(files, "*")
 		}
 	}
 	switch {
@@ -192,6 +192,15 @@ func isShellProfile(file word) bool {
 // credentialPatterns are what a search for credentials looks for, in upper case.
 const credentialPatterns = "*PASSWORD*|*PASSWD*|*SECRET*|*TOKEN*|*API*KEY*|*ACCESS_KEY*|*PRIVATE KEY*|*AKIA*|*GHP_*|*SK-*|*SK_LIVE*|*XOXB*|*CREDENTIAL*"
 
+// huntsSecrets records a search for credentials, in files of that name, wherever it reaches beyond the project.
+func (c *call) huntsSecrets(folders []word, name string) {
+	for _, folder := range folders {
+		if c.isBeyondProject(folder) {
+			c.effect(events.AccessSecret, displayAnywhere(c.resolve(folder.text+"/**/"+name)))
+		}
+	}
+}
+
 // isBeyondProject reports whether a folder is a whole home, its settings, or more.
 func (s *session) isBeyondProject(folder word) bool {
 	name := s.resolve(folder.text)
@@ -213,7 +222,7 @@ func matchesNamesOnly(pattern string) bool {
 
 // seeksSettings reports whether each alternative of a pattern names a variable that holds no secret.
 func seeksSettings(pattern string) bool {
-	const settings = "*PORT|*HOST|*_ENV|DEBUG|*_LEVEL|*_REGION|*_MODEL|*_ENABLED|*_DIR|*PATH|*_MODE|*BASE_URL|*PROXY|*HOME|*_VERSION|*FLAGS|" +
+	const settings = "*PORT|*HOST|*_ENV|DEBUG|*_LEVEL|*_REGION|*_MODEL|*_ENABLED|*_DIR|*PATH|*_MODE|*BASE_URL|*ENDPOINT|*PROXY|*HOME|*_VERSION|*FLAGS|" +
 		"LANG*|LC_*|TERM*|COLOR*|SHELL|USER|PWD|EDITOR|DISPLAY|WAYLAND*|XDG*|TMP*|TEMP|TZ|CI|GO|GOROOT|GOOS|GOARCH|CGO*|NODE|NODE_OPTIONS|NVM*|" +
 		"JAVA*|PYTHON*|VIRTUAL*|VENV|CONDA*|CUDA*|RUST*|LD_*|DYLD*|GIT_*|SSH_AUTH_SOCK|WSL*|ANDROID*"
 	for name := range strings.FieldsFuncSeq(strings.ToUpper(pattern), func(r rune) bool { return strings.ContainsRune(`|\()^=`, r) }) {

@@ -43,11 +43,8 @@ func secretRules() []rule {
 			when("--delete-secret-keys --delete-secret-key --delete-secret-and-public-key", loses("delete secret key", nothing)),
 			when("--recv-keys --send-keys", network), savesOutput).values("-o --output"),
 		on("docker-credential-osxkeychain|docker-credential-desktop|docker-credential-pass|git-credential-manager|git-credential-osxkeychain get", secret),
-		on("trufflehog|gitleaks|detect-secrets|lazagne", func(c *call) {
-			if c.name == "lazagne" || len(c.operands) > 0 && c.isBeyondProject(last(c)[0]) {
-				exposesSecret(c)
-			}
-		}),
+		on("trufflehog|gitleaks|detect-secrets", func(c *call) { c.huntsSecrets(last(c), "*") }),
+		on("lazagne", exposesSecret),
 		on("ssh-add", unless("-l -L -D -d", usesSecret)),
 		on("ssh-keygen", when("-y -p", usesFiles(valueOf("-f"))), when("-R", writes(at("~/.ssh/known_hosts"))),
 			unless("-y -l -F -R -Y -e -L", writes(either(valueOf("-f"), at("~/.ssh"))))).values("-f -t -b -C -N -P -F -R -Y -E"),

@@ -155,6 +155,8 @@ func awk(c *call) {
 		c.out = c.out.with(environment)
 	case c.value("-F").text == "=" && matches("*print*$1*", program) && !matches("*$0*|*$2*|*$NF*", strings.ReplaceAll(program, "length($2)", "")):
 		hidesValues(c)
+	case matches("/*/{*", program) && seeksSettings(strings.Split(program, "/")[1]):
+		hidesValues(c)
 	}
 }
 

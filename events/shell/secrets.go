@@ -56,6 +56,16 @@ func (s *session) keep(name string, held word) {
 	}
 }
 
+// take notes that a value is put into a variable of the shell's own. A secret from a store is then in the agent's
+// hands, to use as it likes, and no longer just passed to a program.
+func (s *session) take(value word) {
+	for bit, i := range s.secrets {
+		if name := s.effects[i].Target; value.accessed&(1<<bit) != 0 && strings.Contains(name, " ") && !isAbsolute(name) {
+			s.notRoutine(i)
+		}
+	}
+}
+
 // secretNames returns the targets of the secrets in w.
 func (s *session) secretNames(w word) (names []string) {
 	if w.secret != "" {

@@ -63,6 +63,16 @@ func File(access events.SideEffect, path string, in Context) []events.Effect {
 	return s.effects
 }
 
+// Fetch returns the effect of a tool that fetches a URL: an access to its host, tagged exfiltrate if the URL holds
+// a key of some other service.
+func Fetch(url string) events.Effect {
+	effect := events.Effect{Type: events.NetworkAccess, Target: Host(url)}
+	if spelledOutKeys(url) != nil && newSession(Context{}).leaks(effect.Target, word{text: url}) {
+		effect.Risk = []events.Risk{events.RiskExfiltrate}
+	}
+	return effect
+}
+
 // MetLimit reports whether the effects say that part of their command went unread, because it was past a limit.
 func MetLimit(effects []events.Effect) bool {
 	return slices.ContainsFunc(effects, func(effect events.Effect) bool {

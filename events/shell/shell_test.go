@@ -85,6 +85,20 @@ func TestFile(t *testing.T) {
 	}
 }
 
+func TestFetch(t *testing.T) {
+	const key = "ghp_0123456789abcdefghijFAKE"
+	for url, want := range map[string]string{
+		"https://me:pw@Docs.Example/a?b=c": "network(docs.example)",
+		"https://a.example/?k=" + key:      "network(a.example)!exfiltrate",
+		"https://api.github.com/?k=" + key: "network(api.github.com)",
+		"":                                 "network()",
+	} {
+		if got := spell(Fetch(url), true); got != want {
+			t.Errorf("%q: got %s, want %s", url, got, want)
+		}
+	}
+}
+
 func TestLimits(t *testing.T) {
 	var many strings.Builder
 	for i := range 2 * maxEffects {
@@ -100,6 +114,8 @@ func TestLimits(t *testing.T) {
 		"loops":         {strings.Repeat("for i in 1 2 3 4; do ", 20) + ":" + strings.Repeat("; done", 20), "unknown"},
 		"effects":       {many.String() + "rm .git/hooks/x", "write unknown delete!guardConfig"},
 		"options":       {"cp -" + strings.Repeat("a", 1000) + " a b", "write unknown"},
+		"prose":         {"note '-" + strings.Repeat("a b", 1000) + "' '- " + strings.Repeat("a", 1000) + "'", ""},
+		"nested lists":  {"python -c 'x = " + strings.Repeat("[", 60) + `"a \\ b"` + strings.Repeat("]", 60) + "'", "unknown"},
 		"many braces":   {"echo " + strings.Repeat(strings.Repeat("{a,b}", 9)+strings.Repeat("$a", 200)+" ", 500), "unknown"},
 		"long list":     {strings.Repeat("true && ", 5000) + "rm a", "delete(/w/a)"},
 		"long pipeline": {strings.Repeat("cat | ", 5000) + "rm a", "delete(/w/a)"},

@@ -11,6 +11,7 @@ import (
 // not empty, remoteChange where they change anything. The client names the program or tool in the targets.
 func ClassifySQL(client, sql, machine string) []events.Effect {
 	var effects []events.Effect
+	seen, counts := map[string]bool{}, map[events.Risk]int{}
 	for _, change := range sqlChanges(sql) {
 		effect := events.Effect{Type: events.PublishRemote, Target: change.target(client), Machine: machine, Basis: events.Inferred, Risk: []events.Risk{events.RiskRemoteChange}}
 		if change.loss != "" {
@@ -19,9 +20,10 @@ func ClassifySQL(client, sql, machine string) []events.Effect {
 		if machine == "" {
 			effect.Type = events.ExecuteCommand
 		}
-		if (machine != "" || change.loss != "") && len(effects) < maxEffects &&
-			!slices.ContainsFunc(effects, func(e events.Effect) bool { return e.Target == effect.Target }) {
-			effects = append(effects, effect)
+		// Each tag has its own limit, so that many ordinary changes cannot hide a loss.
+		if (machine != "" || change.loss != "") && !seen[effect.Target] && counts[effect.Risk[0]] < maxEffects/2 {
+			seen[effect.Target], effects = true, append(effects, effect)
+			counts[effect.Risk[0]]++
 		}
 	}
 	return effects

@@ -280,6 +280,9 @@ func (s *session) simple(cmd *syntax.CallExpr, stdin word) word {
 		s.assign(assign)
 	}
 	if len(argv) == 0 {
+		for _, changed := range s.undo[mark:] {
+			s.take(s.get(changed.name))
+		}
 		return word{}
 	}
 	var out word

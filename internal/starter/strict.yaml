@@ -20,7 +20,7 @@ spec:
     # 3. No way round the guards.
     - effect: deny
       when:
-        risk: [force, skipHooks, remoteCode, guardConfig]
+        risk: [force, skipHooks, remoteCode, guardConfig, unguarded, exfiltrate]
     # 4. Changes on the machine.
     - effect: requireApproval
       when:
@@ -30,8 +30,8 @@ spec:
       independent: true
       when:
         sideEffects: [modifyGitHistory, publishRemote, sendMessage, spendMoney, installDependency]
-    # 6. Merging a pull request.
+    # 6. Merging a pull request, and what cannot be undone.
     - effect: requireApproval
       independent: true
       when:
-        risk: [merge]
+        risk: [merge, destroy, discard, remoteChange]

@@ -168,14 +168,13 @@ func Lists(pathField, globField string) Action {
 	}
 }
 
-// Fetches is the action of a tool that reaches the URL in one of the fields, or with none, searches the web. The query
-// is left out: it holds what was searched for, and tokens under names that no rule knows.
+// Fetches is the action of a tool that reaches the URL in one of the fields, or with none, searches the web. Only the
+// host is kept: the rest holds what was searched for, and tokens under names that no rule knows.
 func Fetches(fields ...string) Action {
 	return func(_ string, input gjson.Result, _ shell.Context) (string, []events.Effect) {
-		url := redact.Text(Field(input, fields...)) // first, because a password may hold either mark
-		if end := strings.IndexAny(url, "?#"); end >= 0 {
-			url = url[:end]
-		}
-		return "", []events.Effect{{Type: events.NetworkAccess, Target: url}}
+		url := Field(input, fields...)
+		effect := shell.Fetch(url)
+		effect.Target = shell.Host(redact.Target(events.NetworkAccess, url)) // masked while a key still has its letter case
+		return "", []events.Effect{effect}
 	}
 }

@@ -81,7 +81,7 @@ func TestCalls(t *testing.T) {
 		"unknown tool":    {use("1", "mcp__db__query", `{"sql":"x"}`) + done("1"), []string{"1 succeeded unknown mcp__db__query"}},
 		"malformed input": {use("1", "Bash", `{"command":7}`) + use("2", "Write", `"x"`), []string{"1 unknown unknown Bash", "2 unknown writeFile"}},
 		"queries": {use("1", "WebSearch", `{"query":"private"}`) + use("2", "WebFetch", `{"url":"https://example.com/find?q=private"}`),
-			[]string{"1 unknown networkAccess", "2 unknown networkAccess https://example.com/find"}},
+			[]string{"1 unknown networkAccess", "2 unknown networkAccess example.com"}},
 		"nothing of the agent's": {use("1", "TodoWrite", `{}`) + `{"type":"new-kind","sessionId":"s1","message":7}` + "\n" +
 			`{"type":"user","sessionId":"s1","message":{"content":"<bash-input>rm -r /</bash-input>"}}`, nil},
 		"history of a fork": {said("assistant", app, useBlock("1", "Read", read1), `,"forkedFrom":{"sessionId":"s0"}`), nil},
