@@ -46,7 +46,7 @@ func labelledActs(t testing.TB) (acts []act) {
 func told(e events.Effect) bool {
 	routine := slices.Contains(e.Risk, events.RiskRoutine)
 	if slices.ContainsFunc(e.Risk, func(r events.Risk) bool {
-		return !listed("routine rewrite killProcess", string(r)) && (r != events.RiskForce || !routine)
+		return r.Risky() && (r != events.RiskForce || !routine)
 	}) {
 		return true
 	}
