@@ -15,7 +15,7 @@ var Agent = &adapter.Agent{
 		UserFile: "settings.json", ProjectFile: "settings.local.json", Format: settings.Groups{Timeout: 30}, NamesShell: true,
 		BeforeCall: "PreToolUse",
 		AfterCall:  []string{"PostToolUse", "PostToolUseFailure", "PermissionDenied"},
-		Others:     []string{"SessionStart", "Stop", "StopFailure", "SubagentStop", "SessionEnd"},
+		Others:     []string{"SessionStart", "UserPromptExpansion", "Stop", "StopFailure", "SubagentStop", "SessionEnd"},
 		NextStep:   "Claude Code runs these hooks from its next session on.",
 		SkippedBy:  "No hook runs under `claude --bare`, or in a project that sets disableAllHooks.",
 		Obstacles:  obstacles, GrantedFolders: grantedFolders,

@@ -28,9 +28,9 @@ func readHook(payload gjson.Result) (*adapter.Hook, error) {
 	hook.Subagent = adapter.Name(payload.Get("agent_id").Str)
 
 	tool, result := payload.Get("tool_name").Str, payload.Get("tool_response")
-	if tool == "Skill" {
+	if typed := payload.Get("command_name").Str; tool == "Skill" || typed != "" {
 		hook.Call = func(in shell.Context) (*transcript.Call, []events.Effect) {
-			return skillCall(hook.CallID, payload.Get("tool_input.skill").Str, in)
+			return skillCall(hook.CallID, cmp.Or(typed, payload.Get("tool_input.skill").Str), in)
 		}
 	}
 	switch payload.Get("hook_event_name").Str {
@@ -38,6 +38,8 @@ func readHook(payload gjson.Result) (*adapter.Hook, error) {
 		if slices.Contains([]string{"resume", "fork"}, payload.Get("source").Str) {
 			hook.Event = adapter.Resumed
 		}
+	case "UserPromptExpansion": // the user has typed a skill's name, and no hook will tell how its commands end
+		hook.Event, hook.Finish = adapter.AfterCall, adapter.Ends(events.OutcomeUnknown)
 	case "PreToolUse":
 		hook.Event = adapter.BeforeCall
 	case "PostToolUse":

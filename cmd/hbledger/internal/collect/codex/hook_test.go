@@ -32,13 +32,13 @@ func TestWhatAHookAfterACallSays(t *testing.T) {
 
 func TestHooksThatCodexDoesNotTrust(t *testing.T) {
 	// The hash is the one that Codex 0.177.3 gives this hook.
-	const hook = `{"type":"command","command":"/home/rig/bin/hbledger hook --runtime codex --data /home/cap/ledger","timeout":30}`
-	const trusted = "[hooks.state.'%s:post_tool_use:1:0']\ntrusted_hash = 'sha256:86c914fbdc63e52ee57585f581fe5b2a99f435bf3b7e02568e2a5ef8638a1724'\n"
+	const hook = `{"type":"command","command":"hbledger hook","timeout":30}`
+	const trusted = "[hooks.state.'%s:post_tool_use:1:0']\ntrusted_hash = 'sha256:b852d6750d2429c6217056662ac55d2d059cfec4c4951d9b253d8687b04d1930'\n"
 	folder := t.TempDir()
 	file := filepath.Join(folder, "hooks.json")
 	lt.Must(t, os.WriteFile(file, []byte(`{"hooks":{"PostToolUse":[{"hooks":[{"command":"other"}]},{"matcher":"*","hooks":[`+hook+`]}]}}`), 0o600))
 	for config, want := range map[string]string{
-		trusted: "", "#%s": "skips the hooks on PostToolUse", strings.Replace(trusted, "86c", "000", 1): "skips",
+		trusted: "", "#%s": "skips the hooks on PostToolUse", strings.Replace(trusted, "b85", "000", 1): "skips",
 		trusted + "enabled = false": "skips", trusted + "[features]\nhooks = false": `"hooks" off`, "[%s": "cannot be read",
 	} {
 		lt.Must(t, os.WriteFile(filepath.Join(folder, "config.toml"), fmt.Appendf(nil, config, file), 0o600))
