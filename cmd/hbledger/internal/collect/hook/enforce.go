@@ -175,7 +175,7 @@ func (h *handler) rule(terms apiv1.Terms, proposed []events.Effect) (ruled rulin
 			switch verdict := run.Check(effect, h.now); {
 			case verdict.Policy == projections.Deny:
 				return ruling{denial: objection{adapter.Deny, fmt.Sprintf("%s: policy denies it (%s).", describe(masked[i]), verdict.Rule)}}, nil
-			case verdict.NeedsApproval && rules == &terms.Rules:
+			case verdict.NeedsApproval && (rules == &terms.Rules || verdict.PossiblyDenied != ""):
 				ruled.needs = append(ruled.needs, need{masked[i], verdict})
 			}
 		}
@@ -199,8 +199,10 @@ func newRun(stored record.Rules, started *events.RunStarted) (*projections.Run, 
 
 // askFor has the agent ask its user for an approval, or refuses the call where that would not do.
 func (h *handler) askFor(n need) objection {
-	rule := cmp.Or(n.verdict.Rule, "policy")
-	if n.verdict.Policy != projections.RequireApproval {
+	rule := n.verdict.Rule
+	if n.verdict.PossiblyDenied != "" {
+		rule = "what it works on is not known, and " + n.verdict.PossiblyDenied + " may deny that"
+	} else if n.verdict.Policy != projections.RequireApproval {
 		rule = "it comes from an untrusted skill or adapter"
 	}
 	needs := fmt.Sprintf("%s: it needs approval (%s)", describe(n.effect), rule)

@@ -83,6 +83,12 @@ func TestEnforcing(t *testing.T) {
 			a.wantDecision(bash("4", "cat p*/*.csv"), "deny")
 			a.wantDecision(bash("5", "cat p*/a"), "")
 		},
+		"a target that is not known": func(a *agent) {
+			a.options.Enforce = true
+			if answer := a.fire("PreToolUse", bash("1", `cat "$FILE"`)); !strings.Contains(answer, `"ask"`) || !strings.Contains(answer, "may deny") {
+				a.t.Errorf("the answer is %s", answer)
+			}
+		},
 		"another letter case on macOS": func(a *agent) {
 			a.common["cwd"] = "/Users/ada/app"
 			a.wantDecision(read("1", "/Users/ada/app/Payroll/june.csv"), "deny")
