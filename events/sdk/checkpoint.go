@@ -77,7 +77,7 @@ func (q question) answeredBy(d events.Decision) bool { return d.Action != "" && 
 
 func (r *Run) wait(ctx context.Context, q question) (events.Decision, error) {
 	c := r.client
-	if err := c.drain(ctx); err != nil {
+	if err := c.drain(ctx, isRefusal); err != nil {
 		return events.Decision{}, err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)

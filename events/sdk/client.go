@@ -6,12 +6,12 @@
 //	err = run.Finish()
 //	err = client.Close(ctx)
 //
-// A call that records an event never waits for the network. If it returns nil the event is accepted: it has been
+// A call that records an event does not wait for the network. If it returns nil the event is accepted: it has been
 // numbered, cleared of secrets and written to a spool on disk, where it stays until the ledger's receipt. An accepted
 // event survives an outage of the service and the death of this process, and with [Options.Sync] a power loss. It
 // reaches the ledger once, in the order accepted, through this client or the next that opens the spool. If the call
-// returns an error, the event is not recorded and leaves no gap. A program that exits without [Client.Close] leaves
-// its last events in the spool, and the ledger does not have them until the program runs again.
+// returns an error, the event is not recorded and leaves no gap. The call that ends a run also waits briefly for the
+// receipts, so that the ledger has the run even if the program then exits without [Client.Close].
 //
 // A [Client] and its runs may be used from many goroutines.
 package sdk
@@ -20,19 +20,24 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/huoban-ledger/hbledger/events/sdk/internal/spool"
 )
 
 // A Client delivers the events of any number of runs, in the background, until it is closed.
 type Client struct {
-	spool     *spool.Spool
-	transport transport
-	onError   func(error)
-	spoolDir  string
-	numbering *numbering
+	spool      *spool.Spool
+	transport  transport
+	onError    func(error)
+	warn       func(error) // hears of events that may be left behind
+	finishWait time.Duration
+	spoolDir   string
+	row        string // the folder of the default spools, if spoolDir is one of them
+	numbering  *numbering
 
 	appended chan struct{} // tells delivery that the spool has grown
 	hurry    chan struct{} // tells delivery that somebody waits, so that it cuts a pause short
@@ -45,6 +50,8 @@ type Client struct {
 	failure  error         // why delivery is not advancing
 	rejected RejectedError // since the last Flush
 	damage   []error       // all that was found
+	advanced time.Time     // when delivery last did
+	gaveUp   time.Time     // when a run's end last waited in vain
 	reported int           // how much of damage Flush has returned
 }
 
@@ -59,12 +66,17 @@ func Open(options Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		transport: transport,
-		onError:   options.OnError,
-		appended:  make(chan struct{}, 1),
-		hurry:     make(chan struct{}, 1),
-		stopped:   make(chan struct{}),
-		changed:   make(chan struct{}),
+		transport:  transport,
+		onError:    options.OnError,
+		warn:       options.OnError,
+		finishWait: options.FinishWait,
+		appended:   make(chan struct{}, 1),
+		hurry:      make(chan struct{}, 1),
+		stopped:    make(chan struct{}),
+		changed:    make(chan struct{}),
+	}
+	if options.OnError == nil {
+		c.onError, c.warn = func(error) {}, func(err error) { slog.Warn("hbledger: " + err.Error()) }
 	}
 	if err := c.openSpool(options); err != nil {
 		return nil, err
@@ -84,7 +96,7 @@ func Open(options Options) (*Client, error) {
 //
 // It also returns what no Flush has yet: a [*RejectedError] if the ledger rejected events, and [ErrSpoolDamaged].
 func (c *Client) Flush(ctx context.Context) error {
-	err := c.drain(ctx)
+	err := c.drain(ctx, isRefusal)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	problems := append([]error{err}, c.damage[c.reported:]...)
@@ -95,8 +107,38 @@ func (c *Client) Flush(ctx context.Context) error {
 	return errors.Join(problems...)
 }
 
-// drain waits for the receipts of the events accepted so far.
-func (c *Client) drain(ctx context.Context) error {
+// awaitFinish waits briefly for the receipts of a run that has ended. It gives up as soon as an attempt fails, and then
+// does not wait again for a while, unless delivery resumes, so that an outage does not slow a program down.
+func (c *Client) awaitFinish() {
+	c.mu.Lock()
+	tooSoon := time.Since(c.gaveUp) < 10*c.finishWait && c.advanced.Before(c.gaveUp)
+	c.mu.Unlock()
+	if c.finishWait < 0 || tooSoon {
+		return
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), c.finishWait)
+	defer cancel()
+	err := c.drain(ctx, func(failure error) bool {
+		_, busy := errors.AsType[pushBack](failure)
+		return failure != nil && !busy
+	})
+	if err == nil {
+		_ = c.spool.Clear() // delivery deletes it later, or sends it again
+		return
+	}
+	c.mu.Lock()
+	first := !c.advanced.Before(c.gaveUp)
+	c.gaveUp = time.Now()
+	c.mu.Unlock()
+	if first {
+		c.warn(fmt.Errorf("a run has ended, and the ledger does not have all of it yet: %w", err))
+	}
+}
+
+func isRefusal(failure error) bool { return errors.Is(failure, ErrRefused) }
+
+// drain waits for the receipts of the events accepted so far, or until an attempt has a failure that is final.
+func (c *Client) drain(ctx context.Context, final func(failure error) bool) error {
 	_, goal := c.spool.Bounds()
 	for first := true; ; first = false {
 		c.mu.Lock()
@@ -108,7 +150,7 @@ func (c *Client) drain(ctx context.Context) error {
 		switch {
 		case first && failure != nil: // it may be stale
 			signal(c.hurry)
-		case errors.Is(failure, ErrRefused):
+		case final(failure):
 			return c.undelivered(failure)
 		}
 		select {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/sdk/internal/spool"
@@ -165,5 +166,7 @@ func (c *Client) announce(failure error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	close(c.changed)
-	c.changed, c.failure = make(chan struct{}), failure
+	if c.changed, c.failure = make(chan struct{}), failure; failure == nil {
+		c.advanced = time.Now()
+	}
 }

@@ -16,6 +16,9 @@ var (
 	ErrSpoolInUse = spool.ErrInUse
 	// ErrSpoolDamaged means that accepted events were damaged in the spool. All others are delivered.
 	ErrSpoolDamaged = spool.ErrDamaged
+	// ErrSpoolStranded means that this program left events under another token, which this client cannot send. It goes to
+	// [Options.OnError] alone, since this client's own events are not at risk.
+	ErrSpoolStranded = errors.New("events are stranded")
 	// ErrClosed means that [Client.Close] has been called.
 	ErrClosed = spool.ErrClosed
 	// ErrRefused means that waiting will not help: the token, its role, the address or the server's certificate is wrong.

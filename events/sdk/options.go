@@ -8,12 +8,14 @@ import (
 	"fmt"
 	"os"
 	"strings"
+	"time"
 )
 
 const (
 	defaultSpoolBytes = 256 << 20 // about 700,000 ordinary events
 	minSpoolBytes     = 4 << 10
 	maxSourceBytes    = 256
+	defaultFinishWait = 3 * time.Second
 )
 
 // Options configure a [Client]. The zero value takes all it needs from the environment.
@@ -39,10 +41,15 @@ type Options struct {
 	// InMemory does without a spool on disk. Events without receipts are then lost with the process.
 	InMemory bool
 
+	// FinishWait is the longest that [Run.Finish], [Run.Fail] and [Run.Abort] wait for receipts. The default is 3 s. If it
+	// is negative they do not wait, and only Flush and Close make sure that the ledger has a run.
+	FinishWait time.Duration
+
 	// Source begins the CloudEvents source of every event. The default is "sdk".
 	Source string
 	// OnError, if set, hears of trouble in the background as it happens: failed attempts to deliver, which are
 	// retried, and all that [Client.Flush] reports. Delivery waits for it, so it must not call Flush or Close.
+	// Without it, events that may be left behind are logged with [log/slog].
 	OnError func(error)
 }
 
@@ -52,9 +59,7 @@ func (o *Options) complete() (err error) {
 	o.Token = strings.TrimSpace(cmp.Or(o.Token, os.Getenv("HBLEDGER_TOKEN")))
 	o.SpoolBytes = cmp.Or(o.SpoolBytes, defaultSpoolBytes)
 	o.Source = cmp.Or(o.Source, "sdk")
-	if o.OnError == nil {
-		o.OnError = func(error) {}
-	}
+	o.FinishWait = cmp.Or(o.FinishWait, defaultFinishWait)
 	secure := strings.HasPrefix(o.Server, "https://") || strings.HasPrefix(o.Server, "tls://")
 	if file := os.Getenv("HBLEDGER_CA"); file != "" && secure && o.TLS == nil {
 		if o.TLS, err = trustOnly(file); err != nil {

@@ -2,6 +2,7 @@ package sdk
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -42,10 +43,21 @@ func (c *Client) Start(subject string, start events.RunStarted) (*Run, error) {
 	return run, nil
 }
 
-// Resume continues a run that was started earlier, by this process or another. It records nothing.
+// Resume continues a run that was started earlier, by this process or another. It records nothing of its own.
 func (c *Client) Resume(subject string) (*Run, error) {
 	if err := checkSubject(subject); err != nil {
 		return nil, err
+	}
+	// The process that had the run may have crashed since this one opened its spool. Without its last events, the run could
+	// finish clean.
+	if !c.numbering.remembers(subject) {
+		damage, err := c.adoptAbandoned()
+		for _, found := range damage {
+			c.noteDamage(found)
+		}
+		if signal(c.appended); err != nil && !errors.Is(err, ErrClosed) {
+			return nil, err
+		}
 	}
 	return c.numbering.run(subject, false), nil
 }
@@ -84,14 +96,23 @@ func (r *Run) Condition(condition events.ConditionReported) error {
 	return r.maskAndRecord(&condition)
 }
 
-// Finish ends the run as Completed.
-func (r *Run) Finish() error { return r.record(&events.RunFinished{Phase: "Completed"}) }
+// Finish ends the run as Completed, and waits up to [Options.FinishWait] for the receipts. If they do not come, the events
+// stay in the spool, and that is no error of Finish's: [Options.OnError] or else the log hears of it.
+func (r *Run) Finish() error { return r.finish("Completed") }
 
-// Fail ends the run as Failed.
-func (r *Run) Fail() error { return r.record(&events.RunFinished{Phase: "Failed"}) }
+// Fail is [Run.Finish] for a run that has Failed.
+func (r *Run) Fail() error { return r.finish("Failed") }
 
-// Abort ends the run as Aborted.
-func (r *Run) Abort() error { return r.record(&events.RunFinished{Phase: "Aborted"}) }
+// Abort is [Run.Finish] for a run that was Aborted.
+func (r *Run) Abort() error { return r.finish("Aborted") }
+
+func (r *Run) finish(phase string) error {
+	err := r.record(&events.RunFinished{Phase: phase})
+	if err == nil {
+		r.client.awaitFinish()
+	}
+	return err
+}
 
 func (r *Run) maskAndRecord(data events.Data) error {
 	if err := redact.Data(data); err != nil {

@@ -1,6 +1,7 @@
 package sdk
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -48,6 +49,7 @@ func open(t testing.TB, options Options) *Client {
 	if options.Token == "" {
 		options.Token = "token"
 	}
+	options.FinishWait = cmp.Or(options.FinishWait, -1)
 	if options.Spool == "" && !options.InMemory {
 		options.Spool = t.TempDir()
 	}

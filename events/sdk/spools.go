@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/huoban-ledger/hbledger/events/sdk/internal/spool"
 )
@@ -41,29 +42,57 @@ func (c *Client) openSpool(options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	entries, err := os.ReadDir(row)
-	for _, entry := range entries {
-		if other, _ := strconv.Atoi(entry.Name()); other > place && err == nil {
-			err = c.adopt(filepath.Join(row, entry.Name()), options.SpoolBytes)
-		}
-	}
-	if err != nil {
+	c.row = row
+	damage, err := c.adoptAbandoned()
+	if c.damage = append(c.damage, damage...); err != nil {
 		return errors.Join(err, c.spool.Close())
+	}
+	for _, dir := range strandedSpools(row) {
+		c.warn(fmt.Errorf("%w in %s, where this program left them under another token; if that was the same runtime's, "+
+			"run the program once with HBLEDGER_SPOOL set to that folder", ErrSpoolStranded, dir))
 	}
 	return nil
 }
 
-// adopt moves the events of a spool that nobody uses into the client's, ahead of any new ones.
-func (c *Client) adopt(dir string, limit int64) error {
-	left, atOpen, err := spool.Open(dir, limit, false)
-	if errors.Is(err, ErrSpoolInUse) {
-		return nil
-	} else if err != nil {
-		return err
+// strandedSpools returns those that hold events in the program's other rows, and that no process has open.
+func strandedSpools(row string) (stranded []string) {
+	parent, own := filepath.Split(row)
+	program := own[:strings.LastIndexByte(own, '-')+1]
+	rows, _ := os.ReadDir(parent)
+	for _, other := range rows {
+		if name := other.Name(); name != own && len(name) == len(own) && strings.HasPrefix(name, program) {
+			places, _ := os.ReadDir(filepath.Join(parent, name))
+			for _, place := range places {
+				if dir := filepath.Join(parent, name, place.Name()); spool.Abandoned(dir) {
+					stranded = append(stranded, dir)
+				}
+			}
+		}
 	}
-	atRead, err := c.spool.Adopt(left)
-	c.damage = slices.Concat(c.damage, atOpen, atRead)
-	return errors.Join(err, left.Close())
+	return stranded
+}
+
+// adoptAbandoned moves the events that ended processes left in the row into the client's spool, ahead of any new ones.
+func (c *Client) adoptAbandoned() (damage []error, err error) {
+	if c.row == "" {
+		return nil, nil
+	}
+	entries, err := os.ReadDir(c.row)
+	for _, entry := range entries {
+		dir := filepath.Join(c.row, entry.Name())
+		if _, notAPlace := strconv.Atoi(entry.Name()); notAPlace != nil || dir == c.spoolDir || err != nil {
+			continue
+		}
+		left, atOpen, openErr := spool.Open(dir, defaultSpoolBytes, false)
+		if errors.Is(openErr, ErrSpoolInUse) {
+			continue
+		} else if openErr != nil {
+			return damage, openErr
+		}
+		atRead, adoptErr := c.spool.Adopt(left)
+		damage, err = slices.Concat(damage, atOpen, atRead), errors.Join(adoptErr, left.Close())
+	}
+	return damage, err
 }
 
 // defaultSpools returns the folder of this program's spools. It depends on the token, so that one runtime's events

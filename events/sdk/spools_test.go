@@ -3,8 +3,12 @@ package sdk
 import (
 	"errors"
 	"fmt"
+	"net/http/httptest"
+	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -15,7 +19,7 @@ func withDefaultSpools(t *testing.T) func(token string, limit int64) *Client {
 	t.Setenv("HBLEDGER_SPOOL", "")
 	server := unavailable(t)
 	return func(token string, limit int64) *Client {
-		c, err := Open(Options{Server: server, Token: token, SpoolBytes: limit})
+		c, err := Open(Options{Server: server, Token: token, SpoolBytes: limit, FinishWait: -1, OnError: func(error) {}})
 		must(t, err)
 		t.Cleanup(func() { _ = abandon(c) })
 		return c
@@ -52,6 +56,17 @@ func TestProcessesOfOneProgramRunAtOnceAndLeaveNothingBehind(t *testing.T) {
 	}
 }
 
+func TestARunIsResumedAfterWhatACrashedProcessLeftOfIt(t *testing.T) {
+	start := withDefaultSpools(t)
+	crashed, running := start("token", 0), start("token", 0)
+	must(t, resume(t, crashed, "r").Effect(events.Effect{Type: events.AccessSecret}))
+	_ = abandon(crashed)
+	must(t, resume(t, running, "r").Finish())
+	if got := spooled(t, running); len(got) != 2 || got[0].Type != events.TypeEffectObserved {
+		t.Errorf("the spool holds %+v", got)
+	}
+}
+
 func TestEventsAreAdoptedPastTheLimit(t *testing.T) {
 	start := withDefaultSpools(t)
 	first, second := start("token", 0), start("token", 0)
@@ -64,5 +79,59 @@ func TestEventsAreAdoptedPastTheLimit(t *testing.T) {
 	}
 	if err := resume(t, next, "new").Finish(); !errors.Is(err, ErrSpoolFull) {
 		t.Errorf("a new event past the limit: %v", err)
+	}
+}
+
+func TestAFinishedRunIsInTheLedgerWithoutClose(t *testing.T) {
+	for _, transport := range transports {
+		dir, subject := t.TempDir(), "unclosed-"+transport
+		c := open(t, Options{Server: shared.urls[transport], Token: shared.token, Spool: dir, FinishWait: time.Minute})
+		run, err := c.Start(subject, events.RunStarted{})
+		must(t, errors.Join(err, run.Effect(events.Effect{Type: events.AccessSecret}), run.Finish()))
+		c.stop() // as the end of the process would
+		if got := shared.show(t, subject); got.Phase != "Completed" || len(got.ObservedSideEffects) != 1 {
+			t.Errorf("%s: %+v", transport, got)
+		}
+		if left, _ := filepath.Glob(filepath.Join(dir, "*.spool")); len(left) > 0 {
+			t.Errorf("%s: delivered events are left in %s", transport, left)
+		}
+	}
+}
+
+func TestEventsThatAreLeftBehindAreReported(t *testing.T) {
+	t.Setenv("XDG_STATE_HOME", t.TempDir())
+	t.Setenv("HBLEDGER_SPOOL", "")
+	down := httptest.NewServer(nil)
+	down.Close()
+	var mu sync.Mutex
+	var heard []error
+	start := func(token string) *Client {
+		c, err := Open(Options{Server: down.URL, Token: token, FinishWait: time.Hour, OnError: func(err error) {
+			mu.Lock()
+			defer mu.Unlock()
+			heard = append(heard, err)
+		}})
+		must(t, err)
+		t.Cleanup(func() { _ = abandon(c) })
+		return c
+	}
+	old := start("old")
+	count := func(stranded bool) (n int) {
+		mu.Lock()
+		defer mu.Unlock()
+		for _, err := range heard {
+			if errors.Is(err, ErrSpoolStranded) == stranded && strings.Contains(err.Error(), old.spoolDir) {
+				n++
+			}
+		}
+		return n
+	}
+	must(t, errors.Join(resume(t, old, "a").Finish(), resume(t, old, "b").Fail())) // neither waits out an outage
+	if start("other"); count(false) != 1 || count(true) != 0 {
+		t.Errorf("while the spool is in use: %d reports of a run's end, and %d of stranding", count(false), count(true))
+	}
+	_ = abandon(old)
+	if start("new"); count(true) != 1 {
+		t.Errorf("%d reports of stranding", count(true))
 	}
 }

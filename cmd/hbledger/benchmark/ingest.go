@@ -23,7 +23,8 @@ type driver struct {
 }
 
 func (s *service) drive(inMemory bool, use func(*driver) error) error {
-	options := sdk.Options{Server: s.NATS, Token: s.runtime, InMemory: inMemory}
+	// One goroutine stands for a thousand runs, so it must not wait at the end of each.
+	options := sdk.Options{Server: s.NATS, Token: s.runtime, InMemory: inMemory, FinishWait: -1}
 	if !inMemory {
 		options.Spool = s.dir + ".spool"
 	}

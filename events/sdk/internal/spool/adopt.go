@@ -9,11 +9,18 @@ import (
 
 // Adopt moves the events of another spool to the end of this one. They were accepted once, so the limit does not apply,
 // and they are synced before the other forgets them: a crash leaves them in one spool or in both.
-// Neither spool may be in use meanwhile.
+// The other spool may not be in use meanwhile.
 func (s *Spool) Adopt(other *Spool) (damage []error, err error) {
 	offset, end := other.Bounds()
 	if offset == end {
 		return nil, nil
+	}
+	s.deleting.Lock()
+	defer s.deleting.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sealed {
+		return nil, ErrClosed
 	}
 	for offset < end {
 		batch, err := other.Read(offset)

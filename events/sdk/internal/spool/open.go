@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -40,6 +41,18 @@ func Open(dir string, limit int64, sync bool) (s *Spool, damage []error, err err
 		return nil, nil, errors.Join(fmt.Errorf("open the spool: %w", err), s.lock.Unlock())
 	}
 	return s, damage, nil
+}
+
+// Abandoned reports whether the spool in dir holds events and no process has it open.
+func Abandoned(dir string) bool {
+	entries, _ := os.ReadDir(dir)
+	if !slices.ContainsFunc(entries, func(entry os.DirEntry) bool { return strings.HasSuffix(entry.Name(), suffix) }) {
+		return false
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	defer lock.Close()
+	free, _ := lock.TryLock()
+	return free
 }
 
 func (s *Spool) recover() error {

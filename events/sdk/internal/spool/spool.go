@@ -49,6 +49,8 @@ type Spool struct {
 	sync  bool
 	lock  *flock.Flock
 
+	deleting sync.Mutex // held while segments are deleted
+
 	mu       sync.Mutex
 	segments []*segment // without gaps, up to end
 	active   *segment   // the last segment, if it takes more events
@@ -180,8 +182,21 @@ func (s *Spool) Release(offset int64) error {
 	return s.deleteReleased()
 }
 
+// Clear deletes the last segment too, if all its events have been released. A process that then ends without Close leaves
+// nothing that looks undelivered.
+func (s *Spool) Clear() (err error) {
+	s.mu.Lock()
+	if s.released == s.end {
+		err = s.closeActive()
+	}
+	s.mu.Unlock()
+	return errors.Join(err, s.deleteReleased())
+}
+
 // deleteReleased deletes in order, so that a crash leaves no gap, and outside the lock, so that Append need not wait.
 func (s *Spool) deleteReleased() error {
+	s.deleting.Lock()
+	defer s.deleting.Unlock()
 	for {
 		s.mu.Lock()
 		if len(s.segments) == 0 || s.segments[0] == s.active || s.segments[0].end > s.released {
