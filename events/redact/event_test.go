@@ -2,7 +2,9 @@ package redact
 
 import (
 	"encoding/json"
+	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -24,6 +26,28 @@ func TestASecretIsMaskedInWhatIsInferredFromItsCommand(t *testing.T) {
 		recorded, _ := json.Marshal(effects)
 		if strings.Contains(strings.ToLower(string(recorded)), strings.ToLower(c.secret)) || !strings.Contains(string(recorded), `"target":"`+c.host) {
 			t.Errorf("%s gives %s", c.command, recorded)
+		}
+	}
+}
+
+func TestNoPlaceLeavesItsSecretInAnEffect(t *testing.T) {
+	commands := slices.Concat(places, windowsPlaces, savedByWindowsShells)
+	for _, c := range editsOfSecretFiles {
+		commands = append(commands, strings.ReplaceAll(c[0], "hunter2", "§"))
+	}
+	for _, command := range commands {
+		classifiers := []func(string, shell.Context) []events.Effect{shell.Classify, shell.ClassifyPowerShell}
+		if !strings.Contains(command, "'") { // which is no quote to cmd
+			classifiers = append(classifiers, shell.ClassifyCmd)
+		}
+		for _, secret := range []string{"Hunter22", "correcthorse", "Zq8_x-T.4w"} {
+			for _, classify := range classifiers {
+				effects := classify(strings.ReplaceAll(command, "§", secret), shell.Context{Dir: "/w"})
+				Call(effects)
+				if recorded := strings.ToLower(fmt.Sprint(effects)); strings.Contains(recorded, strings.ToLower(secret[:7])) {
+					t.Errorf("%s gives %s", command, recorded)
+				}
+			}
 		}
 	}
 }

@@ -41,9 +41,7 @@ func cmd(c *call) {
 func (s *session) cmdScript(source, stdin word) word {
 	return s.foreignScript(source, func(text string) word {
 		list, err := batch.Parse(text)
-		if err != nil {
-			s.unknown(doesNotParse)
-		}
+		s.noteFault(err)
 		return s.cmdList(list, stdin)
 	})
 }

@@ -116,9 +116,7 @@ func (p *powerShell) script(source word, arguments, input []word) []word {
 	out := []word{unresolved}
 	p.foreignScript(source, func(text string) word {
 		script, err := powershell.Parse(text)
-		if err != nil {
-			p.unknown(doesNotParse) // the fault may be ours, so the statements before it count
-		}
+		p.noteFault(err) // the fault may be ours, so the statements before it count
 		out = p.invoke(script, plainArguments(arguments), input)
 		return word{}
 	})

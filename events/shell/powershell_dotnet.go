@@ -66,8 +66,8 @@ func (p *powerShell) compile(source word) []word {
 	script, err := powershell.Parse(source.text)
 	if source.isDownload() {
 		p.runDownload()
-	} else if err != nil {
-		p.unknown(doesNotParse)
+	} else {
+		p.noteFault(err)
 	}
 	if source.isDownload() || !p.spend(len(source.text)) {
 		script = new(powershell.Block)

@@ -2,15 +2,27 @@ package shell
 
 import (
 	"cmp"
+	"errors"
 	"path"
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/shell/internal/batch"
+	"github.com/huoban-ledger/hbledger/events/shell/internal/powershell"
 )
 
 // What PowerShell and cmd have in common.
 
 const doesNotParse = "a command that does not parse"
+
+// noteFault records a parser's error, if there is one.
+func (s *session) noteFault(err error) {
+	if errors.Is(err, powershell.ErrTooDeep) || errors.Is(err, batch.ErrTooDeep) {
+		s.unknown("a command nested past the limit")
+	} else if err != nil {
+		s.unknown(doesNotParse)
+	}
+}
 
 // foreignScript is script for another shell's source, which follow parses.
 func (s *session) foreignScript(source word, follow func(text string) word) word {

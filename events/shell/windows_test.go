@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -67,6 +69,7 @@ func TestWindowsScriptsThatMultiplyMeetALimit(t *testing.T) {
 	for _, script := range []string{
 		`$a='xxxxxxxx';` + strings.Repeat(`$a="$a$a";`, 40), `$a=1,2;` + strings.Repeat(`$a+=$a;`, 40), `$b={&$b;&$b};&$b`, `$s='iex $s;iex $s';iex $s`,
 		`$a='{0}{0}{0}{0}';` + strings.Repeat(`$a=$a -f $a;`, 20), strings.Repeat(`1,2,3,4|%{`, 20) + strings.Repeat(`}`, 20),
+		strings.Repeat("(", 1000), `cmd /c "` + strings.Repeat("(", 1000) + `"`,
 		`cmd /c "set a=xxxxxxxx` + strings.Repeat(`&set a=%a%%a%`, 40) + `"`, `cmd /c "` + strings.Repeat(`for %a in (1 2 3 4) do `, 20) + `cls"`,
 	} {
 		effects := classify(script, windowsProject, func(s *session) word {
@@ -77,6 +80,29 @@ func TestWindowsScriptsThatMultiplyMeetALimit(t *testing.T) {
 			t.Errorf("%.60s: %s", script, describe(effects))
 		}
 	}
+}
+
+func TestSplicedWindowsCommandsAreNoFault(t *testing.T) {
+	lines := slices.Concat(windowsCommands(t, "powershell"), windowsCommands(t, "cmd"))
+	rapid.Check(t, func(t *rapid.T) {
+		var words []string
+		for _, line := range rapid.SliceOfN(rapid.SampledFrom(lines), 1, 3).Draw(t, "lines") {
+			command, _, _ := strings.Cut(line, " =>")
+			for word := range strings.FieldsSeq(command) {
+				if change := rapid.IntRange(0, 9).Draw(t, "change"); change < 8 {
+					words = append(words, word)
+				} else if change == 8 {
+					words = append(words, rapid.SampledFrom([]string{`""`, "$null", "$x", "@()", "|", ";", "{}", "@{}", "%x%"}).Draw(t, "word"))
+				}
+			}
+		}
+		command := strings.Join(words, " ")
+		for _, effect := range append(ClassifyPowerShell(command, windowsProject)[1:], ClassifyCmd(command, Context{})[1:]...) {
+			if effect.Target == classifierFailed || strings.Contains(effect.Target+effect.Machine, hole) {
+				t.Fatalf("%s: %v", command, effect)
+			}
+		}
+	})
 }
 
 func FuzzWindowsShells(f *testing.F) {

@@ -2,6 +2,7 @@
 package batch
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 )
@@ -33,7 +34,11 @@ type Loop struct {
 // A Redirection is an operator, such as "<", ">>" or "2>", and a file.
 type Redirection struct{ Operator, File string }
 
-var errSyntax = errors.New("the syntax of the command is incorrect")
+var (
+	errSyntax = errors.New("the syntax of the command is incorrect")
+	// ErrTooDeep is the error of a command that may be right, but is nested past the limit.
+	ErrTooDeep = errors.New("nested too deep")
+)
 
 type parser struct {
 	rest         string
@@ -48,7 +53,7 @@ func Parse(source string) ([]Command, error) {
 	return list, p.err
 }
 
-func (p *parser) fail() { p.err, p.rest = errSyntax, "" }
+func (p *parser) fail() { p.err, p.rest = cmp.Or(p.err, errSyntax), "" }
 
 func (p *parser) take(texts ...string) string {
 	p.rest = strings.TrimLeft(p.rest, " \t")
@@ -97,7 +102,7 @@ func (p *parser) list() (list []Command) {
 
 func (p *parser) command() (c Command) {
 	if p.depth++; p.depth > maxDepth {
-		p.fail()
+		p.err, p.rest = ErrTooDeep, ""
 		return c
 	}
 	defer func() { p.depth-- }()

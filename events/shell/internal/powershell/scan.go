@@ -1,6 +1,7 @@
 package powershell
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"unicode/utf8"
@@ -8,6 +9,9 @@ import (
 
 // maxDepth bounds the nesting of brackets, and so the recursion of the parser and of whatever walks its tree.
 const maxDepth = 200
+
+// ErrTooDeep is the error of a script that may be right, but is nested past the limit.
+var ErrTooDeep = errors.New("nested too deep")
 
 // A parser reads source from left to right and never goes back by more than a word or a run of blanks. After an error it
 // is at the end of the source, so that every loop stops.
@@ -30,7 +34,7 @@ func Parse(source string) (*Block, error) {
 
 func (p *parser) fail(format string, args ...any) {
 	if p.err == nil {
-		p.err = fmt.Errorf("line %d: %s", 1+strings.Count(p.source[:p.at], "\n"), fmt.Sprintf(format, args...))
+		p.err = fmt.Errorf("line %d: %w", 1+strings.Count(p.source[:p.at], "\n"), fmt.Errorf(format, args...))
 	}
 	p.at = len(p.source)
 }
@@ -38,7 +42,7 @@ func (p *parser) fail(format string, args ...any) {
 // enter counts one more level of nesting. The caller defers leave.
 func (p *parser) enter() {
 	if p.depth++; p.depth > maxDepth {
-		p.fail("nested more than %d deep", maxDepth)
+		p.fail("%w", ErrTooDeep)
 	}
 }
 
