@@ -107,7 +107,7 @@ func (f *finder) assignment(key span, at int) int {
 		return start + 1
 	case colon && key.end == at && isSwitch(s, key) && !isSpace(next) && next != '/':
 		colon = false
-	case colon && !quotedKey && (before == '/' || before == '$' || before == ':'): // a file, a variable, an ARN
+	case colon && !quotedKey && (before == '/' && !isBlank(next) || before == '$' || before == ':'): // a file, a variable, an ARN
 		return start
 	case colon && !quotedKey && !isBlank(next) && !isQuote(next) && !isQuote(before) && !isHeader(s[key.start:key.end]):
 		return start // an image's tag, a script's name
@@ -162,6 +162,8 @@ func (f *finder) unquotedValue(key span, start int, colon bool, enclosing byte) 
 	end := bareEnd(s, start, colon)
 	none := span{end, end}
 	switch {
+	case colon && end > start && s[end-1] == ':': // a pattern, and then the name again: s/password: .*/password: …/
+		return span{start, start}
 	case isPowerShellVariable(s, key) && (isCmdlet(s[start:end]) || byteAt(s, start) == '[' && !hasAnyPrefix(s[start:], maskText) ||
 		skip(s, start, isLower) == end && isBlank(byteAt(s, end)) && isBlank(s[start-1]) && isLetter(byteAt(s, end+1))):
 		return none // a command or an expression

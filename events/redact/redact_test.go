@@ -224,6 +224,7 @@ func TestAwkwardSecrets(t *testing.T) {
 		{`run 'DSN=shop;PWD={§}'`, `a;b}}c d`},
 		{`run "DSN=shop;PWD=§" -v`, `/a b`},
 		{`docker run -e "DB_PASSWORD=§" app`, `a&b(c`},
+		{`sed -i 's/^password: .*/password: §' config.yml`, `swordfish/`},
 		{`unheard-of admin set-password § now`, `Tr0ub4dor`},
 		{`dig §.example.com`, `x7Kq2mVb9RtL4wZc8HnY`},
 		{`nslookup §.a.example.com`, strings.Repeat("6f1c", 10)},
