@@ -27,6 +27,7 @@ type Code string
 
 // The rejection codes. Where several fit, the first in this list is given.
 const (
+	CodeRevoked       Code = "revoked"       // the sender's token is revoked, which is decided before admission
 	CodeTooManyEvents Code = "tooManyEvents" // the message is past MaxMessageEvents, and is rejected as one
 	CodeTooLarge      Code = "tooLarge"
 	CodeTooDeep       Code = "tooDeep"

@@ -1,46 +1,74 @@
 package ledger
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// takeAct appends an act as a system record, or as a rejected one if it does not fit the ledger.
-func (s *sequencer) takeAct(m *Message) ([]events.Receipt, error) {
-	id, err := s.identifyBytes("act", m.Sender, m.Data)
-	if err != nil || id.taken {
-		return []events.Receipt{{Position: id.position, Status: events.Duplicate}}, err
+// acts returns the acts in a message: one object, or a list of them that shares the stream's sync.
+func (m *Message) acts() [][]byte {
+	if bytes.HasPrefix(m.Data, []byte("[{")) {
+		if elements, ok := split(m.Data); ok {
+			return elements
+		}
 	}
-	act, invalid := record.ParseAct(m.Data)
+	return [][]byte{m.Data}
+}
+
+func (s *sequencer) takeActs(m *Message) (receipts []events.Receipt, err error) {
+	acts := m.acts()
+	receipts = make([]events.Receipt, len(acts))
+	for i := 0; i < len(acts) && err == nil; i++ {
+		receipts[i], err = s.takeAct(m, i, acts[i])
+	}
+	return receipts, err
+}
+
+// takeAct appends an act as a system record, or as a rejected one if it does not fit the ledger.
+func (s *sequencer) takeAct(m *Message, element int, raw []byte) (events.Receipt, error) {
+	sender := m.Sender
+	if bytes.HasPrefix(raw, []byte(`{"revocation":`)) || bytes.HasPrefix(raw, []byte(`{"reinstatement":`)) {
+		sender = events.Sender{} // an admin and a replica may both record it
+	}
+	id, err := s.identifyBytes("act", sender, raw)
+	if err != nil || id.taken {
+		return events.Receipt{Position: id.position, Status: events.Duplicate}, err
+	}
+	act, invalid := record.ParseAct(raw)
 	var c *chain
 	if invalid == nil {
 		if c, err = s.chain(act.Chain()); err != nil {
-			return nil, err
+			return events.Receipt{}, err
 		}
 		invalid = s.checkAct(act, c)
 	}
 	if invalid == nil {
 		if invalid, err = s.checkHolds(act); err != nil {
-			return nil, err
+			return events.Receipt{}, err
+		}
+	}
+	if invalid == nil && act.Reinstatement != nil {
+		if invalid, err = s.checkReinstatement(act.Reinstatement); err != nil {
+			return events.Receipt{}, err
 		}
 	}
 	if invalid != nil {
 		var admission record.Admission
 		admission.Reject(record.CodeInvalidAct, invalid.Error())
-		receipt, err := s.reject(m, 0, m.Data, admission)
-		return []events.Receipt{receipt}, err
+		return s.reject(m, element, raw, admission)
 	}
 	if act.Epoch != nil {
 		s.next.Cursor.Epoch = act.Epoch.Number
 	}
-	r := s.fill(new(record.Record), record.KindSystem, m, 0, m.Data)
+	r := s.fill(new(record.Record), record.KindSystem, m, element, raw)
 	r.Run, r.Act = act.Run, act
 	if err := errors.Join(s.claim(c, id), s.add(c, r)); err != nil {
-		return nil, err
+		return events.Receipt{}, err
 	}
-	return []events.Receipt{{Position: r.Position, Status: events.Appended}}, s.applyAct(act, r, c)
+	return events.Receipt{Position: r.Position, Status: events.Appended}, s.applyAct(act, r, c)
 }
 
 // checkAct says why an act does not fit the ledger as it stands. c is the chain that it would join.
@@ -88,6 +116,10 @@ func (s *sequencer) applyAct(act *record.Act, r *record.Record, c *chain) error 
 		return s.batch.Set(holdKey(act.Hold.Run), appendNumbers(nil, r.Position), nil)
 	case act.Release != nil:
 		return s.batch.Delete(holdKey(act.Release.Run), nil)
+	case act.Revocation != nil:
+		return s.revoke(act.Revocation)
+	case act.Reinstatement != nil:
+		return s.batch.Delete(revokedKey(act.Reinstatement.Sender), nil)
 	}
 	return nil
 }

@@ -17,16 +17,19 @@ type candidate struct {
 
 // Prepare does the part of [Ledger.Append]'s work that needs no history, so that another goroutine can do it
 // meanwhile. It is optional, and changes no result. A prepared message must not be changed, or appended twice.
-func (m *Message) Prepare() {
+// It returns how many events the message has, or 1 if it is taken whole.
+func (m *Message) Prepare() (count int) {
 	if m.Act {
-		return
+		return 1
 	}
-	if elements, ok := split(m.Data); ok && len(elements)*minPreparedBytes <= len(m.Data) {
+	elements, ok := split(m.Data)
+	if ok && len(elements)*minPreparedBytes <= len(m.Data) {
 		m.prepared = make([]candidate, len(elements))
 		for i, raw := range elements {
 			m.prepared[i].admit(m.Sender, raw)
 		}
 	}
+	return max(len(elements), 1)
 }
 
 // split cuts a message into its events, unless it has too many.

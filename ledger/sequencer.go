@@ -59,7 +59,7 @@ func (s *sequencer) takeAll(messages []Message) (stop, err error) {
 		s.next.Cursor.Stream, s.next.Cursor.Sequence, last = m.Stream, m.Sequence, m
 		take := s.takeEvents
 		if m.Act {
-			take = s.takeAct
+			take = s.takeActs
 		}
 		receipts, err := take(m)
 		if err != nil {
@@ -76,15 +76,17 @@ func (s *sequencer) takeAll(messages []Message) (stop, err error) {
 func (s *sequencer) checkNext(m *Message) error {
 	var act *record.Act
 	if m.Act {
-		var err error
-		var version *record.VersionError
-		if act, err = record.ParseAct(m.Data); errors.Is(err, record.ErrUnknownAct) || errors.As(err, &version) {
-			return fmt.Errorf("stream sequence %d: %w", m.Sequence, err)
+		for _, raw := range m.acts() {
+			var err error
+			var version *record.VersionError
+			if act, err = record.ParseAct(raw); errors.Is(err, record.ErrUnknownAct) || errors.As(err, &version) {
+				return fmt.Errorf("stream sequence %d: %w", m.Sequence, err)
+			}
 		}
 	}
 	cursor := s.next.Cursor
 	switch {
-	case s.next.Tree.Size == 0 && (m.Sequence != 1 || act == nil || act.Genesis == nil || checkGenesis(act.Genesis) != nil):
+	case s.next.Tree.Size == 0 && (m.Sequence != 1 || len(m.acts()) > 1 || act == nil || act.Genesis == nil || checkGenesis(act.Genesis) != nil):
 		return fmt.Errorf("%w: it does not begin with a valid genesis", ErrBrokenStream)
 	case s.next.Tree.Size == 0, s.beginsEpoch(m):
 		return nil
@@ -97,6 +99,11 @@ func (s *sequencer) checkNext(m *Message) error {
 }
 
 func (s *sequencer) takeEvents(m *Message) (receipts []events.Receipt, err error) {
+	if revoked, err := revocationOf(s.batch, m.Sender.Name); err != nil {
+		return nil, err
+	} else if revoked != nil {
+		return s.takeRevoked(m)
+	}
 	if m.prepared != nil {
 		receipts = make([]events.Receipt, len(m.prepared))
 		for i := 0; i < len(receipts) && err == nil; i++ {
@@ -180,6 +187,8 @@ func (s *sequencer) reject(m *Message, element int, raw []byte, admission record
 	what, runKey := "stray", record.StrayChain()
 	if admission.Run != "" {
 		what, runKey = "rejected", record.RunKey(admission.Run)
+	} else if admission.Rejection.Code == events.CodeRevoked { // so that the same bytes are judged anew under a new token
+		what = "revoked"
 	}
 	c, err := s.chain(runKey)
 	if err != nil {

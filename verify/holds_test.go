@@ -4,6 +4,7 @@ import (
 	"errors"
 	"testing"
 
+	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -31,6 +32,30 @@ func TestAnErasureFailsOnlyUnderAHoldThatCoversIt(t *testing.T) {
 		}
 		if (err != nil) != c.fails {
 			t.Errorf("%s: got %v", c.name, err)
+		}
+	}
+}
+
+func TestRecordsMustAgreeWithTheRevocations(t *testing.T) {
+	revocation := &record.Revocation{Sender: "bot"}
+	revoke, reinstate := checked{act: &record.Act{Revocation: revocation}}, checked{act: &record.Act{Reinstatement: revocation}}
+	taken, refused := checked{sender: "bot"}, checked{sender: "bot", code: events.CodeRevoked}
+	for name, c := range map[string]struct {
+		records []checked
+		fails   bool
+	}{
+		"rejected in between":     {[]checked{taken, revoke, refused, {sender: "other"}, reinstate, taken}, false},
+		"taken in spite of it":    {[]checked{revoke, taken}, true},
+		"rejected without one":    {[]checked{refused}, true},
+		"rejected after it ended": {[]checked{revoke, reinstate, refused}, true},
+	} {
+		var err error
+		revoked := revocations{}
+		for position := range c.records {
+			err = errors.Join(err, revoked.next(uint64(position), &c.records[position]))
+		}
+		if (err != nil) != c.fails {
+			t.Errorf("%s: got %v", name, err)
 		}
 	}
 }

@@ -42,7 +42,7 @@ func Ledger(records iter.Seq2[[]record.Raw, error], options LedgerOptions) (*Led
 	if err != nil {
 		return nil, err
 	}
-	c := &ledgerCheck{heads: heads, runs: runChains{ends: map[record.Hash]*runEnd{}}, holds: holds{}}
+	c := &ledgerCheck{heads: heads, runs: runChains{ends: map[record.Hash]*runEnd{}}, holds: holds{}, revoked: revocations{}}
 	for batch, err := range parallel.Map(records, func(batch []record.Raw) []checked { return checkEach(batch, options.Admission) }) {
 		if err != nil {
 			batch = []checked{{unreadable: err}}
@@ -77,6 +77,7 @@ type ledgerCheck struct {
 	vouched []record.Key
 	runs    runChains
 	holds   holds
+	revoked revocations
 	verdict LedgerVerdict
 
 	// unlinked is a record that does not name the hash of the one before it. Which of the two was altered is told
@@ -113,6 +114,9 @@ func (c *ledgerCheck) next(r *checked) error {
 		if err := c.holds.next(position, r.act); err != nil {
 			return err
 		}
+	}
+	if err := c.revoked.next(position, r); err != nil {
+		return err
 	}
 	if r.erased {
 		c.verdict.Erased++

@@ -13,6 +13,9 @@ type checked struct {
 	hash   record.Hash
 	erased bool
 	act    *record.Act
+	// sender and code are set if admission is checked.
+	sender string
+	code   events.Code
 	// unreadable is set if there is no leaf at all.
 	unreadable error
 	fault      *Fault
@@ -51,6 +54,7 @@ func (r *checked) check(raw record.Raw, admission bool) {
 	case r.act != nil && r.act.Chain() != r.RunKey:
 		r.fault = fault(r.Position, Inadmissible, "the act is not in the chain that it belongs to")
 	case r.act == nil:
+		r.sender, r.code = body.Sender.Name, body.Code
 		r.fault = readmit(&r.Leaf, &body)
 	}
 }
@@ -59,8 +63,8 @@ func (r *checked) check(raw record.Raw, admission bool) {
 func readmit(leaf *record.Leaf, body *record.Body) *Fault {
 	stray := leaf.RunKey == record.StrayChain()
 	rejected := leaf.Kind == record.KindRejected
-	if rejected && stray && (body.Code == events.CodeTooManyEvents || body.Code == record.CodeInvalidAct) {
-		return nil // not an event
+	if rejected && stray && (body.Code == events.CodeTooManyEvents || body.Code == record.CodeInvalidAct || body.Code == events.CodeRevoked) {
+		return nil // not an event, or rejected before admission
 	}
 	admission := record.Admit(body.Sender, body.Bytes)
 	isRuntime := body.Sender.Role == events.Runtime

@@ -69,15 +69,22 @@ func (c replicas) agree(heads ...string) {
 	}
 }
 
-func (c replicas) streamInfo() *jetstream.StreamInfo {
+// jetStream lets a test do what an administrator of the servers could.
+func (c replicas) jetStream() jetstream.JetStream {
 	secret, err := c.a.dir.Secret()
 	lt.Must(c.t, err)
 	conn, err := broker.External{URL: c.url("nats://"), Secret: secret}.Connect()
 	lt.Must(c.t, err)
-	defer conn.Close()
+	c.t.Cleanup(conn.Close)
 	js, err := jetstream.New(conn)
 	lt.Must(c.t, err)
+	return js
+}
+
+func (c replicas) streamInfo() *jetstream.StreamInfo {
+	js := c.jetStream()
 	var stream jetstream.Stream
+	var err error
 	c.a.until("the stream has a leader, and all its servers are current", func() bool {
 		if stream, err = js.Stream(c.t.Context(), "HBLEDGER"); err != nil {
 			return false
@@ -208,7 +215,52 @@ func TestClusterProvesWhoSent(t *testing.T) {
 
 	c.b.run(0, "identity", "revoke", "other")
 	c.a.until("the other replica refuses the token", func() bool { return whoami() != nil })
+	store(4) // the servers still know the token
+	c.a.says(c.a.run(0, "show", "other/own"), "3 records")
+	c.b.says(c.b.run(0, "verify", "--deep"), "rejected")
 	c.reload(c.a)
 	c.a.until("the connection is closed", conn.IsClosed)
 	c.agree()
+}
+
+// status returns what `hbledger status` prints, whether or not it fails.
+func (r *rig) status() string {
+	out, _ := r.command("status").CombinedOutput()
+	return string(out)
+}
+
+func TestClusterTakesAnEpochOnlyFromTheNewestReplica(t *testing.T) {
+	t.Parallel()
+	c := newReplicas(t)
+	c.b.stop()
+	c.a.send(1)
+	head := c.a.saveHead()
+	lt.Must(t, c.jetStream().DeleteStream(t.Context(), "HBLEDGER"))
+	c.serve(c.b)
+	for _, r := range []*rig{c.a, c.b} {
+		r.until("the break is noticed", func() bool { return strings.Contains(r.status(), "hbledger epoch") })
+	}
+	c.b.says(c.b.run(2, "epoch", "--yes"), "the replica a has")
+	c.a.run(0, "epoch", "--yes")
+	c.a.send(1)
+	c.b.until("the other replica says what to do", func() bool { return strings.Contains(c.b.status(), "restore this replica") })
+	c.a.stop()
+	c.a.audit(head)
+}
+
+func TestClusterPutsBackWhatItsServersLose(t *testing.T) {
+	t.Parallel()
+	c := newReplicas(t)
+	c.b.stop()
+	c.a.run(0, "webhook", "add", "kept", "http://"+freeAddress(t), "--type", "PolicyViolated")
+	head, js := c.a.saveHead(), c.jetStream()
+	lt.Must(t, errors.Join(js.DeleteKeyValue(t.Context(), "HBLEDGER_REPLICAS"), js.DeleteKeyValue(t.Context(), "HBLEDGER_WEBHOOKS")))
+	c.a.until("the loss is alerted", func() bool { return strings.Contains(c.a.run(0, "alerts", "-o", "json"), "lostSharedState") })
+	c.a.send(1)
+	c.a.run(0, "head")
+	c.a.says(c.a.run(0, "cluster", "list"), string(c.b.dir)) // for which the stream is still kept
+	c.a.stop()
+	lt.Must(t, js.DeleteKeyValue(t.Context(), "HBLEDGER_WEBHOOKS")) // while no replica runs
+	c.a.says(c.a.run(0, "webhook", "list"), "kept")
+	c.a.audit(head)
 }

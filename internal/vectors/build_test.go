@@ -208,6 +208,7 @@ func build(t *testing.T) ledgers {
 	b.keyRecords()
 	b.headForms()
 	b.signatureLines()
+	b.revocations()
 	return b.ledgers
 }
 

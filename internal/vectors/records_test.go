@@ -230,3 +230,12 @@ func (b *builder) replaced(text, from, to string) string {
 	}
 	return strings.Replace(text, from, to, 1)
 }
+
+func (b *builder) revocations() {
+	const revocation = `{"revocation":{"sender":"bot","issued":"2026-06-23T12:00:00Z"}}`
+	b.addAct("a revocation", "ledger", revocation, ok)
+	b.addAct("a reinstatement with no revocation before it", "ledger", `{"reinstatement":{"sender":"bot"}}`, ok)
+	b.addAct("a revocation in another chain", "keys", revocation, verify.Inadmissible)
+	b.addAct("a revocation with a run", "bot/docs", `{"run":"bot/docs","revocation":{}}`, verify.Unreadable)
+	b.addAct("a revocation whose sender is no string", "ledger", `{"revocation":{"sender":1}}`, verify.Unreadable)
+}

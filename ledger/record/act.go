@@ -27,6 +27,9 @@ type Act struct {
 	Erasure  *Erasure  `json:"erasure,omitzero"`
 	Hold     *Hold     `json:"hold,omitzero"`
 	Release  *Hold     `json:"release,omitzero"`
+
+	Revocation    *Revocation `json:"revocation,omitzero"`
+	Reinstatement *Revocation `json:"reinstatement,omitzero"`
 }
 
 // Genesis is the record at position 0.
@@ -89,6 +92,15 @@ type Hold struct {
 	Reason string `json:"reason"`
 }
 
+// Revocation says that a sender's token is revoked, or as a reinstatement that its name has a new token since. In
+// between, the ledger keeps the sender's events as rejected records of no run. Both join the ledger's own chain.
+type Revocation struct {
+	// Sender is the sender's name.
+	Sender string `json:"sender"`
+	// Issued is when the revoked token was issued, in RFC 3339. It tells the tokens of one name apart.
+	Issued string `json:"issued"`
+}
+
 // Encode returns the act's JSON.
 func (a *Act) Encode() ([]byte, error) { return json.Marshal(a, json.Deterministic(true)) }
 
@@ -106,7 +118,7 @@ func ParseAct(raw []byte) (*Act, error) {
 	set := 0
 	for _, isSet := range []bool{
 		act.Genesis != nil, act.Rotation != nil, act.Rules != nil, act.Epoch != nil, act.Lapse != nil, act.Erasure != nil,
-		act.Hold != nil, act.Release != nil,
+		act.Hold != nil, act.Release != nil, act.Revocation != nil, act.Reinstatement != nil,
 	} {
 		if isSet {
 			set++

@@ -18,6 +18,7 @@ Head = NamedTuple("Head", [("origin", str), ("size", int), ("root", bytes), ("no
 BASE64 = re.compile(r"([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}[A-Za-z0-9+/=]=)?")
 ZERO, HEX, RUN = bytes(32), re.compile(r"[0-9a-f]{64}"), re.compile(r"|[^/]*/.*", re.DOTALL)
 KEY, HOLD = {"algorithm": str, "purpose": str, "public": BASE64}, {"run": RUN, "reason": str}
+REVOKED = {"sender": str, "issued": str}
 ACTS: dict[str, tuple[str, Object]] = {  # each act's chain if it names no run, and its members
     "genesis": ("keys", {"origin": str, "key": KEY, "format": int, "admission": int}),
     "rotation": ("keys", {"key": KEY, "outgoingSignature": BASE64, "incomingSignature": BASE64}),
@@ -25,6 +26,7 @@ ACTS: dict[str, tuple[str, Object]] = {  # each act's chain if it names no run, 
     "lapse": ("", {"records": int, "after": str}),
     "epoch": ("ledger", {"number": int, "size": int, "root": HEX, "cause": str}),
     "hold": ("ledger", HOLD), "release": ("ledger", HOLD),
+    "revocation": ("ledger", REVOKED), "reinstatement": ("ledger", REVOKED),
     "erasure": ("strays", {"reason": str, "records": int, "exact": bool, "findings": [
         {"id": str, "type": str, "severity": str, "count": int}]})}
 

@@ -97,7 +97,7 @@ func (b *bench) tunePeer() error {
 func (b *bench) parts() []part {
 	return []part{
 		{"ingest", b.ingest}, {"peer", b.peerIngest}, {"http", b.http}, {"plain-peer", b.plainPeerIngest},
-		{"idle", b.idle}, {"idle-peer", b.peerIdle}, {"alerts", b.alerts}, {"extras", b.extras},
+		{"idle", b.idle}, {"idle-peer", b.peerIdle}, {"alerts", b.alerts}, {"hostile", b.hostile}, {"extras", b.extras},
 	}
 }
 

@@ -82,7 +82,11 @@ func rows(small, large string) []row {
 	for _, read := range readNames {
 		all = append(all, row{"At " + large + ": " + read, milliseconds, "large " + read, read, 0, 1.5})
 	}
+	for _, probe := range probeNames {
+		all = append(all, row{"Beside the worst sender: " + probe + ", median", milliseconds, "hostile " + probe, probe + " alone", 0, 3})
+	}
 	return append(all,
+		row{"Beside the worst sender: peak memory", mebibytes, "hostile memory", memoryLimit, 0, 1},
 		row{"The service's peak memory", mebibytes, "memory", memoryLimit, 0, 1},
 		row{"At " + large + ": peak memory", mebibytes, "large memory", memoryLimit, 0, 1},
 		row{"Ingest, against no deduplication", perSecond, "ingest", peerPlainIngest, 0, 0},

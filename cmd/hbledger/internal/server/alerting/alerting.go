@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
@@ -91,11 +90,8 @@ func (a *Alerter) Start(ctx context.Context, o Options) error {
 func (a *Alerter) startWebhooks(ctx context.Context, o Options) error {
 	var store webhook.Store = webhook.File(o.Dir.Path(webhooksFile))
 	if o.Broker == nil {
-		js, err := jetstream.New(o.LedgerConn)
-		if err == nil {
-			store, err = webhook.OpenBucket(ctx, js, o.Copies)
-		}
-		if err != nil {
+		var err error
+		if store, err = webhook.OpenBucket(ctx, o.LedgerConn, o.Copies, webhook.File(o.Dir.Path(webhooksFile))); err != nil {
 			return fmt.Errorf("opening the webhooks: %w", err)
 		}
 	}
@@ -200,4 +196,10 @@ func (a *Alerter) Measure(ctx context.Context, state *metrics.State) {
 	for _, e := range endpoints {
 		state.Webhooks = append(state.Webhooks, metrics.Webhook{Name: e.Name, Behind: e.Behind, Failing: e.State != apiv1.WebhookActive})
 	}
+}
+
+// Progress returns how many records have their alerts in the stream, and whether folded ones wait for that.
+func (a *Alerter) Progress() (records uint64, pending bool) {
+	folded, covered := a.projector.Projections.Cursor(), a.publisher.Covered()
+	return covered, covered < folded
 }

@@ -121,7 +121,7 @@ func TestServerSentEventsResumeAndEndWithTheToken(t *testing.T) {
 	s.Send(bot, started(hostile), ledgertest.Write(hostile, 2, hostile))
 	expect("id: 3", "data: {", "")
 
-	_, err := s.Acts.Revoke(ledgertest.Auditor.Name)
+	_, err := s.Acts.Revoke(t.Context(), apiv1.Operator, ledgertest.Auditor.Name)
 	must(t, err)
 	s.Send(bot, started("c"), ledgertest.Write("c", 2, "a.txt"))
 	if lines.Scan() || lines.Err() != nil {

@@ -1,8 +1,8 @@
 package api
 
 import (
-	"bytes"
-	"errors"
+	"bufio"
+	"cmp"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -13,6 +13,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -59,13 +60,14 @@ func getAlerts(c *call) error {
 	if err != nil {
 		return err
 	}
-	return answerRows(c, func(yield func(store.Row[apiv1.Alert], error) bool) {
+	rows := func(yield func(store.Row[apiv1.Alert], error) bool) {
 		for alert, err := range r.feed.Between(c.ctx, r.after, r.end, r.filter) {
 			if !yield(store.Row[apiv1.Alert]{Value: alert, Cursor: strconv.FormatUint(alert.Cursor, 10)}, err) {
 				return
 			}
 		}
-	}, writeItem)
+	}
+	return c.working(func() error { return answerRows(c, rows, writeItem) })
 }
 
 // getAlertStream sends server-sent events until the client leaves, its token is revoked or the service stops.
@@ -83,17 +85,19 @@ func getAlertStream(c *call) error {
 	c.w.Header().Set("Content-Type", "text/event-stream")
 	c.w.Header().Set("X-Accel-Buffering", "no")
 	// An id with no data is no event. It gives a client that has seen none yet its place.
-	events := bytes.NewBufferString(fmt.Sprintf("retry: 1000\nid: %d\n\n", r.after))
-	for sent := time.Now(); ; {
-		if events.Len() > 0 {
-			if _, err := events.WriteTo(c); err != nil {
+	events := bufio.NewWriter(c)
+	fmt.Fprintf(events, "retry: 1000\nid: %d\n\n", r.after)
+	for sent, unsent := time.Now(), true; ; {
+		if unsent {
+			if err := cmp.Or(events.Flush(), http.NewResponseController(c.w).Flush()); err != nil {
 				return err
 			}
-			if sent, err = time.Now(), http.NewResponseController(c.w).Flush(); err != nil {
-				return err
-			}
+			sent = time.Now()
+			// Each flush is a system call, so the more followers a sender has, the more alerts each gets at a time.
+			const pauseForEach = 200 * time.Microsecond
+			_ = task.Sleep(c.ctx, time.Duration(c.quota.Requests()-1)*pauseForEach) // the read sees the context end
 		}
-		page, err := r.feed.Next(c.ctx, r.after, r.filter)
+		page, err := c.follow(&r)
 		select {
 		case <-c.service.Stopped():
 			return nil
@@ -104,28 +108,30 @@ func getAlertStream(c *call) error {
 		} else if c.identity() != admitted {
 			return refuse(http.StatusUnauthorized, "the token has been revoked")
 		}
-		for _, alert := range page.Alerts {
-			data, encodeErr := alert.Encode()
-			err = errors.Join(err, encodeErr)
-			fmt.Fprintf(events, "id: %d\ndata: %s\n\n", alert.Cursor, data)
+		for _, alert := range page {
+			fmt.Fprintf(events, "id: %d\ndata: %s\n\n", alert.Cursor, alert.JSON)
 		}
-		if r.after = page.Cursor; err != nil {
-			return err
-		} else if events.Len() == 0 && time.Since(sent) > heartbeat {
+		if unsent = len(page) > 0 || time.Since(sent) > heartbeat; unsent && len(page) == 0 {
 			fmt.Fprintf(events, "id: %d\n\n", r.after)
 		}
 	}
 }
 
-// identity returns the sender's entry, which changes when its token is revoked or replaced. The operator has none.
-func (c *call) identity() apiv1.Identity {
-	for _, known := range c.service.Identities.List() {
-		if known.Sender == c.sender {
-			return known
+// follow returns the next alerts, and moves the range past them. Old alerts are work of the sender's own choosing.
+func (c *call) follow(r *alertRange) (page []alerts.Encoded, err error) {
+	if r.after < r.end {
+		release, err := c.quota.Work(c.ctx)
+		if err != nil {
+			return nil, err
 		}
+		defer release()
 	}
-	return apiv1.Identity{}
+	page, r.after, err = c.api.tail.Next(c.ctx, r.feed, r.after, r.filter)
+	return page, err
 }
+
+// identity returns the sender's entry, which changes when its token is revoked or replaced. The operator has none.
+func (c *call) identity() apiv1.Identity { return c.service.Identities.Lookup(c.sender.Name) }
 
 // answerWebhooks answers with what do makes of the endpoints.
 func answerWebhooks[T any](c *call, do func(*webhook.Dispatcher) (T, error)) error {

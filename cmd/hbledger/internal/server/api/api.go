@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
@@ -30,6 +31,7 @@ type Options struct {
 type api struct {
 	service *service.Service
 	routes  []route
+	tail    *alerts.Tail
 	Options
 }
 
@@ -38,7 +40,7 @@ func Handler(s *service.Service, options Options) *http.ServeMux {
 	if options.Logger == nil {
 		options.Logger = slog.New(slog.DiscardHandler)
 	}
-	a, mux := &api{s, routes, options}, http.NewServeMux()
+	a, mux := &api{s, routes, alerts.NewTail(), options}, http.NewServeMux()
 	for _, route := range a.routes {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { a.serve(route, w, r) })
 	}
@@ -68,11 +70,12 @@ func (c *call) noSuchRoute(mux *http.ServeMux) error {
 // reading hands a route the runs that its sender may see, once they show all that was sent before.
 func reading(handle func(*call, query.Reader) error) func(*call) error {
 	return func(c *call) error {
-		reader, err := c.service.Runs.ReadSealed(c.ctx, c.sender)
+		c.quota.Touch()
+		reader, err := c.service.Runs.ReadSealed(c.ctx, c.sender, c.r.PathValue("run"))
 		if err != nil {
 			return err
 		}
-		return handle(c, reader)
+		return c.working(func() error { return handle(c, reader) })
 	}
 }
 
@@ -89,6 +92,11 @@ func (a *api) serve(route route, w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, events.MaxMessageBytes)
 	c := &call{service: a.service, api: a, w: w, r: r, ctx: r.Context()}
 	err := a.authorize(c, route.roles)
+	defer c.releaseAll()
+	if err == nil && route.roles != nil {
+		c.quota = a.service.Quotas.Of(c.sender)
+		err = c.hold(c.quota.Request())
+	}
 	if err == nil {
 		err = c.readQuery(route.pattern)
 	}

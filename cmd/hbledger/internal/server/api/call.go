@@ -17,6 +17,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/mask"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -34,6 +35,12 @@ type call struct {
 	answering bool
 	// masked says that the answer holds what senders recorded, and so is masked.
 	masked bool
+
+	// quota is nil on a route that needs no token. releases give back what the call holds of it.
+	quota    *quota.Quota
+	releases []func()
+	// releaseBody and releaseWorker may be nil.
+	releaseBody, releaseWorker func()
 }
 
 // encoding keeps one sender's odd bytes from failing another's answer.
@@ -56,12 +63,51 @@ func (c *call) fail(status int, err error) {
 	_ = json.MarshalWrite(c.w, apiv1.ErrorBody{Error: err.Error()}, encoding) // there is nobody left to tell
 }
 
+// hold keeps a part of the sender's quota until the call ends.
+func (c *call) hold(release func(), err error) error {
+	if err == nil {
+		c.releases = append(c.releases, release)
+	}
+	return err
+}
+
+func (c *call) releaseAll() {
+	for _, release := range append(c.releases, c.releaseBody, c.releaseWorker) {
+		if release != nil {
+			release()
+		}
+	}
+}
+
+// working calls read, whose time and memory the sender chooses, when it is this call's turn among the sender's own.
+func (c *call) working(read func() error) (err error) {
+	if err := c.hold(c.quota.Read(c.ctx)); err != nil {
+		return err
+	}
+	if c.releaseWorker, err = c.quota.Work(c.ctx); err != nil {
+		return err
+	}
+	return read()
+}
+
 // Write sends part of the answer, and gives up on a client that stops reading.
 func (c *call) Write(b []byte) (int, error) {
 	c.answering = true
 	const writeTimeout = 10 * time.Minute // a pager may hold a replay
 	_ = http.NewResponseController(c.w).SetWriteDeadline(time.Now().Add(writeTimeout))
-	return c.w.Write(b)
+	// A client that is slow to read must hold nothing that others wait for.
+	if c.releaseBody != nil {
+		c.releaseBody()
+	}
+	if c.releaseWorker == nil {
+		return c.w.Write(b)
+	}
+	c.releaseWorker()
+	n, err := c.w.Write(b)
+	if err == nil {
+		c.releaseWorker, err = c.quota.Work(c.ctx)
+	}
+	return n, err
 }
 
 func (c *call) answer(value any) error {
@@ -104,14 +150,30 @@ func (c *call) stream(contentType string, write func(w io.Writer) error) error {
 	return buffered.Flush()
 }
 
+// body reads the request's body, once the sender's quota has room for it.
 func (c *call) body() ([]byte, error) {
 	tooLarge := refuse(http.StatusRequestEntityTooLarge, "a request may have at most %d MiB", events.MaxMessageBytes>>20)
-	if c.r.ContentLength > events.MaxMessageBytes {
+	size, body := c.r.ContentLength, new(bytes.Buffer)
+	var err error
+	switch {
+	case size > events.MaxMessageBytes:
 		return nil, tooLarge
+	case size < 0: // the length is not known, so it is taken to be the largest unless the body ends soon
+		const short = 32 << 10
+		if size, err = body.ReadFrom(io.LimitReader(c.r.Body, short)); size == short {
+			size = events.MaxMessageBytes
+		}
 	}
-	const trusted = 1 << 20 // of what a client announces before it sends it
-	body := bytes.NewBuffer(make([]byte, 0, min(max(c.r.ContentLength, 0), trusted)+bytes.MinRead))
-	_, err := body.ReadFrom(c.r.Body)
+	if err == nil {
+		c.releaseBody, err = c.quota.Body(c.ctx, size)
+		_ = http.NewResponseController(c.w).SetReadDeadline(time.Now().Add(readTimeout)) // the wait was not the client's
+		if err != nil {
+			_, _ = io.Copy(io.Discard, c.r.Body) // most clients read no answer until they have sent all
+			return nil, err
+		}
+		body.Grow(int(max(c.r.ContentLength, 0)) + bytes.MinRead)
+		_, err = body.ReadFrom(c.r.Body)
+	}
 	switch limit := new(http.MaxBytesError); {
 	case errors.As(err, &limit):
 		return nil, tooLarge

@@ -15,6 +15,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -42,6 +43,9 @@ func postEvents(c *call) error {
 		return apiv1.Invalid("the request has no body; send an event or an array of them")
 	case len(message) > events.MaxMessageBytes:
 		return refuse(http.StatusRequestEntityTooLarge, "a message may have at most %d MiB", events.MaxMessageBytes>>20)
+	}
+	if err := c.hold(c.service.Quotas.Of(sender).Message(c.ctx, quota.WeightOf(message))); err != nil {
+		return err
 	}
 	ctx := c.ctx
 	if c.r.Header.Get(events.ProgressHeader) != "" && c.r.ProtoAtLeast(1, 1) {

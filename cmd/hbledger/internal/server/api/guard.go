@@ -13,12 +13,15 @@ import (
 	"time"
 )
 
+// readTimeout is the time for a whole request, and again for a body that had to wait for its turn.
+const readTimeout = time.Minute
+
 // NewServer returns a server for handler that cuts off slow and oversized requests.
 func NewServer(handler http.Handler, logger *slog.Logger) *http.Server {
 	return &http.Server{
 		Handler:           handler,
 		ReadHeaderTimeout: 10 * time.Second,
-		ReadTimeout:       time.Minute,
+		ReadTimeout:       readTimeout,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(logger.Handler(), slog.LevelWarn),

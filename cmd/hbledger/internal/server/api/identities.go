@@ -5,13 +5,6 @@ import (
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-func (c *call) identityNotice() string {
-	if c.service.Member != nil {
-		return "This holds for HTTP now, and for NATS once the servers have reloaded a new `hbledger cluster config`, twice."
-	}
-	return ""
-}
-
 func getWhoami(c *call) error { return c.answer(c.sender) }
 
 func getIdentities(c *call) error {
@@ -23,19 +16,19 @@ func postIdentity(c *call) error {
 	if err := c.decode(&sender); err != nil {
 		return err
 	}
-	token, err := c.service.Acts.AddSender(c.ctx, sender)
+	token, err := c.service.Acts.AddSender(c.ctx, c.sender, sender)
 	if err != nil {
 		return err
 	}
-	return c.answer(apiv1.Issued{Sender: sender, Token: token, Notice: c.identityNotice()})
+	issued := apiv1.Issued{Sender: sender, Token: token}
+	if c.service.Member != nil {
+		issued.Notice = "This holds for HTTP now, and for NATS once the servers have reloaded a new `hbledger cluster config`, twice. Until then they know any earlier token of this name."
+	}
+	return c.answer(issued)
 }
 
 func deleteIdentity(c *call) error {
-	revoked, err := c.service.Acts.Revoke(c.r.PathValue("name"))
-	if err != nil {
-		return err
-	}
-	return c.answer(apiv1.Revoked{Identity: revoked, Notice: c.identityNotice()})
+	return c.reply(c.service.Acts.Revoke(c.ctx, c.sender, c.r.PathValue("name")))
 }
 
 func postSignInLink(c *call) error {

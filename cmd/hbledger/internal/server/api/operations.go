@@ -45,6 +45,8 @@ func getHealth(c *call) error { return c.answerBytes(plainText, []byte("ok\n")) 
 func getReady(c *call) error {
 	if c.service.Guard.Halted() != nil {
 		return refuse(http.StatusServiceUnavailable, "ingest has stopped; the service's log says why")
+	} else if len(c.service.Status.Stuck()) > 0 {
+		return refuse(http.StatusServiceUnavailable, "a part of the pipeline has stopped advancing; `hbledger status` says which")
 	}
 	return getHealth(c)
 }

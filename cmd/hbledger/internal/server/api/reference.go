@@ -15,7 +15,7 @@ import (
 // reference describes each route, by its pattern: an id, a summary, the parameters, the request and the answer.
 var reference = map[string]operation{
 	"GET /healthz":           {"getHealth", "Answers while the process runs", nil, nil, plain},
-	"GET /readyz":            {"getReady", "Answers 503 while ingest has stopped", nil, nil, plain},
+	"GET /readyz":            {"getReady", "Answers 503 while ingest has stopped, or a part of the pipeline is stuck", nil, nil, plain},
 	"GET /metrics":           {"getMetrics", "Prometheus metrics", nil, nil, plain},
 	"GET /v1/openapi.json":   {"getOpenAPI", "This document", nil, nil, object{}},
 	"GET /v1/whoami":         {"whoami", "The sender that the token belongs to", nil, nil, events.Sender{}},

@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/api"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/console"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
@@ -172,7 +173,7 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 	fill := strings.NewReplacer("{run}", "bot%2Fprivate", "{id}", s.Run("bot/private").Status.Findings[0].ID, "{name}", "peer", "{path}", "0/000.p/2",
 		"PEER", peer.URL, "WITNESS", witnessKey())
 	revoked := s.Token(events.Sender{Name: "gone", Role: events.Admin})
-	_, err := s.Acts.Revoke("gone")
+	_, err := s.Acts.Revoke(t.Context(), apiv1.Operator, "gone")
 	ledgertest.Must(t, err)
 	type caller struct{ name, role, token string }
 	callers := []caller{{"no token", "nobody", ""}, {"a revoked token", "nobody", revoked}}

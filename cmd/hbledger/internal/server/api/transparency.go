@@ -60,7 +60,8 @@ func acceptsGzip(r *http.Request) bool {
 }
 
 func getHead(c *call) error {
-	if err := c.service.Sealer.WaitSealed(c.ctx); err != nil {
+	c.quota.Touch()
+	if err := c.service.Sealer.WaitSealed(c.ctx, ""); err != nil {
 		return err
 	}
 	head, err := c.service.Ledger.Head()
@@ -78,7 +79,8 @@ func postVerify(c *call) error {
 	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
 		return err
 	}
-	return c.reply(query.Verify(c.ctx, c.service.Ledger, request, nil))
+	c.releaseBody()
+	return c.working(func() error { return c.reply(query.Verify(c.ctx, c.service.Ledger, request, nil)) })
 }
 
 // proofQuery reads the number that the named parameter must give, and size, which is the ledger's by default.

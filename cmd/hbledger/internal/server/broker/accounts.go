@@ -5,6 +5,7 @@ import (
 	"crypto/subtle"
 	"errors"
 	"sync"
+	"sync/atomic"
 
 	"github.com/nats-io/nats-server/v2/server"
 
@@ -19,6 +20,9 @@ type accounts struct {
 	// ownToken and alertsToken are the service's, for its two accounts.
 	ownToken, alertsToken string
 	ready                 chan struct{}
+	// logins has the sender of each connection from outside, by the server's id for it.
+	logins  sync.Map
+	onLogin atomic.Pointer[func(events.Sender)]
 
 	// mu also orders a revocation against a login under way, which is then either refused or disconnected.
 	mu      sync.Mutex
@@ -63,20 +67,29 @@ func (a *accounts) Check(client server.ClientAuthentication) bool {
 	if token == "" {
 		token = options.Token
 	}
+	sender, ok := a.login(client, token)
+	if onLogin := a.onLogin.Load(); ok && onLogin != nil {
+		(*onLogin)(sender)
+	}
+	return ok
+}
+
+func (a *accounts) login(client server.ClientAuthentication, token string) (events.Sender, bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	sender, ok := a.authenticate(token)
-	if !ok || options.Username != "" && options.Username != sender.Name {
-		return false
+	if name := client.GetOpts().Username; !ok || name != "" && name != sender.Name {
+		return sender, false
 	}
 	account, err := a.account(sender)
 	if err != nil {
 		a.server.Errorf("setting up the account of %s: %v", sender.Name, err)
-		return false
+		return sender, false
 	}
 	account.RemoveMapping(">") // which is there if an earlier token was revoked
 	client.RegisterUser(&server.User{Username: sender.Name, Account: account})
-	return true
+	a.logins.Store(client.GetID(), sender)
+	return sender, true
 }
 
 func (a *accounts) account(sender events.Sender) (*server.Account, error) {

@@ -137,8 +137,8 @@ func (a *Alerts) Newest(ctx context.Context) (Alert, error) {
 	return Alert{answer.Message.Sequence, answer.Message.Subject, header.Get(markHeader), answer.Message.Data}, err
 }
 
-// ErrConcurrentWrite says that the stream has gone on since its last sequence was read.
-var ErrConcurrentWrite = errors.New("another replica has added alerts")
+// ErrConcurrentWrite says that a stream or a key has changed since it was read.
+var ErrConcurrentWrite = errors.New("another replica has written meanwhile")
 
 // Append stores alerts directly after the sequence last, and returns once they are durable. After an error, any
 // number of them from the first may be stored.

@@ -9,13 +9,13 @@ import (
 	"net"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -31,13 +31,16 @@ type EmbeddedOptions struct {
 	TLS *tls.Config
 	// Authenticate returns the sender that a token belongs to.
 	Authenticate func(token string) (events.Sender, bool)
-	Logger       *slog.Logger
+	// Quotas hold back a sender that is ahead. They are needed with Listen.
+	Quotas *quota.Table
+	Logger *slog.Logger
 }
 
 // Embedded is a running NATS server with JetStream on disk.
 type Embedded struct {
 	server   *server.Server
 	accounts *accounts
+	listener *listener // or nil
 }
 
 // StartEmbedded starts the server and returns once it takes connections.
@@ -45,7 +48,7 @@ func StartEmbedded(options EmbeddedOptions) (*Embedded, error) {
 	accounts := newAccounts(options.Authenticate)
 	settings := &server.Options{
 		ServerName: "hbledger",
-		DontListen: options.Listen == "",
+		DontListen: true, // senders come through the listener
 		NoSigs:     true,
 		JetStream:  true,
 		StoreDir:   options.Dir,
@@ -57,14 +60,9 @@ func StartEmbedded(options EmbeddedOptions) (*Embedded, error) {
 		JetStreamMaxMemory:         64 << 20,
 		DisableJetStreamBanner:     true,
 		MaxPayload:                 maxPayload,
-		TLSConfig:                  options.TLS,
+		MaxSubs:                    maxSubscriptions,
+		AuthTimeout:                loginTimeout.Seconds(),
 		CustomClientAuthentication: accounts,
-	}
-	if options.Listen != "" {
-		var err error
-		if settings.Host, settings.Port, err = splitAddress(options.Listen); err != nil {
-			return nil, err
-		}
 	}
 	s, err := server.NewServer(settings)
 	if err != nil {
@@ -72,40 +70,43 @@ func StartEmbedded(options EmbeddedOptions) (*Embedded, error) {
 	}
 	log := &serverLog{Logger: options.Logger, fatal: make(chan error, 1)}
 	s.SetLoggerV2(log, false, false, false)
-	e := &Embedded{s, accounts}
-	if err := e.start(log); err != nil {
+	e := &Embedded{server: s, accounts: accounts}
+	if err := e.start(options, log); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the broker: %w", err), e.Close())
 	}
 	return e, nil
 }
 
-func (e *Embedded) start(log *serverLog) error {
+func (e *Embedded) start(options EmbeddedOptions, log *serverLog) error {
 	e.server.Start()
-	// Start returns once the server listens, or has logged why it cannot.
+	// Start returns once the server is up, or has logged why it is not.
 	select {
 	case err := <-log.fatal:
 		return err
 	default:
-		return e.accounts.open(e.server)
 	}
-}
-
-func splitAddress(address string) (host string, port int, err error) {
-	host, portText, err := net.SplitHostPort(address)
-	if err == nil {
-		port, err = strconv.Atoi(portText)
+	if err := e.accounts.open(e.server); err != nil || options.Listen == "" {
+		return err
 	}
+	tcp, err := net.Listen("tcp", options.Listen)
 	if err != nil {
-		return "", 0, fmt.Errorf("%q is not an address such as 127.0.0.1:7422: %w", address, err)
+		return err
 	}
-	if port == 0 {
-		port = server.RANDOM_PORT
-	}
-	return host, port, nil
+	e.listener = &listener{Listener: tcp, server: e.server, accounts: e.accounts, tls: options.TLS, quotas: options.Quotas}
+	e.listener.start()
+	return nil
 }
 
-// URL is where senders connect.
-func (e *Embedded) URL() string { return e.server.ClientURL() }
+// URL is where senders connect, and empty if nothing listens.
+func (e *Embedded) URL() string {
+	switch {
+	case e.listener == nil:
+		return ""
+	case e.listener.tls != nil:
+		return "tls://" + e.listener.Addr().String()
+	}
+	return "nats://" + e.listener.Addr().String()
+}
 
 // Connect returns a connection to the ledger's own account.
 func (e *Embedded) Connect() (*nats.Conn, error) {
@@ -118,7 +119,9 @@ func (e *Embedded) Disconnect(sender events.Sender) error { return e.accounts.di
 // Close stops the server.
 func (e *Embedded) Close() error {
 	e.server.Shutdown()
-	e.server.WaitForShutdown()
+	if e.server.WaitForShutdown(); e.listener != nil {
+		e.listener.close()
+	}
 	return nil
 }
 

@@ -3,7 +3,9 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 
@@ -41,6 +43,16 @@ func (e *Embedded) Gate(conn *nats.Conn) (*Gate, error) {
 	})
 	return g, err
 }
+
+// Senders returns those that have logged in since the start. No other needs the gate set.
+func (g *Gate) Senders() []events.Sender {
+	g.accounts.mu.Lock()
+	defer g.accounts.mu.Unlock()
+	return slices.Collect(maps.Keys(g.accounts.senders))
+}
+
+// OnLogin has set called with each sender that logs in, before it can publish.
+func (g *Gate) OnLogin(set func(events.Sender)) { g.accounts.onLogin.Store(&set) }
 
 // Set shuts the gate for a sender, who is told the cause, or opens it if that is nil.
 func (g *Gate) Set(sender events.Sender, cause error) error {

@@ -8,10 +8,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
@@ -19,22 +21,20 @@ import (
 const bucketName = "HBLEDGER_REPLICAS"
 
 // bucket is the bucket.
-type bucket struct{ kv jetstream.KeyValue }
+type bucket struct {
+	kv *broker.Bucket
+	// seen has the last value of each key. If the servers lose a key, that is put back, and lost is called.
+	seen sync.Map
+	lost func()
+}
 
 // openBucket returns the bucket, and creates it on this many servers if there is none.
-func openBucket(ctx context.Context, conn *nats.Conn, servers int) (*bucket, error) {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return nil, err
-	}
-	kv, err := js.KeyValue(ctx, bucketName)
-	if errors.Is(err, jetstream.ErrBucketNotFound) {
-		kv, err = js.CreateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: bucketName, Replicas: servers, MaxBytes: 32 << 20})
-	}
+func openBucket(ctx context.Context, conn *nats.Conn, servers int, lost func()) (*bucket, error) {
+	kv, err := broker.OpenBucket(ctx, conn, jetstream.KeyValueConfig{Bucket: bucketName, Replicas: servers, MaxBytes: 32 << 20})
 	if err != nil {
 		return nil, fmt.Errorf("opening what the replicas share: %w", err)
 	}
-	return &bucket{kv}, nil
+	return &bucket{kv: kv, lost: lost}, nil
 }
 
 // update gives change the value of a key, or the zero value, and stores it if change says so. change is called again
@@ -42,38 +42,39 @@ func openBucket(ctx context.Context, conn *nats.Conn, servers int) (*bucket, err
 func update[T any](ctx context.Context, s *bucket, key string, change func(*T) (store bool, err error)) (T, error) {
 	for {
 		var value T
-		revision := uint64(0)
-		entry, err := s.kv.Get(ctx, key)
-		if err == nil {
-			revision, err = entry.Revision(), json.Unmarshal(entry.Value(), &value)
+		data, revision, err := s.get(ctx, key)
+		if err == nil && data != nil {
+			err = json.Unmarshal(data, &value)
 		}
-		if err != nil && !errors.Is(err, jetstream.ErrKeyNotFound) {
+		if err != nil {
 			return value, fmt.Errorf("reading the shared %s: %w", key, err)
 		}
 		if store, err := change(&value); !store || err != nil {
 			return value, err
 		}
-		data, err := json.Marshal(value)
-		if err != nil {
+		if data, err = json.Marshal(value); err != nil {
 			return value, err
 		}
-		if revision == 0 {
-			_, err = s.kv.Create(ctx, key, data)
-		} else {
-			_, err = s.kv.Update(ctx, key, data, revision)
-		}
-		if err == nil {
+		if err = s.kv.Put(ctx, key, data, revision); err == nil {
+			s.seen.Store(key, data)
 			return value, nil
-		} else if !isWriteConflict(err) {
+		} else if !errors.Is(err, broker.ErrConcurrentWrite) {
 			return value, fmt.Errorf("writing the shared %s: %w", key, err)
 		}
 	}
 }
 
-func isWriteConflict(err error) bool {
-	const whileAnotherIsUnderWay = 10164 // JetStream's code for a wrong last sequence that is not yet known
-	refusal, ok := errors.AsType[*jetstream.APIError](err)
-	return errors.Is(err, jetstream.ErrKeyExists) || ok && refusal.ErrorCode == whileAnotherIsUnderWay
+func (s *bucket) get(ctx context.Context, key string) (data []byte, revision uint64, err error) {
+	seen, _ := s.seen.Load(key)
+	last, _ := seen.([]byte)
+	data, revision, restored, err := s.kv.Get(ctx, key, last)
+	if restored {
+		s.lost()
+	}
+	if data != nil {
+		s.seen.Store(key, data)
+	}
+	return data, revision, err
 }
 
 // errDiverged says that a replica's history is not the one that heads were handed out for.

@@ -50,7 +50,7 @@ func (m *Member) Join(ctx context.Context, streamBytes int64) (link Link, err er
 		return link, err
 	}
 	err = broker.Retry(ctx, func(ctx context.Context) (err error) {
-		if m.shared, err = openBucket(ctx, link.Conn, link.Copies); err == nil {
+		if m.shared, err = openBucket(ctx, link.Conn, link.Copies, m.reportLoss); err == nil {
 			link.Stream, err = broker.OpenStream(ctx, link.Conn, streamBytes, link.Copies)
 		}
 		if err == nil {

@@ -1,10 +1,12 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -37,6 +39,9 @@ type Member struct {
 	// checked is the size of a head that is known to be a prefix of the shared one.
 	checked  atomic.Uint64
 	diverged task.Condition
+	// merges and reports count those duties. lossReported is a Unix time.
+	merges, reports atomic.Uint64
+	lossReported    atomic.Int64
 }
 
 // Start shares the identities and, in a service that stays up, begins the replica's regular duties.
@@ -55,6 +60,9 @@ func (m *Member) Start(ctx context.Context, serving bool) error {
 	}
 	report := func(ctx context.Context) error {
 		_, err := m.report(ctx)
+		if err == nil {
+			m.reports.Add(1)
+		}
 		return err
 	}
 	// Each by itself, so that a replica that is catching up with the shared head still reports.
@@ -131,7 +139,7 @@ func (m *Member) report(ctx context.Context) ([]apiv1.Replica, error) {
 	return m.shared.report(ctx, own)
 }
 
-// Trimmable returns the sequence before which no replica needs the stream any more.
+// Trimmable implements [ingest.Replicas].
 func (m *Member) Trimmable(ctx context.Context) (uint64, error) {
 	all, err := m.report(ctx)
 	return firstNeeded(all, m.Guard.Ledger.Cursor().Stream), err
@@ -178,7 +186,48 @@ func (m *Member) ShareIdentities(ctx context.Context) error {
 	return broker.Retry(ctx, m.mergeIdentities)
 }
 
+// mergeIdentities reads and writes the whole list only if the shared digest of it is not this replica's.
 func (m *Member) mergeIdentities(ctx context.Context) error {
-	_, err := update(ctx, m.shared, "identities", m.Identities.Merge)
+	_, err := update(ctx, m.shared, "identities-digest", func(digest *record.Hash) (bool, error) {
+		// A replica may have been killed between the list and the digest, so the list is also read now and then.
+		const fullMergeEvery = 60
+		if m.merges.Add(1)%fullMergeEvery != 1 && *digest == m.Identities.Digest() {
+			return false, nil
+		}
+		var merged record.Hash
+		_, err := update(ctx, m.shared, "identities", func(shared *identity.Entries) (changed bool, err error) {
+			changed, merged, err = m.Identities.Merge(shared)
+			return changed, err
+		})
+		changed := *digest != merged
+		*digest = merged
+		return changed, err
+	})
 	return err
 }
+
+// CheckNewest implements [ingest.Replicas]. An epoch from a replica that is behind would drop records that have receipts.
+func (m *Member) CheckNewest(ctx context.Context) error {
+	return broker.Retry(ctx, func(ctx context.Context) error {
+		shared, err := update(ctx, m.shared, headKey, func(h *sharedHead) (bool, error) { return h.Note != "", nil }) // a write is never stale
+		if err != nil {
+			return err
+		}
+		all, err := m.report(ctx)
+		head, _ := record.ParseHead([]byte(shared.Note)) // of no records if there is none
+		newest := slices.MaxFunc(append(all, apiv1.Replica{Name: shared.Replica, Records: head.Size}), func(a, b apiv1.Replica) int { return cmp.Compare(a.Records, b.Records) })
+		if own := m.Guard.Ledger.Size(); err == nil && newest.Records > own {
+			return apiv1.Invalid("this replica has %d records, and the replica %s has %d, so an epoch here would fork the history. Run `hbledger epoch` there, and restore this one from its backup. If that replica is lost for good, see `hbledger restore --help`", own, newest.Name, newest.Records)
+		}
+		return err
+	})
+}
+
+func (m *Member) reportLoss() {
+	if now := time.Now().Unix(); now-m.lossReported.Swap(now) > 60 { // once for all keys
+		m.Tasks.Fault("lostSharedState", "the NATS servers have lost what the replicas share, and this replica has put back what it knew. Find out why")
+	}
+}
+
+// Progress returns a number that grows while the cluster answers this replica's reports.
+func (m *Member) Progress() (reports uint64, pending bool) { return m.reports.Load(), true }

@@ -104,7 +104,7 @@ func TestRevokingATokenEndsItsSessionsAndLinks(t *testing.T) {
 	token := s.Token(ledgertest.Approver)
 	b, unused := s.signInWith(token), s.console.Link(ledgertest.Approver, token)
 	version := b.get(root).want(http.StatusOK).header.Get("ETag")
-	_, err := s.Acts.Revoke(ledgertest.Approver.Name)
+	_, err := s.Acts.Revoke(t.Context(), apiv1.Operator, ledgertest.Approver.Name)
 	ledgertest.Must(t, err)
 	s.Token(ledgertest.Approver) // a new token under the old name does not bring them back
 

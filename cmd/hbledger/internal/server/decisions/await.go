@@ -56,6 +56,9 @@ func (d *Recorder) Observe(r *record.Record, step *projections.Step) {
 	d.Submitter.Notify(events.Sender{Name: runtime, Role: events.Runtime}.DecisionsSubject(), step.Checkpoint.Wire(subject))
 }
 
+// maxAskBytes holds the longest subject and name, escaped.
+const maxAskBytes = 16 << 10
+
 // Start answers runtimes that ask over NATS for a decision that they may have missed.
 func (d *Recorder) Start() error {
 	asks := make(chan *nats.Msg, 256) // when it is full, askers time out and ask again
@@ -63,12 +66,19 @@ func (d *Recorder) Start() error {
 		return err
 	}
 	d.Tasks.Go(func(ctx context.Context) error {
+		var answering sync.WaitGroup
+		defer answering.Wait()
 		for {
 			select {
 			case <-ctx.Done():
 				return nil
 			case ask := <-asks:
-				d.answerAsk(ctx, ask)
+				// Each by itself, so that a sender that asks too much loses only its own answers.
+				if len(ask.Data) > maxAskBytes {
+					continue
+				} else if release, err := d.Quotas.Of(broker.SenderOf(ask.Subject)).Request(); err == nil {
+					answering.Go(func() { defer release(); d.answerAsk(ctx, ask) })
+				}
 			}
 		}
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger/record"
@@ -26,6 +27,7 @@ type Recorder struct {
 	Submitter *ingest.Submitter
 	Projector *projector.Projector
 	Runs      *query.Runs
+	Quotas    *quota.Table
 	// Announced is the first position whose decision nobody has been told of: at the start, the ledger's size. Only the
 	// fold uses it.
 	Announced uint64
@@ -63,10 +65,16 @@ func (d *Recorder) Decide(ctx context.Context, sender events.Sender, run string,
 }
 
 func (d *Recorder) checkpoint(ctx context.Context, sender events.Sender, name, checkpointName string) (checkpoint projections.Checkpoint, err error) {
+	d.Quotas.Of(sender).Touch()
 	reader, err := d.Runs.Read(ctx, sender)
 	if err != nil {
 		return checkpoint, err
 	}
+	release, err := d.Quotas.Of(sender).Work(ctx) // the run may have to be loaded, once for each call that waits
+	if err != nil {
+		return checkpoint, err
+	}
+	defer release()
 	found := false
 	if err = reader.View(name, func(run *projections.Run) { checkpoint, found = findCheckpoint(run, checkpointName) }); err == nil && !found {
 		err = apiv1.NotFound("the run %q has no checkpoint %q; see `hbledger checkpoints`", name, checkpointName)

@@ -39,7 +39,7 @@ type Eraser struct {
 
 // Plan says what erasing the run with this full name would remove, or with no name erasing the strays.
 func (s *Eraser) Plan(ctx context.Context, run string) (e apiv1.Erasure, err error) {
-	if _, err := s.Runs.ReadSealed(ctx, apiv1.Operator); err != nil {
+	if _, err := s.Runs.ReadSealed(ctx, apiv1.Operator, run); err != nil {
 		return e, err
 	}
 	if err := s.Projector.WaitProjected(ctx); err != nil {

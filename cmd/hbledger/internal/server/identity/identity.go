@@ -11,6 +11,7 @@ import (
 	"os"
 	"regexp"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -52,6 +53,8 @@ type Registry struct {
 	mu      sync.RWMutex
 	entries []entry
 	byToken map[record.Hash]events.Sender
+	byName  map[string]int // the index in entries
+	digest  record.Hash
 }
 
 // Open reads the registry at path, which need not exist yet.
@@ -73,12 +76,15 @@ func Open(path string) (*Registry, error) {
 }
 
 func (r *Registry) use(entries []entry) {
-	r.entries, r.byToken = entries, make(map[record.Hash]events.Sender, len(entries))
-	for _, e := range entries {
-		if e.Revoked.IsZero() {
+	r.entries, r.byToken, r.byName = entries, make(map[record.Hash]events.Sender, len(entries)), make(map[string]int, len(entries))
+	digest := sha256.New()
+	for i, e := range entries {
+		if r.byName[e.Name] = i; e.Revoked.IsZero() {
 			r.byToken[e.TokenHash] = e.Sender
 		}
+		digest.Write(strconv.AppendBool(e.TokenHash[:], e.Revoked.IsZero()))
 	}
+	digest.Sum(r.digest[:0])
 }
 
 func (r *Registry) save(entries []entry) error {
@@ -93,7 +99,27 @@ func (r *Registry) save(entries []entry) error {
 }
 
 func (r *Registry) find(name string) int {
-	return slices.IndexFunc(r.entries, func(e entry) bool { return e.Name == name })
+	if i, found := r.byName[name]; found {
+		return i
+	}
+	return -1
+}
+
+// Lookup returns the identity of this name, or the zero identity.
+func (r *Registry) Lookup(name string) apiv1.Identity {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if i := r.find(name); i >= 0 {
+		return r.entries[i].Identity
+	}
+	return apiv1.Identity{}
+}
+
+// Digest changes whenever a token is issued or revoked. Registries that have been merged have the same.
+func (r *Registry) Digest() record.Hash {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.digest
 }
 
 // A name is part of NATS subjects and of runs' full names.
@@ -171,15 +197,19 @@ func (r *Registry) Authenticate(token string) (events.Sender, bool) {
 // Entries are identities with their hashed tokens, as replicas share them.
 type Entries []entry
 
-// Merge makes the registry and shared the same, and reports whether shared changed. Of two entries of one name the
+// Merge makes the registry and shared the same, and reports whether shared changed, and their digest.
+// Of two entries of one name the
 // later token counts, and of two with one token the revoked, so the order of merges does not matter.
-func (r *Registry) Merge(shared *Entries) (changed bool, err error) {
+func (r *Registry) Merge(shared *Entries) (changed bool, digest record.Hash, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	merged := slices.Clone(*shared)
+	index := make(map[string]int, len(merged))
+	for i, e := range merged {
+		index[e.Name] = i
+	}
 	for _, own := range r.entries {
-		i := slices.IndexFunc(merged, func(e entry) bool { return e.Name == own.Name })
-		if i < 0 {
+		if i, found := index[own.Name]; !found {
 			merged, changed = append(merged, own), true
 		} else if own.supersedes(merged[i]) {
 			merged[i], changed = own, true
@@ -190,7 +220,7 @@ func (r *Registry) Merge(shared *Entries) (changed bool, err error) {
 	if !slices.EqualFunc(merged, r.entries, same) {
 		err = r.save(slices.Clone(merged))
 	}
-	return changed, err
+	return changed, r.digest, err
 }
 
 func (e entry) supersedes(other entry) bool {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"sync"
 	"testing"
@@ -13,6 +14,8 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
@@ -94,7 +97,7 @@ func TestARevokedTokenEndsOpenConnections(t *testing.T) {
 	token, closed := s.Token(bot), make(chan struct{})
 	conn := s.Connect(bot.Name, token, nats.ReconnectWait(time.Millisecond), nats.ReconnectJitter(0, 0), nats.ClosedHandler(func(*nats.Conn) { close(closed) }),
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
-	_, err := s.Acts.Revoke(bot.Name)
+	_, err := s.Acts.Revoke(t.Context(), apiv1.Operator, bot.Name)
 	ledgertest.Must(t, err)
 	_ = conn.Publish(bot.InSubject(), []byte(ledgertest.Write("r", 1, "a.txt"))) // it may be buffered, and must not arrive
 	select {
@@ -105,7 +108,7 @@ func TestARevokedTokenEndsOpenConnections(t *testing.T) {
 	if _, err := nats.Connect(s.Restart().NATSURL(), nats.UserInfo(bot.Name, token)); !errors.Is(err, nats.ErrAuthorization) {
 		t.Errorf("after a restart: %v", err)
 	}
-	if s.Ledger.Size() != 2 {
+	if s.Ledger.Size() != 3 { // the last is the revocation
 		t.Error("the revoked sender's event was appended")
 	}
 }
@@ -178,4 +181,79 @@ func TestFiftyPublishersMakeOneChain(t *testing.T) {
 	if s.Ledger.Size() != 2+publishers*each {
 		t.Errorf("the ledger has %d records", s.Ledger.Size())
 	}
+}
+
+func TestAFloodOverNATSWaitsBehindOthersAndLosesNothing(t *testing.T) {
+	t.Parallel()
+	const flood = 600
+	s := servicetest.Start(t, service.Options{})
+	loud, quiet := s.Connect(bot.Name, s.Token(bot)), s.Connect(other.Name, s.Token(other))
+	release := s.Submitter.HoldIngest()
+	for seq := range flood { // which asks for no answer, and so could not hear a refusal
+		ledgertest.Must(t, loud.Publish(bot.InSubject(), []byte(ledgertest.Write("r", seq+1, "a"))))
+	}
+	soon(t, "the flood has begun", func() bool {
+		bounds, err := s.Submitter.Stream.Bounds(t.Context())
+		return err == nil && bounds.Last > 32
+	})
+	ack, err := publish(t, quiet, other.InSubject(), ledgertest.Write("r", 1, "a"))
+	if release(); err != nil || ack.Sequence > flood/2 {
+		t.Fatalf("the other sender's message got %+v, %v", ack, err)
+	}
+	ledgertest.Must(t, loud.FlushTimeout(patience))
+	soon(t, "the whole flood is in the ledger", func() bool { return s.Run("bot/r").Status.Records == flood })
+}
+
+func TestAPostWaitsForItsSendersBudgetAlone(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{})
+	post := func(token string) error {
+		return s.Operator.As(token).Call(t.Context(), http.MethodPost, client.Path(nil, "events"), []byte(ledgertest.Write("r", 1, "a")), new(events.Receipts))
+	}
+	release, err := s.Quotas.Of(bot).Body(t.Context(), 2*events.MaxMessageBytes)
+	ledgertest.Must(t, err)
+	waited, token := make(chan error), s.Token(bot)
+	go func() { waited <- post(token) }()
+	soon(t, "the request has come", func() bool { return s.Quotas.Of(bot).Requests() == 1 })
+	ledgertest.Must(t, post(s.Token(other)))
+	release()
+	if ledgertest.Must(t, <-waited); !slices.Equal(sentBy(t, s), []string{"other", "bot"}) {
+		t.Errorf("records came from %v", sentBy(t, s))
+	}
+}
+
+func TestARevokedSendersEventsAreRejectedUntilItHasANewToken(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{})
+	s.Token(bot)
+	s.Send(bot, ledgertest.Write("r", 1, "a"))
+	for round := range 2 {
+		for range 2 {
+			_, err := s.Acts.Revoke(t.Context(), apiv1.Operator, bot.Name)
+			ledgertest.Must(t, err)
+		}
+		s = s.Restart()
+		late := ledgertest.Write("r", round+2, "late")
+		// As on a cluster, whose servers still know the token.
+		got := s.Send(bot, late, late, "7")
+		if want := (events.Receipt{ID: fmt.Sprint("e", round+2), Position: got[0].Position, Status: events.Rejected, Code: events.CodeRevoked, Message: got[0].Message}); got[0] != want || got[1] != want || got[2].Code != events.CodeRevoked {
+			t.Errorf("a revoked sender got %+v", got)
+		}
+		if run := s.Run("bot/r").Status; run.Records != uint64(round+1) {
+			t.Errorf("its run has %d records", run.Records)
+		}
+		_, err := s.Acts.AddSender(t.Context(), apiv1.Operator, bot)
+		if ledgertest.Must(t, err); s.Send(bot, late)[0].Status != events.Appended {
+			t.Error("under a new token the same event is not taken")
+		}
+	}
+	var acts []string
+	for r, err := range s.Ledger.DecodeRun(record.LedgerChain()) {
+		ledgertest.Must(t, err)
+		acts = append(acts, fmt.Sprint(r.Act.Revocation != nil, r.Act.Reinstatement != nil))
+	}
+	if want := []string{"true false", "false true", "true false", "false true"}; !slices.Equal(acts, want) {
+		t.Errorf("revocations and reinstatements: %q", acts)
+	}
+	s.MustVerify()
 }

@@ -11,9 +11,11 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/metrics"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger"
@@ -37,9 +39,10 @@ type Consumer struct {
 	Submitter *Submitter
 	Stream    *broker.Stream
 	Metrics   *metrics.Metrics
-	// Broker is nil on an external cluster. Trimmable then returns the sequence before which no replica needs the stream.
-	Broker    *broker.Embedded
-	Trimmable func(context.Context) (uint64, error)
+	Quotas    *quota.Table
+	// Broker is nil on an external cluster. Replicas then tells of the other readers of the stream.
+	Broker   *broker.Embedded
+	Replicas Replicas
 	// Temporary says that the ledger will be removed, and needs no anchor.
 	Temporary bool
 
@@ -48,6 +51,14 @@ type Consumer struct {
 
 	trimMu sync.Mutex // held while the stream is trimmed
 	anchor []byte     // the head that was last written as the anchor
+}
+
+// Replicas is what ingest needs to know of a cluster.
+type Replicas interface {
+	// Trimmable returns the sequence before which no replica needs the stream.
+	Trimmable(context.Context) (uint64, error)
+	// CheckNewest fails if another replica is known to have more records than this one.
+	CheckNewest(context.Context) error
 }
 
 // Start starts ingest. project is called with the records of each commit, and may hold up the next.
@@ -103,7 +114,7 @@ func (c *Consumer) run(ctx context.Context) error {
 
 // follow feeds the ledger from its cursor on, until something fails.
 func (c *Consumer) follow(ctx context.Context) error {
-	q := &queue{make(chan broker.Message, queueMessages), semaphore.NewWeighted(queueBytes)}
+	q := &queue{make(chan queued, queueMessages), semaphore.NewWeighted(queueBytes)}
 	from := c.Ledger.Cursor().Sequence + 1
 	tasks, ctx := errgroup.WithContext(ctx)
 	tasks.Go(func() error {
@@ -112,8 +123,8 @@ func (c *Consumer) follow(ctx context.Context) error {
 	tasks.Go(func() error { return task.Every(ctx, pollInterval, func() error { return c.maintainStream(ctx) }) })
 	var committing error
 	tasks.Go(func() error {
-		for queued := q.take(ctx); queued != nil; queued = q.take(ctx) {
-			if committing = c.commit(queued); committing != nil {
+		for batch := q.take(ctx); batch != nil; batch = q.take(ctx) {
+			if committing = c.commit(batch); committing != nil {
 				break
 			}
 		}
@@ -132,20 +143,21 @@ func (c *Consumer) follow(ctx context.Context) error {
 //     cursor of its own, and catches up.
 //
 // After a write of unknown result the service stops, and the next start finds one of these cases.
-func (c *Consumer) commit(queued []broker.Message) error {
+func (c *Consumer) commit(batch []queued) error {
 	if err := c.Guard.halted.Get(); err != nil {
 		return err
 	}
-	messages := make([]ledger.Message, len(queued))
-	for i, m := range queued {
-		messages[i] = m.Message
+	messages := make([]ledger.Message, len(batch))
+	for i, m := range batch {
+		messages[i] = m.Message.Message
 	}
 	began := time.Now()
 	commit, err := c.Ledger.Append(messages)
 	c.Metrics.Committed(commit.Receipts, time.Since(began))
+	c.charge(batch, time.Since(began))
 	c.Guard.Changed.Raise()
 	for i, receipts := range commit.Receipts {
-		c.Submitter.sendReceipts(&queued[i], receipts)
+		c.Submitter.sendReceipts(&batch[i].Message, receipts)
 	}
 	c.project(commit.Records)
 
@@ -213,19 +225,42 @@ func (c *Consumer) clearRestored() error {
 	return nil
 }
 
+// charge tells the quotas who was in a commit. A small one is mostly its sync, which is nobody's doing.
+func (c *Consumer) charge(batch []queued, spent time.Duration) {
+	const smallCommit = 64 << 10
+	weights, total := map[events.Sender]int64{}, int64(0)
+	for _, m := range batch {
+		weights[m.Sender], total = weights[m.Sender]+m.weight, total+m.weight
+	}
+	if total > smallCommit {
+		c.Quotas.ChargeShares(weights, spent)
+	}
+	for sender := range weights {
+		if sender != apiv1.Operator { // whose seals and lapses nobody waits for
+			c.Quotas.Of(sender).Touch()
+		}
+	}
+}
+
 // queue holds the messages that wait for the next commit.
 type queue struct {
-	messages chan broker.Message
-	room     *semaphore.Weighted // in bytes
+	messages chan queued
+	room     *semaphore.Weighted // in weight
+}
+
+type queued struct {
+	broker.Message
+	weight int64
 }
 
 func (q *queue) put(ctx context.Context, m broker.Message) error {
-	if err := q.room.Acquire(ctx, int64(len(m.Data))); err != nil {
+	count := m.Prepare() // while the commit before it waits for the disk
+	weight := quota.Weight(len(m.Data), count)
+	if err := q.room.Acquire(ctx, weight); err != nil {
 		return err
 	}
-	m.Prepare() // while the commit before it waits for the disk
 	select {
-	case q.messages <- m:
+	case q.messages <- queued{m, weight}:
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
@@ -233,16 +268,16 @@ func (q *queue) put(ctx context.Context, m broker.Message) error {
 }
 
 // take waits for one message and adds those queued behind it. There is no timer: under load the queue fills by itself.
-func (q *queue) take(ctx context.Context) (queued []broker.Message) {
-	size := 0
-	for len(queued) == 0 || size < commitBytes && len(q.messages) > 0 && len(queued) < queueMessages {
+func (q *queue) take(ctx context.Context) (batch []queued) {
+	weight := int64(0)
+	for len(batch) == 0 || weight < commitBytes && len(q.messages) > 0 && len(batch) < queueMessages {
 		select {
 		case m := <-q.messages:
-			queued, size = append(queued, m), size+len(m.Data)
+			batch, weight = append(batch, m), weight+m.weight
 		case <-ctx.Done():
 			return nil
 		}
 	}
-	q.room.Release(int64(size))
-	return queued
+	q.room.Release(weight)
+	return batch
 }

@@ -19,6 +19,8 @@ const (
 	causeRewound   = "rewound"
 )
 
+const adviceRivalEpoch = "the stream holds an epoch that builds on another head, so a second would fork the history; restore this replica from a backup of the one that published it"
+
 // brokenStream says how the stream fails to continue where the ledger stands.
 type brokenStream struct {
 	cause, detail string
@@ -126,8 +128,10 @@ func (c *Consumer) beginEpoch(ctx context.Context, bounds broker.Bounds, broken 
 	if err := c.Guard.CheckCaughtUp(); err != nil {
 		return err
 	}
-	epoch, found, _, err := c.findEpoch(ctx, bounds)
-	if err == nil && !found && alone {
+	epoch, found, rival, err := c.findEpoch(ctx, bounds)
+	if rival && !found && !alone {
+		c.Guard.Halt("ingestStopped", fmt.Errorf("%w, and %s", broken, adviceRivalEpoch))
+	} else if err == nil && !found && alone {
 		if err = c.publishEpoch(ctx, bounds, broken); err == nil {
 			epoch, found, _, err = c.findEpoch(ctx, bounds)
 		}
@@ -145,7 +149,7 @@ func (c *Consumer) beginEpoch(ctx context.Context, bounds broker.Bounds, broken 
 	for from := max(bounds.First, broken.unread); ; {
 		m, found, err := c.Stream.NextEvents(ctx, from)
 		if err == nil && (!found || m.Sequence > epoch.Sequence) {
-			return c.commit([]broker.Message{epoch})
+			return c.commit([]queued{{Message: epoch}})
 		} else if err == nil {
 			from, err = m.Sequence+1, c.Stream.Publish(ctx, m)
 		}
@@ -205,6 +209,11 @@ func (c *Consumer) PublishEpoch(ctx context.Context, known []string) (record.Epo
 	case broken.cause == causePurged && c.Dir.Restored():
 		return record.Epoch{}, apiv1.Invalid("the stream was trimmed past this copy, so a newer history exists. %s", adviceBehind)
 	}
+	if c.Broker == nil {
+		if err := c.Replicas.CheckNewest(ctx); err != nil {
+			return record.Epoch{}, err
+		}
+	}
 	for _, signed := range known {
 		switch size, err := SavedSize(c.Ledger, signed); {
 		case size > c.Ledger.Size():
@@ -219,7 +228,7 @@ func (c *Consumer) PublishEpoch(ctx context.Context, known []string) (record.Epo
 	epoch.Cause = broken.cause
 	_, found, rival, err := c.findEpoch(ctx, bounds)
 	if rival && !found {
-		return epoch, apiv1.Invalid("the stream holds an epoch that builds on another head, so a second would fork the history; restore this replica from a backup of the one that published it")
+		return epoch, apiv1.Invalid(adviceRivalEpoch)
 	} else if err == nil && !found {
 		err = c.publishEpoch(ctx, bounds, broken)
 	}
@@ -247,7 +256,7 @@ func (c *Consumer) takeMove(ctx context.Context) error {
 		}
 		epoch, found, _, err := c.findEpoch(ctx, bounds)
 		if found && epoch.Sequence == 1 {
-			return c.commit([]broker.Message{epoch})
+			return c.commit([]queued{{Message: epoch}})
 		}
 		return err
 	})

@@ -22,8 +22,11 @@ func (s *Submitter) Start(listening *broker.Embedded) (err error) {
 	if listening == nil {
 		return nil
 	}
-	if s.gate, err = listening.Gate(s.Conn); err != nil || s.Rate == 0 {
+	if s.gate, err = listening.Gate(s.Conn); err != nil {
 		return err
+	}
+	if s.gate.OnLogin(s.setGateFor); s.Rate == 0 {
+		return nil
 	}
 	return broker.Tap(s.Conn, func(sender events.Sender, data []byte) {
 		if s.rates.charge(sender, data); s.RateLimited(sender) {
@@ -49,8 +52,8 @@ func (s *Submitter) refusal(sender events.Sender) error {
 
 func (s *Submitter) setGate() {
 	if s.gate != nil {
-		for _, known := range s.Identities.List() {
-			s.setGateFor(known.Sender)
+		for _, sender := range s.gate.Senders() {
+			s.setGateFor(sender)
 		}
 	}
 }

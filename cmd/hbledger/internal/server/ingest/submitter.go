@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
@@ -15,7 +16,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/identity"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger"
@@ -24,11 +25,11 @@ import (
 
 // Submitter puts the messages of this process into the stream, pushes back on senders, and sends the receipts.
 type Submitter struct {
-	Tasks      *task.Group
-	Guard      *Guard
-	Conn       *nats.Conn
-	Stream     *broker.Stream
-	Identities *identity.Registry
+	Tasks  *task.Group
+	Guard  *Guard
+	Conn   *nats.Conn
+	Stream *broker.Stream
+	Quotas *quota.Table
 	// Rate is how many events a second each sender may send. With 0 there is no limit.
 	Rate uint64
 	// UpgradeLogic is called before each message but genesis and rules.
@@ -78,6 +79,22 @@ func (s *Submitter) Act(ctx context.Context, sender events.Sender, act record.Ac
 	return receipts[0].Position, nil
 }
 
+// Acts passes acts through the stream in one message, and returns a receipt for each. A release before logic 2 would
+// reject that message, so the caller must know that logic 2 is in force, at which such a release has stopped.
+func (s *Submitter) Acts(ctx context.Context, sender events.Sender, acts []record.Act) ([]events.Receipt, error) {
+	if err := s.UpgradeLogic(ctx); err != nil {
+		return nil, err
+	}
+	encoded := make([][]byte, len(acts))
+	for i := range acts {
+		var err error
+		if encoded[i], err = acts[i].Encode(); err != nil {
+			return nil, err
+		}
+	}
+	return s.submit(ctx, ledger.Message{Sender: sender, Act: true, Data: fmt.Appendf(nil, "[%s]", bytes.Join(encoded, []byte(",")))})
+}
+
 func (s *Submitter) submit(ctx context.Context, m ledger.Message) (receipts []events.Receipt, err error) {
 	// A commit that cannot be signed would keep the ledger from opening. This may wait for a password.
 	if !s.canSign.Load() {
@@ -112,6 +129,7 @@ func (s *Submitter) sendReceipts(m *broker.Message, receipts []events.Receipt) {
 	if receipts == nil || s.waiters.answer(request{m.Sender, m.Request}, receipts) {
 		return
 	}
+	s.Quotas.Of(m.Sender).Published()
 	// A part stays under the broker's payload limit even if every byte of its text needs a six-byte escape.
 	const partBytes, receiptBytes = events.MaxMessageBytes / 8, 24
 	for offset := 0; ; {

@@ -55,7 +55,7 @@ func (c *Consumer) Trim(ctx context.Context) (err error) {
 	}
 	before := c.Ledger.Cursor().Sequence + 1
 	if c.Broker == nil {
-		if before, err = c.Trimmable(ctx); err != nil {
+		if before, err = c.Replicas.Trimmable(ctx); err != nil {
 			return err
 		}
 	}

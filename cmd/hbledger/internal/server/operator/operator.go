@@ -5,11 +5,15 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
@@ -20,6 +24,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/events"
@@ -39,12 +44,15 @@ type Operator struct {
 	Projector   *projector.Projector
 	Projections *store.Store
 	Identities  *identity.Registry
+	Quotas      *quota.Table
 	// One of Broker and Member is nil.
 	Broker *broker.Embedded
 	Member *cluster.Member
 
 	// rotating spares the later of two rotations a rejection. The ledger would take only one of them in any case.
 	rotating sync.Mutex
+	// revoking is held while the ledger's revocations are brought in line with the identities.
+	revoking sync.Mutex
 	// applying keeps an upgrade from putting the older rules back over new ones. upgraded says that none is needed.
 	applying sync.Mutex
 	upgraded atomic.Bool
@@ -142,16 +150,72 @@ func (o *Operator) StartLapsing(after time.Duration) {
 // Lapse lapses the open runs that have been silent for this long at the time now. The act is the same bytes whoever
 // makes it, so replicas that both do so make one record.
 func (o *Operator) Lapse(ctx context.Context, after time.Duration, now time.Time) error {
-	if err := o.Projector.WaitProjected(ctx); err != nil || o.Guard.Halted() != nil || !o.Member.Leads() {
+	if err := o.Projector.WaitProjected(ctx); err != nil {
 		return err
 	}
-	for row, err := range o.Projections.Runs(store.Filter{Open: true}) {
-		if run := row.Value; err == nil && now.Sub(run.LastReceived) > after {
-			_, err = o.Submitter.Act(ctx, apiv1.Operator, record.Act{Run: run.Name, Lapse: &record.Lapse{Records: run.Records, After: after.String()}})
+	for cursor, more := "", true; more && o.Guard.Halted() == nil && o.Member.Leads(); {
+		// A page at a time, since an open query would keep erased content on disk.
+		const page = 1024
+		var acts []record.Act
+		began := time.Now()
+		more = false
+		for row, err := range o.Projections.Runs(store.Filter{Open: true, After: cursor}) {
+			if err != nil {
+				return err
+			}
+			if run := row.Value; now.Sub(run.LastReceived) > after {
+				acts = append(acts, record.Act{Run: run.Name, Lapse: &record.Lapse{Records: run.Records, After: after.String()}})
+			}
+			if cursor, more = row.Cursor, len(acts) == page; more {
+				break
+			}
 		}
-		if err != nil {
+		if len(acts) == 0 {
+			return nil
+		}
+		if err := o.recordAll(ctx, apiv1.Operator, acts); err != nil {
+			return err
+		}
+		if err := o.Projector.WaitLevel(ctx); err != nil || !more {
+			return err
+		}
+		if err := o.Quotas.Yield(ctx, time.Since(began)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// recordAll records acts that may be overtaken by events, and are then rejected. They share a message where they can.
+func (o *Operator) recordAll(ctx context.Context, sender events.Sender, acts []record.Act) error {
+	shared, err := o.atLogic2(ctx)
+	if err != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(32) // messages that share a commit
+	perMessage := 1
+	if shared {
+		perMessage = 1024 // whose names, escaped, stay under the size of a message
+	}
+	for some := range slices.Chunk(acts, perMessage) {
+		group.Go(func() (err error) {
+			if shared {
+				_, err = o.Submitter.Acts(ctx, sender, some)
+			} else if _, err = o.Submitter.Act(ctx, sender, some[0]); errors.Is(err, apiv1.ErrInvalid) {
+				return nil
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// atLogic2 reports whether the ledger is past the record at which a replica of the first release stops.
+func (o *Operator) atLogic2(ctx context.Context) (bool, error) {
+	if err := o.UpgradeLogic(ctx); err != nil {
+		return false, err
+	}
+	rules, err := o.Projections.Rules(o.Ledger.Rules())
+	return rules != nil && rules.Logic() >= 2, err
 }

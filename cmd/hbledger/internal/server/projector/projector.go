@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/ledger"
@@ -20,6 +21,7 @@ type Projector struct {
 	Ledger      *ledger.Ledger
 	Projections *store.Store
 	Consumer    *ingest.Consumer
+	Quotas      *quota.Table
 
 	// offered carries each commit's records, which spares reading and parsing them again.
 	offered chan []*record.Record
@@ -66,7 +68,9 @@ func (p *Projector) run(ctx context.Context) error {
 		case <-ctx.Done():
 			return nil
 		case records := <-p.offered:
+			began := time.Now()
 			err = p.Projections.Apply(ctx, records)
+			p.Quotas.ChargeRecords(records, time.Since(began))
 		case <-saves.C:
 			err = p.Projections.Flush()
 		case done := <-p.rebuilds:

@@ -44,12 +44,17 @@ func (r *Runs) Read(ctx context.Context, sender events.Sender) (Reader, error) {
 }
 
 // ReadSealed is [Runs.Read] that also gives the runs which have ended a moment to get the ledger's signature.
-func (r *Runs) ReadSealed(ctx context.Context, sender events.Sender) (Reader, error) {
+// run is the full name of the one that will be read, or empty.
+func (r *Runs) ReadSealed(ctx context.Context, sender events.Sender, run string) (Reader, error) {
 	if r.Projector.FarBehind() { // the sealer would not wait for the projections
 		return r.Read(ctx, sender)
 	}
 	r.Hooks.Wait(ctx)
-	return r.ReadNow(sender), r.Sealer.WaitSealed(ctx)
+	reader := r.ReadNow(sender)
+	if !reader.sees(run) {
+		run = ""
+	}
+	return reader, r.Sealer.WaitSealed(ctx, run)
 }
 
 // ReadNow returns a reader of the projections as they stand.

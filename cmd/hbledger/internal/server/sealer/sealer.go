@@ -3,14 +3,20 @@
 // What is due is a function of the ledger, and the projections index it, so a restart loses nothing: the queue only
 // spares a look at that index. A seal has no time and no random part, so replicas that both seal a run send the same
 // bytes, and the ledger keeps them once.
+//
+// Reads wait for seals, so that what they show does not change by itself a moment later. A runtime that ends runs faster
+// than they are sealed would make all reads slow. So its runs go to a backlog, which is sealed beside the queue, and
+// which only a read of one of those very runs waits for.
 package sealer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +24,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/ingest"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/events"
@@ -28,21 +35,23 @@ import (
 )
 
 const (
-	// sealBatch is how many seals share a message, and so its two fsyncs. A seal has at most some 30 KiB.
-	sealBatch = 128
-	// maxQueuedSeals bounds memory. Runs past it are found in the projections' index instead.
-	maxQueuedSeals = 1 << 14
-	// sealPause gathers the runs that end at about the same time into one message.
-	sealPause = 50 * time.Millisecond
-	// sealYield parts batches while senders are busy. A seal costs as much as some ten events, so this leaves ingest
-	// most of the machine, and still makes over a thousand seals a second.
-	sealYield = 75 * time.Millisecond
-	sealRetry = 2 * time.Second
+	// maxQueued is how many runs of one runtime may wait in the queue: a few tenths of a second's work.
+	maxQueued = 512
+	// maxBacklog bounds memory. Runs past it are found in the projections' index instead.
+	maxBacklog = 1 << 14
+	// A batch of the backlog is large, since under load it waits for several commits. It is small while other senders
+	// are active, who would wait for it.
+	largeBatch, smallBatch = 2048, 128
+	// messageBytes ends a message of seals. A seal has at most some 30 KiB.
+	messageBytes = 2 << 20
+	// batchWindow gathers the runs that end at about the same time into one message.
+	batchWindow = 50 * time.Millisecond
+	retryAfter  = 2 * time.Second
 	// sealTimeout is how long a read, or the shutdown of a service that stays up, waits for seals.
 	sealTimeout = 2 * time.Second
 )
 
-// Sealer holds the queue of runs that wait for their seal.
+// Sealer holds the runs that wait for their seal.
 type Sealer struct {
 	Tasks       *task.Group
 	Guard       *ingest.Guard
@@ -50,21 +59,28 @@ type Sealer struct {
 	Submitter   *ingest.Submitter
 	Projector   *projector.Projector
 	Projections *store.Store
+	Quotas      *quota.Table
 	// Serving says that the service stays up. A Temporary ledger gets no seals, as its key proves nothing.
 	Serving, Temporary bool
 
-	mu    sync.Mutex // guards queue and missed
-	queue []string
-	// missed says that the index may hold runs that the queue does not.
-	missed bool
+	mu             sync.Mutex // guards what follows
+	queue, backlog []string
+	// queued counts each runtime's runs in the queue. behind are the runtimes whose runs go to the backlog until it is empty.
+	queued map[string]int
+	behind map[string]bool
+	// inIndex says that the index may hold runs that neither list does, and backlogged that the backlog has work or is at it.
+	inIndex, backlogged bool
+	// owed is how many more runs of the backlog a command seals before it ends: as many as it has put there itself.
+	owed int
 
-	// asked counts the times that work was added, and done is what asked was when all of it had last been sealed.
+	// asked counts the times that work was queued, and done is what asked was when all of it had last been sealed.
 	asked, done atomic.Uint64
-	// failing and yielding say that seals are not worth waiting for.
-	failing, yielding atomic.Bool
-	// wake and urgent hold one token each: that there is work, and that somebody waits for it.
-	wake, urgent chan struct{}
-	progressed   task.Signal
+	// batches counts those that have their receipts, and failing holds the cause while they fail.
+	batches atomic.Uint64
+	failing task.Condition
+	// Each holds one token: that the queue has work, that somebody waits for it, and that the backlog has work.
+	wake, urgent, wakeBacklog chan struct{}
+	progressed                task.Signal
 }
 
 // Start starts to seal, first what an earlier process has left.
@@ -73,136 +89,213 @@ func (s *Sealer) Start() {
 		return
 	}
 	s.mu.Lock()
-	s.wake, s.urgent = make(chan struct{}, 1), make(chan struct{}, 1)
+	s.wake, s.urgent, s.wakeBacklog = make(chan struct{}, 1), make(chan struct{}, 1), make(chan struct{}, 1)
 	s.mu.Unlock()
-	s.add("")
-	s.Tasks.Go(s.run)
+	s.checkIndex()
+	s.Tasks.Go(s.runQueue)
+	s.Tasks.Go(s.runBacklog)
 }
 
 // Observe hears of a record from the fold, and queues its run if that has ended.
 func (s *Sealer) Observe(run *projections.Run, r *record.Record) {
-	if !s.Temporary && run.Unsealed() {
-		s.add(r.Run)
+	if s.Temporary || !run.Unsealed() {
+		return
 	}
-}
-
-// add queues a run, or with no name a look at the index.
-func (s *Sealer) add(run string) {
+	runtime := runtimeOf(r.Run).Name
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch {
-	case run == "" || len(s.queue) == maxQueuedSeals:
-		s.missed = true
-	case len(s.queue) == 0 || s.queue[len(s.queue)-1] != run:
-		s.queue = append(s.queue, run)
+	if s.queued == nil {
+		s.queued, s.behind = map[string]int{}, map[string]bool{}
 	}
+	if s.queued[runtime]++; s.queued[runtime] <= maxQueued && !s.behind[runtime] {
+		s.enqueue(r.Run)
+		return
+	}
+	if s.behind[runtime], s.backlogged, s.owed = true, true, s.owed+1; len(s.backlog) < maxBacklog {
+		s.backlog = append(s.backlog, r.Run)
+	} else {
+		s.inIndex = true
+	}
+	task.Wake(s.wakeBacklog)
+}
+
+func runtimeOf(run string) events.Sender {
+	name, _, _ := strings.Cut(run, "/")
+	return events.Sender{Name: name, Role: events.Runtime}
+}
+
+// enqueue adds a run to the queue, or with no name a look at the index. The caller holds mu.
+func (s *Sealer) enqueue(run string) {
+	s.queue = append(s.queue, run)
 	s.asked.Add(1)
 	task.Wake(s.wake)
 }
 
-func (s *Sealer) take() (runs []string, missed bool, asked uint64) {
+func (s *Sealer) checkIndex() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	runs, missed, s.queue, s.missed = s.queue, s.missed, nil, false
-	return runs, missed, s.asked.Load()
+	s.enqueue("")
 }
 
-func (s *Sealer) run(ctx context.Context) error {
+func (s *Sealer) runQueue(ctx context.Context) error {
 	for {
 		select {
 		case <-s.wake:
 		case <-ctx.Done():
 			return nil
 		}
-		runs, missed, asked := s.take()
-		err := s.sealAll(ctx, runs, missed)
-		pause, urgent := sealPause, s.urgent
-		if err == nil {
+		s.mu.Lock()
+		runs, asked := s.queue, s.asked.Load()
+		s.queue = nil
+		clear(s.queued)
+		s.mu.Unlock()
+		if s.note(ctx, s.sealQueued(ctx, runs)) {
 			s.done.Store(asked)
-		} else {
-			if !s.failing.Load() && ctx.Err() == nil && s.Guard.Halted() == nil {
-				s.Tasks.Log.Warn("runs that ended are not signed yet; trying again", "error", err)
+			s.progressed.Raise()
+			select {
+			case <-time.After(batchWindow):
+			case <-s.urgent:
+			case <-ctx.Done():
 			}
-			pause, urgent = sealRetry, nil
-			s.add("")
-		}
-		s.failing.Store(err != nil)
-		s.progressed.Raise()
-		select {
-		case <-time.After(pause):
-		case <-urgent:
-		case <-ctx.Done():
 		}
 	}
 }
 
-func (s *Sealer) sealAll(ctx context.Context, runs []string, missed bool) error {
+// note reports whether a batch has succeeded. After a failure it waits, and has the index looked at again.
+func (s *Sealer) note(ctx context.Context, err error) bool {
+	if err == nil {
+		s.failing.Clear()
+		s.batches.Add(1)
+		return true
+	}
+	if s.failing.Set(err) && ctx.Err() == nil && s.Guard.Halted() == nil {
+		s.Tasks.Log.Warn("runs that ended are not signed yet; trying again", "error", err)
+	}
+	s.progressed.Raise()
+	_ = task.Sleep(ctx, retryAfter) // the caller sees ctx end
+	s.checkIndex()
+	return false
+}
+
+func (s *Sealer) sealQueued(ctx context.Context, runs []string) error {
 	// A seal that is in the stream or the ledger, from before a restart or from another replica, then shows.
 	if err := s.Projector.WaitProjected(ctx); err != nil {
 		return err
 	}
-	if missed {
-		indexed, err := s.Projections.Unsealed(maxQueuedSeals)
+	if slices.Contains(runs, "") {
+		indexed, err := s.Projections.Unsealed(maxQueued + 1)
 		if err != nil {
 			return err
+		} else if len(indexed) <= maxQueued {
+			return s.seal(ctx, append(runs, indexed...))
 		}
-		if runs = append(runs, indexed...); len(indexed) == maxQueuedSeals {
-			s.add("")
-		}
+		s.mu.Lock()
+		s.inIndex, s.backlogged, s.owed = true, true, max(s.owed, smallBatch)
+		s.mu.Unlock()
+		task.Wake(s.wakeBacklog)
 	}
-	seen := map[string]bool{}
-	runs = slices.DeleteFunc(runs, func(run string) (again bool) {
-		again, seen[run] = seen[run], true
-		return again
-	})
-	defer s.yielding.Store(false)
-	for batch := range slices.Chunk(runs, sealBatch) {
-		before := s.Ledger.Size()
-		if err := s.seal(ctx, batch); err != nil {
+	return s.seal(ctx, runs)
+}
+
+func (s *Sealer) runBacklog(ctx context.Context) error {
+	for {
+		select {
+		case <-s.wakeBacklog:
+		case <-ctx.Done():
+			return nil
+		}
+		s.note(ctx, s.sealBacklog(ctx))
+		s.mu.Lock()
+		if s.backlogged = len(s.backlog) > 0 || s.inIndex; s.backlogged {
+			task.Wake(s.wakeBacklog)
+		} else {
+			clear(s.behind)
+		}
+		s.mu.Unlock()
+		s.progressed.Raise()
+	}
+}
+
+// sealBacklog seals one batch of the backlog.
+func (s *Sealer) sealBacklog(ctx context.Context) (err error) {
+	if err := s.Projector.WaitProjected(ctx); err != nil {
+		return err
+	}
+	size := largeBatch
+	s.mu.Lock()
+	if !s.Serving {
+		size = min(size, max(s.owed, smallBatch))
+	} else if s.Quotas.Busy() {
+		size = smallBatch
+	}
+	count := min(size, len(s.backlog))
+	runs, fromIndex := slices.Clone(s.backlog[:count]), count == 0 && s.inIndex
+	s.backlog, s.inIndex = s.backlog[count:], s.inIndex && !fromIndex
+	s.mu.Unlock()
+	if fromIndex {
+		if runs, err = s.Projections.Unsealed(size); err != nil {
 			return err
 		}
-		busy := s.Serving && len(batch) == sealBatch && s.Ledger.Size()-before > sealBatch
-		if s.yielding.Store(busy); busy {
-			s.progressed.Raise()
-			time.Sleep(sealYield)
+	}
+	began := time.Now()
+	err = s.seal(ctx, runs)
+	s.mu.Lock()
+	s.owed, s.inIndex = max(s.owed-len(runs), 0), s.inIndex || fromIndex && len(runs) == size
+	s.mu.Unlock()
+	if err == nil && s.Serving {
+		err = s.Quotas.Yield(ctx, time.Since(began))
+	}
+	return err
+}
+
+// seal signs those of the runs that lack their seal, and charges their runtimes for the time.
+func (s *Sealer) seal(ctx context.Context, runs []string) error {
+	key, _ := s.Ledger.Key()
+	signer := sync.OnceValues(func() (envelope.Signer, error) { return s.Guard.Signer(key) })
+	seen := map[string]bool{"": true}
+	for len(runs) > 0 {
+		var message []byte
+		began, shares := time.Now(), map[events.Sender]int64{}
+		for ; len(runs) > 0 && len(message) < messageBytes; runs = runs[1:] {
+			if seen[runs[0]] {
+				continue
+			}
+			seen[runs[0]] = true
+			shares[runtimeOf(runs[0])]++
+			var err error
+			if message, err = s.appendSeal(message, runs[0], signer); cmp.Or(err, ctx.Err()) != nil {
+				return cmp.Or(err, ctx.Err())
+			}
+		}
+		if s.Quotas.ChargeShares(shares, time.Since(began)); message == nil {
+			return nil
+		}
+		if _, err := s.Submitter.Submit(ctx, apiv1.Operator, message); err != nil {
+			return err
+		}
+		if now, _ := s.Ledger.Key(); !now.Equal(key) { // seals that came after the rotation do not count
+			s.checkIndex()
 		}
 	}
 	return nil
 }
 
-func (s *Sealer) seal(ctx context.Context, runs []string) error {
-	key, _ := s.Ledger.Key()
-	signer := sync.OnceValues(func() (envelope.Signer, error) { return s.Guard.Signer(key) })
-	var message []byte
-	for _, name := range runs {
-		var statements projections.Statements
-		if _, err := s.Projections.View(name, func(run *projections.Run) {
-			if run.Unsealed() {
-				statements = run.Statements()
-			}
-		}); err != nil {
-			return err
-		} else if statements.Audit == nil {
-			continue
+func (s *Sealer) appendSeal(message []byte, name string, loadSigner func() (envelope.Signer, error)) ([]byte, error) {
+	var statements projections.Statements
+	_, err := s.Projections.View(name, func(run *projections.Run) {
+		if run.Unsealed() {
+			statements = run.Statements()
 		}
-		signer, err := signer()
-		if err != nil {
-			return err
-		}
-		event, err := sealEvent(signer, &statements)
-		if err != nil {
-			return err
-		}
-		message = append(append(message, event...), '\n')
+	})
+	if err != nil || statements.Audit == nil {
+		return message, err
 	}
-	if message == nil {
-		return nil
+	signer, err := loadSigner()
+	if err != nil {
+		return message, err
 	}
-	_, err := s.Submitter.Submit(ctx, apiv1.Operator, message)
-	if now, _ := s.Ledger.Key(); !now.Equal(key) { // seals that came after the rotation do not count
-		s.add("")
-	}
-	return err
+	event, err := sealEvent(signer, &statements)
+	return append(append(message, event...), '\n'), err
 }
 
 func sealEvent(signer envelope.Signer, statements *projections.Statements) ([]byte, error) {
@@ -218,31 +311,57 @@ func sealEvent(signer envelope.Signer, statements *projections.Statements) ([]by
 	}.MarshalJSON()
 }
 
-// WaitSealed waits until the runs that have ended by now show their seals, so that what is read does not change by itself
-// a moment later. It gives up quietly if they are slow to come, or are giving way to ingest.
-func (s *Sealer) WaitSealed(ctx context.Context) error {
+// WaitSealed waits until the queued runs show their seals, and the run with this full name too, if one is given. It
+// gives up quietly if they are slow to come.
+func (s *Sealer) WaitSealed(ctx context.Context, run string) error {
 	if s.Projector.FarBehind() { // a head need not wait for a rebuild
 		return s.Projector.Consumer.WaitCommitted(ctx)
 	}
 	if err := s.Projector.WaitProjected(ctx); err != nil {
 		return err
 	}
-	limited, cancel := context.WithTimeout(ctx, sealTimeout)
-	defer cancel()
-	if asked := s.asked.Load(); s.done.Load() < asked {
-		_ = s.awaitSeals(limited, func() uint64 { return asked })
+	s.expedite(run)
+	asked := s.asked.Load()
+	if s.done.Load() < asked {
+		limited, cancel := context.WithTimeout(ctx, sealTimeout)
+		defer cancel()
+		_ = s.await(limited, func() bool { return s.done.Load() >= asked })
 	}
 	return s.Projector.WaitLevel(ctx)
 }
 
-func (s *Sealer) awaitSeals(ctx context.Context, asked func() uint64) error {
+// expedite queues a run that may be in the backlog.
+func (s *Sealer) expedite(name string) {
+	s.mu.Lock()
+	backlogged := s.backlogged || slices.Contains(s.queue, "") || s.batches.Load() == 0
+	s.mu.Unlock()
+	unsealed := false
+	if name != "" && backlogged && !s.Temporary {
+		_, _ = s.Projections.View(name, func(run *projections.Run) { unsealed = run.Unsealed() }) // the read reports an error
+	}
+	if unsealed {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.enqueue(name)
+	}
+}
+
+func (s *Sealer) await(ctx context.Context, done func() bool) error {
 	return s.Tasks.Await(ctx, &s.progressed, func() bool {
 		task.Wake(s.urgent)
-		return s.done.Load() >= asked() || s.failing.Load() || s.yielding.Load()
+		return done() || s.failing.Get() != nil
 	})
 }
 
-// Finish seals what is due before the service stops. What it leaves, the next start takes up.
+// Progress returns a number that grows while runs are sealed, and whether any wait for that.
+func (s *Sealer) Progress() (batches uint64, pending bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.batches.Load(), s.backlogged || s.done.Load() < s.asked.Load()
+}
+
+// Finish seals the queue before the service stops. A command also seals what it has added to the backlog, and a little
+// of what it found there. The next start takes up the rest.
 func (s *Sealer) Finish() {
 	ctx := s.Tasks.Context()
 	if s.Serving {
@@ -250,7 +369,13 @@ func (s *Sealer) Finish() {
 		ctx, cancel = context.WithTimeout(ctx, sealTimeout)
 		defer cancel()
 	}
-	if !s.Temporary && s.Guard.Halted() == nil && !s.Projector.FarBehind() && s.Projector.WaitProjected(ctx) == nil {
-		_ = errors.Join(s.awaitSeals(ctx, s.asked.Load), s.Projector.WaitProjected(ctx))
+	if s.Temporary || s.Guard.Halted() != nil || s.Projector.FarBehind() || s.Projector.WaitProjected(ctx) != nil {
+		return
 	}
+	finished := func() bool {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		return s.done.Load() >= s.asked.Load() && (!s.backlogged || !s.Serving && s.owed == 0)
+	}
+	_ = errors.Join(s.await(ctx, finished), s.Projector.WaitProjected(ctx))
 }

@@ -77,7 +77,7 @@ func mustErase(t *testing.T, r *servicetest.Running, run string) apiv1.Erasure {
 // projected is all that the projections show.
 func projected(t *testing.T, r *servicetest.Running) string {
 	t.Helper()
-	ledgertest.Must(t, r.Sealer.WaitSealed(t.Context()))
+	ledgertest.Must(t, r.Sealer.WaitSealed(t.Context(), ""))
 	var all []any
 	for row, err := range r.Projections.Runs(store.Filter{}) {
 		ledgertest.Must(t, err)
@@ -230,7 +230,7 @@ func TestRetentionErasesWhatIsOldAndNotHeld(t *testing.T) {
 	r.Send(ledgertest.Runtime, append(markedRun("sly"), ledgertest.Event("sly", 5, "run.finished", `{"phase":"Erased"}`))...)
 	r.Send(ledgertest.Runtime, append(plainRun("held"), plainRun("resumed")...)...)
 	r.Send(ledgertest.Runtime, fmt.Sprintf("%q", marked))
-	ledgertest.Must(t, r.Sealer.WaitSealed(t.Context()))
+	ledgertest.Must(t, r.Sealer.WaitSealed(t.Context(), ""))
 	time.Sleep(time.Millisecond)
 	now := time.Now().Add(time.Hour)
 	r.Send(ledgertest.Runtime, append(plainRun("young"), ledgertest.Write("resumed", 3, "again.txt"), `"a young stray"`)...)

@@ -33,10 +33,10 @@ func finishedRuns(from, to, writes int) (all []string) {
 // awaitSeals is more patient than a read is, since a test's machine may be busy.
 func awaitSeals(t testing.TB, s *servicetest.Running, size uint64) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); s.Ledger.Size() < size && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
-		ledgertest.Must(t, s.Sealer.WaitSealed(t.Context()))
+	for deadline := time.Now().Add(time.Minute); s.Ledger.Size() < size && time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
+		ledgertest.Must(t, s.Sealer.WaitSealed(t.Context(), ""))
 	}
-	if ledgertest.Must(t, s.Sealer.WaitSealed(t.Context())); s.Ledger.Size() != size {
+	if ledgertest.Must(t, s.Sealer.WaitSealed(t.Context(), "")); s.Ledger.Size() != size {
 		t.Fatalf("the ledger has %d records, want %d", s.Ledger.Size(), size)
 	}
 }
@@ -117,5 +117,45 @@ func BenchmarkSeals(b *testing.B) {
 				awaitSeals(b, s, uint64(1+b.N*(writes+3)))
 			}
 		})
+	}
+}
+
+func unsealed(t *testing.T, s *servicetest.Running) int {
+	names, err := s.Projections.Unsealed(1 << 20)
+	ledgertest.Must(t, err)
+	return len(names)
+}
+
+func TestABacklogOfSealsHoldsUpNoReadAndNoCommand(t *testing.T) {
+	t.Parallel()
+	const runs = 1200
+	s := servicetest.Start(t, service.Options{Temporary: true})
+	s.Send(bot, finishedRuns(0, runs, 0)...)
+	s.Stop()
+
+	command := servicetest.Start(t, service.Options{Dir: s.Options.Dir})
+	for _, run := range []string{"bot/run-5", "bot/run-1100"} {
+		for deadline := time.Now().Add(patience); command.Run(run).Status.Signatures[0].Status != projections.SlotVerified; {
+			if time.Now().After(deadline) {
+				t.Fatalf("%s is read, and not sealed", run)
+			}
+		}
+	}
+	command.Stop()
+	if sealed := command.Ledger.Size() - s.Ledger.Size(); sealed < 2 || sealed > runs/2 {
+		t.Errorf("a command that read two runs has sealed %d of %d", sealed, runs)
+	}
+
+	// A command does seal all that it ends itself.
+	command = servicetest.Start(t, service.Options{})
+	command.Send(bot, finishedRuns(0, 700, 0)...)
+	if command.Stop(); command.Ledger.Size() != 2+700*3 {
+		t.Errorf("after a command the ledger has %d records", command.Ledger.Size())
+	}
+
+	s = servicetest.Start(t, service.Options{Dir: s.Options.Dir, Serving: true})
+	before := s.Ledger.Cursor().Sequence
+	if awaitSeals(t, s, 2+runs*3); unsealed(t, s) != 0 || s.Ledger.Cursor().Sequence-before > 12 {
+		t.Errorf("%d runs are left after %d messages", unsealed(t, s), s.Ledger.Cursor().Sequence-before)
 	}
 }

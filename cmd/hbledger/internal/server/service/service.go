@@ -27,6 +27,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/operator"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/quota"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/sealer"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/status"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
@@ -75,6 +76,7 @@ type Service struct {
 	Projections *store.Store
 	Identities  *identity.Registry
 
+	Quotas    *quota.Table
 	Guard     *ingest.Guard
 	Submitter *ingest.Submitter
 	Consumer  *ingest.Consumer
@@ -107,7 +109,7 @@ func Open(ctx context.Context, options Options) (*Service, error) {
 	if err := prepareReplica(ctx, &options); err != nil {
 		return nil, err
 	}
-	s := &Service{options: options, tasks: task.NewGroup(ctx, options.Logger)}
+	s := &Service{Quotas: quota.NewTable(), options: options, tasks: task.NewGroup(ctx, options.Logger)}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.tasks.Close())
 	}
@@ -231,6 +233,8 @@ func (s *Service) startDuties(ctx context.Context) error {
 	s.Sealer.Start()
 	if o.Serving {
 		s.Witnesses.Start(s.tasks, cmp.Or(o.WitnessInterval, witness.DefaultInterval))
+		s.watchStages()
+		s.Acts.StartRecordingRevocations()
 	}
 	s.Eraser.Scrubber.Start()
 	s.Eraser.StartRetention(o.Retention)
@@ -238,6 +242,17 @@ func (s *Service) startDuties(ctx context.Context) error {
 		s.Hooks.Start(ctx)
 	}
 	return nil
+}
+
+func (s *Service) watchStages() {
+	stages := []status.Stage{{Name: "sealing", Progress: s.Sealer.Progress}}
+	if !s.options.Temporary {
+		stages = append(stages, status.Stage{Name: "alerting", Progress: s.Alerter.Progress})
+	}
+	if s.Member != nil {
+		stages = append(stages, status.Stage{Name: "replication", Progress: s.Member.Progress})
+	}
+	s.Status.Watch(s.tasks, stages...)
 }
 
 // Stopped is closed when the service can no longer run. Close then says why.

@@ -7,11 +7,13 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
@@ -158,5 +160,49 @@ func TestAServiceLapsesRunsByItself(t *testing.T) {
 		if time.Now().After(end) {
 			t.Fatal("the run never lapsed")
 		}
+	}
+}
+
+func TestManyLapsesShareAFewMessages(t *testing.T) {
+	t.Parallel()
+	const runs = 1500
+	s := servicetest.Start(t, service.Options{Temporary: true})
+	starts := make([]string, runs)
+	for n := range starts {
+		starts[n] = startsPushing(fmt.Sprint(n))
+	}
+	s.Send(bot, starts...)
+	size, sequence := s.Ledger.Size(), s.Ledger.Cursor().Sequence
+	ledgertest.Must(t, s.Acts.Lapse(t.Context(), time.Hour, time.Now().Add(2*time.Hour)))
+	if lapses, messages := s.Ledger.Size()-size, s.Ledger.Cursor().Sequence-sequence; lapses != runs || messages != 2 {
+		t.Errorf("%d lapses came in %d messages", lapses, messages)
+	}
+	wantFindings(t, s.Run("bot/1499"), "RunLapsed  x1")
+	s.MustVerify()
+}
+
+func TestFollowersShareEachPageAndMissNoAlert(t *testing.T) {
+	t.Parallel()
+	s, tail := servicetest.Start(t, service.Options{}), alerts.NewTail()
+	for _, run := range []string{"a", "b", "c"} {
+		s.Send(bot, ledgertest.Event(run, 1, "run.started", `{"declared":["readFile"]}`), ledgertest.Write(run, 2, "x"))
+	}
+	feed, err := s.Alerter.Feed(t.Context())
+	ledgertest.Must(t, err)
+	var got [3][]alerts.Encoded
+	var followers sync.WaitGroup
+	for i, filter := range []apiv1.AlertFilter{{}, {Run: "bot/b"}, {Types: []projections.FindingType{apiv1.LedgerFault}}} {
+		followers.Go(func() {
+			page, cursor, err := tail.Next(t.Context(), feed, 0, filter)
+			if got[i] = page; err != nil || cursor != 3 {
+				t.Errorf("follower %d is at %d (%v)", i, cursor, err)
+			}
+		})
+	}
+	if followers.Wait(); len(got[0]) != 3 || len(got[1]) != 1 || len(got[2]) != 0 {
+		t.Fatalf("the followers got %d, %d and %d alerts", len(got[0]), len(got[1]), len(got[2]))
+	}
+	if &got[0][1].JSON[0] != &got[1][0].JSON[0] {
+		t.Error("an alert was encoded for each follower")
 	}
 }

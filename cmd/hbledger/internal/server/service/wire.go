@@ -76,7 +76,7 @@ func (s *Service) connect(ctx context.Context) (link cluster.Link, err error) {
 		return s.Member.Join(ctx, o.StreamBytes)
 	}
 	s.broker, err = broker.StartEmbedded(broker.EmbeddedOptions{
-		Dir: o.Dir.Stream(), Listen: o.Listen, TLS: o.TLS, Authenticate: s.Identities.Authenticate, Logger: o.Logger,
+		Dir: o.Dir.Stream(), Listen: o.Listen, TLS: o.TLS, Authenticate: s.Identities.Authenticate, Quotas: s.Quotas, Logger: o.Logger,
 	})
 	if err != nil {
 		return link, err
@@ -93,19 +93,19 @@ func (s *Service) connect(ctx context.Context) (link cluster.Link, err error) {
 // wire makes the remaining parts, each from those before it, and starts none.
 func (s *Service) wire(link cluster.Link) {
 	o, tasks, guard, l, stored := s.options, s.tasks, s.Guard, s.Ledger, s.Projections
-	s.Submitter = &ingest.Submitter{Tasks: tasks, Guard: guard, Conn: link.Conn, Stream: link.Stream, Identities: s.Identities, Rate: o.Rate}
+	s.Submitter = &ingest.Submitter{Tasks: tasks, Guard: guard, Conn: link.Conn, Stream: link.Stream, Quotas: s.Quotas, Rate: o.Rate}
 	s.Consumer = &ingest.Consumer{
 		Tasks: tasks, Dir: o.Dir, Guard: guard, Ledger: l, Submitter: s.Submitter, Stream: link.Stream, Metrics: s.Alerter.Metrics,
-		Broker: s.broker, Trimmable: s.Member.Trimmable, Temporary: o.Temporary,
+		Broker: s.broker, Replicas: s.Member, Quotas: s.Quotas, Temporary: o.Temporary,
 	}
-	s.Projector = &projector.Projector{Tasks: tasks, Ledger: l, Projections: stored, Consumer: s.Consumer}
+	s.Projector = &projector.Projector{Tasks: tasks, Ledger: l, Projections: stored, Consumer: s.Consumer, Quotas: s.Quotas}
 	s.Sealer = &sealer.Sealer{
 		Tasks: tasks, Guard: guard, Ledger: l, Submitter: s.Submitter, Projector: s.Projector, Projections: stored,
-		Serving: o.Serving, Temporary: o.Temporary,
+		Quotas: s.Quotas, Serving: o.Serving, Temporary: o.Temporary,
 	}
 	s.Hooks = &hookdrain.Drainer{Tasks: tasks, Dir: o.Dir, Ledger: l, Projections: stored, Submitter: s.Submitter, Consumer: s.Consumer, Projector: s.Projector}
 	s.Runs = &query.Runs{Guard: guard, Ledger: l, Projections: stored, Projector: s.Projector, Sealer: s.Sealer, Hooks: s.Hooks, Witnesses: s.Witnesses}
-	s.Decisions = &decisions.Recorder{Tasks: tasks, Submitter: s.Submitter, Projector: s.Projector, Runs: s.Runs, Announced: l.Size()}
+	s.Decisions = &decisions.Recorder{Tasks: tasks, Submitter: s.Submitter, Projector: s.Projector, Runs: s.Runs, Quotas: s.Quotas, Announced: l.Size()}
 	s.Eraser = &erasure.Eraser{
 		Tasks: tasks, Dir: o.Dir, Guard: guard, Ledger: l, Submitter: s.Submitter, Projector: s.Projector, Projections: stored,
 		Runs: s.Runs, Leads: s.Member.Leads,
@@ -116,7 +116,7 @@ func (s *Service) wire(link cluster.Link) {
 	}
 	s.Acts = &operator.Operator{
 		Tasks: tasks, Dir: o.Dir, Guard: guard, Ledger: l, Submitter: s.Submitter, Consumer: s.Consumer, Projector: s.Projector,
-		Projections: stored, Identities: s.Identities, Broker: s.broker, Member: s.Member,
+		Projections: stored, Identities: s.Identities, Quotas: s.Quotas, Broker: s.broker, Member: s.Member,
 	}
 	s.Submitter.UpgradeLogic = s.Acts.UpgradeLogic
 	s.Status = &status.Reporter{

@@ -19,7 +19,7 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// Reporter reads the state of the other parts, and has none of its own.
+// Reporter reads the state of the other parts.
 type Reporter struct {
 	Dir         datadir.Dir
 	Guard       *ingest.Guard
@@ -31,6 +31,8 @@ type Reporter struct {
 	Witnesses   *witness.Set
 	Identities  *identity.Registry
 	Metrics     *metrics.Metrics
+
+	watchdog watchdog
 }
 
 // Status says how the ledger is doing, as far as that can be found out.
@@ -43,6 +45,8 @@ func (r *Reporter) Status(ctx context.Context) (status apiv1.Status) {
 	}
 	if err := r.Guard.Halted(); err != nil {
 		status.Halted = err.Error()
+	} else {
+		status.Problems = r.Stuck()
 	}
 	for _, problem := range r.Guard.Problems() {
 		note(problem)

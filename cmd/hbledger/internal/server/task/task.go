@@ -168,3 +168,13 @@ func Wake(c chan<- struct{}) {
 	default:
 	}
 }
+
+// Sleep returns after a while, or with its cause when ctx ends.
+func Sleep(ctx context.Context, while time.Duration) error {
+	select {
+	case <-time.After(while):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -13,9 +13,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
@@ -93,6 +92,8 @@ func (d *Dispatcher) reconcile(ctx context.Context) (err error) {
 		if wanted, err = d.update(ctx, nil); wanted == nil && err != nil {
 			return err
 		}
+	} else {
+		_, _, err = d.Store.Load(ctx) // which keeps this replica's copy up to date
 	}
 	d.stopAllBut(wanted)
 	for _, e := range wanted {
@@ -147,7 +148,7 @@ func (d *Dispatcher) update(ctx context.Context, change func([]endpoint) ([]endp
 		if err == nil && !bytes.Equal(before, after) && (before != nil || change != nil) {
 			err = d.Store.Save(ctx, after, version)
 		}
-		if !errors.Is(err, jetstream.ErrKeyExists) {
+		if !errors.Is(err, broker.ErrConcurrentWrite) {
 			return stored.Endpoints, err
 		}
 	}

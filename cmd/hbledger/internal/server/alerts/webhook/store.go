@@ -1,21 +1,24 @@
 package webhook
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
 	"os"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 )
 
 // Store keeps the endpoints, with their secrets and cursors, as one document.
 type Store interface {
 	// Load returns no content if nothing has been saved.
 	Load(ctx context.Context) (content []byte, version uint64, err error)
-	// Save fails with [jetstream.ErrKeyExists] if another replica has saved since that version.
+	// Save fails with [broker.ErrConcurrentWrite] if another replica has saved since that version.
 	Save(ctx context.Context, content []byte, version uint64) error
 }
 
@@ -36,30 +39,41 @@ func (f File) Save(_ context.Context, content []byte, _ uint64) error {
 	return datadir.WriteFile(string(f), content)
 }
 
-// Bucket is a store that replicas share. It belongs in the ledger's account, where no sender can read it.
-type Bucket struct{ kv jetstream.KeyValue }
+// Bucket is a store that replicas share. It belongs in the ledger's account, where no sender can read it. Each replica
+// keeps a copy in its file, from which the bucket is filled if the servers lose it, or a lone ledger moves there.
+type Bucket struct {
+	kv   *broker.Bucket
+	file File
+}
 
 const bucketKey = "endpoints"
 
 // OpenBucket returns the bucket, and creates it if there is none.
-func OpenBucket(ctx context.Context, js jetstream.JetStream, replicas int) (Bucket, error) {
-	kv, err := js.CreateOrUpdateKeyValue(ctx, jetstream.KeyValueConfig{Bucket: "HBLEDGER_WEBHOOKS", Replicas: replicas, MaxBytes: 8 << 20})
-	return Bucket{kv}, err
+func OpenBucket(ctx context.Context, conn *nats.Conn, replicas int, file File) (Bucket, error) {
+	kv, err := broker.OpenBucket(ctx, conn, jetstream.KeyValueConfig{Bucket: "HBLEDGER_WEBHOOKS", Replicas: replicas, MaxBytes: 8 << 20})
+	return Bucket{kv, file}, err
 }
 
 // Load implements [Store].
 func (b Bucket) Load(ctx context.Context) ([]byte, uint64, error) {
-	entry, err := b.kv.Get(ctx, bucketKey)
-	if errors.Is(err, jetstream.ErrKeyNotFound) {
-		return nil, 0, nil
-	} else if err != nil {
-		return nil, 0, err
+	copied, _, copyErr := b.file.Load(ctx)
+	if copyErr != nil {
+		copied = nil
 	}
-	return entry.Value(), entry.Revision(), nil
+	content, version, _, err := b.kv.Get(ctx, bucketKey, copied)
+	if content != nil && !bytes.Equal(content, copied) {
+		_ = b.file.Save(ctx, content, 0) // a full disk must not stop delivery, and the next load tries again
+	} else if content == nil && err == nil {
+		err = copyErr
+	}
+	return content, version, err
 }
 
 // Save implements [Store].
 func (b Bucket) Save(ctx context.Context, content []byte, version uint64) error {
-	_, err := b.kv.Update(ctx, bucketKey, content, version)
+	err := b.kv.Put(ctx, bucketKey, content, version)
+	if err == nil {
+		_ = b.file.Save(ctx, content, 0) // as in Load
+	}
 	return err
 }

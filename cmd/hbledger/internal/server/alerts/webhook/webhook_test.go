@@ -16,7 +16,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
@@ -214,9 +213,7 @@ func TestOnlyTheLeaderDeliversAndTheNextGoesOn(t *testing.T) {
 	must(t, err)
 	var running sync.WaitGroup
 	t.Cleanup(func() { running.Wait(); conn.Close(); must(t, server.Close()) })
-	js, err := jetstream.New(conn)
-	must(t, err)
-	bucket, err := webhook.OpenBucket(t.Context(), js, 1)
+	bucket, err := webhook.OpenBucket(t.Context(), conn, 1, webhook.File(filepath.Join(t.TempDir(), "webhooks.json")))
 	must(t, err)
 
 	var leader atomic.Int32
@@ -239,7 +236,7 @@ func TestOnlyTheLeaderDeliversAndTheNextGoesOn(t *testing.T) {
 	if !slices.Equal(r.runs(t), []string{"a", "b"}) || attempts[0].Load() != 1 || attempts[1].Load() != 1 {
 		t.Errorf("got %q, in %d and %d attempts", r.runs(t), attempts[0].Load(), attempts[1].Load())
 	}
-	if err := bucket.Save(t.Context(), nil, 1); !errors.Is(err, jetstream.ErrKeyExists) {
+	if err := bucket.Save(t.Context(), nil, 1); !errors.Is(err, broker.ErrConcurrentWrite) {
 		t.Errorf("a stale save: %v", err)
 	}
 }

@@ -1,0 +1,118 @@
+package quota
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/events"
+)
+
+var (
+	heavy = events.Sender{Name: "heavy", Role: events.Runtime}
+	light = events.Sender{Name: "light", Role: events.Runtime}
+)
+
+// admitted counts how many times ask gets room at once, and returns what gives the first back.
+func admitted(t *testing.T, ask func(context.Context) (func(), error)) (count int, release func()) {
+	for ; ; count++ {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		got, err := ask(ctx)
+		if cancel(); err != nil {
+			if !errors.Is(err, apiv1.ErrUnavailable) && !errors.Is(err, apiv1.ErrRateLimited) {
+				t.Fatalf("a sender that has to come again is told %v", err)
+			}
+			return count, release
+		} else if release == nil {
+			release = got
+		}
+	}
+}
+
+func TestWhatOneSenderHoldsLeavesAnotherItsOwn(t *testing.T) {
+	for name, c := range map[string]struct {
+		ask  func(context.Context, *Quota) (func(), error)
+		want int
+	}{
+		"requests":       {func(_ context.Context, q *Quota) (func(), error) { return q.Request() }, maxRequests},
+		"large bodies":   {func(ctx context.Context, q *Quota) (func(), error) { return q.Body(ctx, events.MaxMessageBytes) }, 2},
+		"small messages": {func(ctx context.Context, q *Quota) (func(), error) { return q.Message(ctx, 1) }, maxMessages},
+		"many tiny events": {func(ctx context.Context, q *Quota) (func(), error) {
+			return q.Message(ctx, WeightOf([]byte("["+strings.Repeat("1,", 60_000)+"1]")))
+		}, 1},
+		"reads": {func(ctx context.Context, q *Quota) (func(), error) { return q.Read(ctx) }, maxReads},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			table := NewTable()
+			for _, sender := range []events.Sender{heavy, light} {
+				ask := func(ctx context.Context) (func(), error) { return c.ask(ctx, table.Of(sender)) }
+				count, release := admitted(t, ask)
+				release()
+				if again, _ := admitted(t, ask); count != c.want || again != 1 {
+					t.Errorf("%s: %s got %d and after a release %d, want %d and 1", name, sender.Name, count, again, c.want)
+				}
+			}
+		})
+	}
+}
+
+func TestAFleetSharesOneBudgetThatSmallRequestsPass(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		table, n := NewTable(), 0
+		count, _ := admitted(t, func(ctx context.Context) (func(), error) {
+			n++
+			return table.Of(events.Sender{Name: strconv.Itoa(n)}).Body(ctx, events.MaxMessageBytes)
+		})
+		if _, err := table.Of(light).Body(t.Context(), smallBodyBytes); count*events.MaxMessageBytes != maxAllBodyBytes || err != nil {
+			t.Errorf("%d large bodies were let in, and a small one got %v", count, err)
+		}
+	})
+}
+
+func TestAHeavySenderGivesWayOnlyToALightOne(t *testing.T) {
+	const cost, rounds = 100 * time.Millisecond, 50
+	for name, c := range map[string]struct {
+		sender    events.Sender
+		meanwhile func(other *Quota)
+		slowdown  time.Duration
+	}{
+		"alone":                {heavy, func(*Quota) {}, 1},
+		"beside a light one":   {heavy, (*Quota).Touch, timeShare},
+		"beside a heavy one":   {heavy, func(q *Quota) { q.Charge(cost); q.Touch() }, 1},
+		"the directory's user": {apiv1.Local, (*Quota).Touch, 1},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			table, began := NewTable(), time.Now()
+			for q := table.Of(c.sender); time.Since(began) < rounds*cost*c.slowdown; {
+				time.Sleep(cost)
+				c.meanwhile(table.Of(light))
+				q.Charge(cost)
+				q.Touch()
+				before := time.Now()
+				if err := q.PayDebt(t.Context()); err != nil || time.Since(before) != (c.slowdown-1)*cost {
+					t.Fatalf("%s: it waited %s after %s of work (%v)", name, time.Since(before), cost, err)
+				}
+			}
+		})
+	}
+}
+
+func TestRoomOverNATSComesBackWithAReceiptOrByItself(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q, began := NewTable().Of(heavy), time.Now()
+		for _, want := range []time.Duration{0, publishTimeout} {
+			if err := q.Publish(t.Context(), maxWeight); err != nil || time.Since(began) != want {
+				t.Fatalf("a message got in after %s, want %s (%v)", time.Since(began), want, err)
+			}
+		}
+		q.Published()
+		if err := q.Publish(t.Context(), maxWeight); err != nil || time.Since(began) != publishTimeout {
+			t.Errorf("after a receipt the next message waited until %s (%v)", time.Since(began), err)
+		}
+	})
+}
