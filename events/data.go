@@ -56,7 +56,7 @@ type Effect struct {
 	Commit string `json:"commit,omitempty" since:"2"`
 }
 
-// CheckpointRequested asks a person for approval. Stage, SideEffects and Call are its scope.
+// CheckpointRequested asks a person for approval. Stage, SideEffects, Call and CallDigest are its scope.
 type CheckpointRequested struct {
 	Name            string       `json:"name"`
 	Reason          string       `json:"reason"`
@@ -66,6 +66,11 @@ type CheckpointRequested struct {
 	ExpiresAt       Time         `json:"expiresAt,omitzero"`
 	SideEffects     Declarations `json:"sideEffects,omitzero"`
 	Call            string       `json:"call,omitempty"`
+	CallDigest      string       `json:"callDigest,omitempty" since:"2"`
+	// MaxUses is how many calls an approval covers. 0 means any number.
+	MaxUses uint64 `json:"maxUses,omitzero" since:"2"`
+	// Malformed names a field that was read in the wrong shape, which voids the request. It is never written.
+	Malformed string `json:"-" since:"2"`
 }
 
 // CheckpointDecided answers a [CheckpointRequested].
@@ -74,6 +79,10 @@ type CheckpointDecided struct {
 	Action  Action `json:"action"`
 	By      Who    `json:"by,omitempty"`
 	Comment string `json:"comment,omitempty"`
+	// UpTo is the position up to which the sender saw the run. If an approver has decided since, this has no force.
+	UpTo *uint64 `json:"upTo,omitzero" since:"2"`
+	// Malformed names a field that was read in the wrong shape, which voids the event. It is never written.
+	Malformed string `json:"-" since:"2"`
 }
 
 // CheckpointUsed claims one use of an approval for a call, before the call runs.
@@ -125,6 +134,10 @@ type FindingAcknowledged struct {
 	Finding     string `json:"finding"`
 	Disposition string `json:"disposition,omitempty"`
 	Note        string `json:"note,omitempty"`
+	// UpTo is the position up to which the sender saw the run. If the finding was acknowledged since, this has no force.
+	UpTo *uint64 `json:"upTo,omitzero" since:"2"`
+	// Malformed names a field that was read in the wrong shape, which voids the event. It is never written.
+	Malformed string `json:"-" since:"2"`
 }
 
 // EventType returns [TypeRunStarted].

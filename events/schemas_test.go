@@ -2,7 +2,9 @@ package events_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"maps"
 	"reflect"
 	"slices"
@@ -120,7 +122,7 @@ func holdAgainst(t *testing.T, where string, schema *jsonschema.Schema, of refle
 		for _, field := range reflect.VisibleFields(of) {
 			// A spec that embeds a payload has its name in the metadata, and may have its hash in the status.
 			embedded := len(field.Index) > 1
-			if field.Anonymous || embedded && keyOf(field) == "name" {
+			if field.Anonymous || keyOf(field) == "-" || embedded && keyOf(field) == "name" {
 				continue
 			}
 			optional := strings.Contains(field.Tag.Get("json"), ",omit") || embedded && keyOf(field) == "hash"
@@ -151,13 +153,14 @@ var fullData = map[events.Type]string{
 		"origin": {"file": "f", "line": 1}, "outcome": "failed", "basis": "inferred", "risk": ["force", "x-own"],
 		"program": "p", "machine": "m", "branch": "b", "callDigest": "d", "commit": "abc1234"}`,
 	events.TypeCheckpointRequested: `{"name": "n", "reason": "r", "stage": "s", "requiredActions": ["approve"], "artifactRefs": ["a"],
-		"expiresAt": "2026-06-23T12:00:00Z", "sideEffects": ["spendMoney"], "call": "c"}`,
-	events.TypeCheckpointDecided:   `{"name": "n", "action": "approve", "by": "b", "comment": "c"}`,
+		"expiresAt": "2026-06-23T12:00:00Z", "sideEffects": ["spendMoney"], "call": "c", "callDigest": "d", "maxUses": 1}`,
+	events.TypeCheckpointDecided:   `{"name": "n", "action": "approve", "by": "b", "comment": "c", "upTo": 3}`,
 	events.TypeConditionReported:   `{"type": "EvalFailed", "stage": "s", "message": "m"}`,
 	events.TypeArtifactProduced:    `{"name": "n", "hash": "sha256:00", "type": "t", "stage": "s", "contentRef": {"path": "p"}}`,
 	events.TypeRunFinished:         `{"phase": "Failed"}`,
 	events.TypeSignatureAttached:   `{"slot": "runtime", "records": 3, "bundle": {}}`,
-	events.TypeFindingAcknowledged: `{"finding": "f", "disposition": "expected", "note": "n"}`,
+	events.TypeFindingAcknowledged: `{"finding": "f", "disposition": "expected", "note": "n", "upTo": 3}`,
+	events.TypeCheckpointUsed:      `{"name": "n", "call": "c"}`,
 }
 
 func TestTheSchemasHaveTheFieldsOfTheGoTypes(t *testing.T) {
@@ -166,7 +169,7 @@ func TestTheSchemasHaveTheFieldsOfTheGoTypes(t *testing.T) {
 	payloads := branches(event, "type", "data")
 	wantWords(t, "types", slices.Collect(maps.Keys(payloads)), slices.Collect(maps.Keys(fullData)))
 	for name, schema := range payloads {
-		holdAgainst(t, name, schema, reflect.TypeOf(events.NewData(events.Type(name))), "")
+		holdAgainst(t, name, schema, reflect.TypeOf(cmp.Or[events.Data](events.NewData(events.Type(name)), new(events.CheckpointUsed))), "")
 	}
 	specs := branches(compileSchema(t, "object.schema.json"), "kind", "spec")
 	wantWords(t, "kinds", slices.Collect(maps.Keys(specs)), logic.Newest.Kinds)
@@ -196,7 +199,10 @@ func TestTheSchemaRequiresWhatAdmissionDoes(t *testing.T) {
 		}
 		admitted := func() bool {
 			raw, _ := json.Marshal(event)
-			_, rejection := events.Parse(raw)
+			parsed, rejection := events.Parse(raw)
+			if rejection == nil && parsed.Data == nil { // a later type is never rejected, but is not read either
+				rejection = errors.New("it is ignored")
+			}
 			if invalid := validate(schema, raw); (invalid == nil) != (rejection == nil) {
 				t.Errorf("%s\nadmission: %v\nschema: %v", raw, rejection, invalid)
 			}

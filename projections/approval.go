@@ -16,7 +16,8 @@ import (
 // last. It approves if its decision is approve and the effect's time is not after expiresAt. Under an independent rule
 // that decision must come from an approver.
 //
-// An effect that a deny rule may match needs approval for that too, and from a scoped checkpoint.
+// An effect that a deny rule may match needs approval for that too, and from a scoped checkpoint. From
+// logic 2, an approver is not independent of a runtime with the same Owner, nor of any if it has none while others do.
 
 // Approval says whether an effect is approved, and if not, why.
 type Approval string
@@ -31,6 +32,7 @@ const (
 	ApprovalSkipped          Approval = "skipped"
 	ApprovalExpired          Approval = "expired"
 	ApprovalNotIndependent   Approval = "notIndependent"
+	ApprovalUsedUp           Approval = "usedUp"
 )
 
 // How specific a checkpoint is.
@@ -43,7 +45,7 @@ const (
 
 func (c *checkpoint) specificity() int {
 	switch {
-	case c.Call != "":
+	case c.Call != "" || c.CallDigest != "":
 		return byCall
 	case c.SideEffects != nil:
 		return bySideEffects
@@ -96,20 +98,29 @@ func (r *Run) approvalBy(c *checkpoint, at time.Time, independent bool) Approval
 		return ApprovalNone
 	case c.expiredAt(at):
 		return ApprovalExpired
-	case independent && !c.byApprover():
+	case independent && !c.independent():
 		return ApprovalNotIndependent
 	}
 	return Approved
 }
 
+// approvalOf says what the governing checkpoint gives an effect.
+func (r *Run) approvalOf(c *effectCase, independent bool) Approval {
+	approval := r.approvalBy(c.checkpoint, c.at, independent)
+	if approval == Approved && c.checkpoint.usedUpFor(clipName(c.Call)) {
+		return ApprovalUsedUp
+	}
+	return approval
+}
+
 func (r *Run) judgeApproval(c *effectCase) {
 	r.index.cover(c)
-	c.approval = r.approvalBy(c.checkpoint, c.at, c.independent)
+	c.approval = r.approvalOf(c, c.independent)
 	if c.approval != Approved {
 		r.judgeUnapproved(c)
 	}
 	if rule := c.possibleDenial; rule != nil {
-		if approval := r.approvalBy(c.checkpoint, c.at, rule.independent); approval != Approved {
+		if approval := r.approvalOf(c, rule.independent); approval != Approved {
 			c.approval = approval
 			c.bypass(possiblyDenied, c.checkpoint, approval).lowIf(r.unprovable(c))
 		}
@@ -168,7 +179,7 @@ func (r *Run) explainBypass(c *effectCase, b *breach) (rule, message string) {
 	rule, message = c.rule.label, fmt.Sprintf("Saw %s, which needs approval by %s", c.matched(), c.rule.label)
 	if b.why == possiblyDenied {
 		rule = c.possibleDenial.label
-		message = fmt.Sprintf("Saw %s%s%s, which %s may deny, so it needs approval", c.seen(), c.doubt(), c.inCall(), rule)
+		message = fmt.Sprintf("Saw %s%s%s, which %s may deny, so it needs approval", c.seen(), c.doubt(c.possibleDenial), c.inCall(), rule)
 	}
 	switch {
 	case b.severity == Low:
@@ -198,7 +209,12 @@ func (r *Run) whyUnapproved(b *breach) string {
 		return name + " was skipped, which is not approval"
 	case ApprovalExpired:
 		return name + " had expired at " + b.checkpoint.ExpiresAt.Format(time.RFC3339)
+	case ApprovalUsedUp:
+		return fmt.Sprintf("%s was used up by other calls (maxUses is %d)", name, b.checkpoint.MaxUses)
 	case ApprovalNotIndependent:
+		if b.checkpoint.byApprover() {
+			return name + " was approved by " + quote(b.checkpoint.Decision.Sender.Name) + ", who has no Owner or the same one as the runtime"
+		}
 		return name + " was approved only by the runtime, and not by an independent approver"
 	}
 	return name + " did not count, because the run is past one of its caps"

@@ -13,7 +13,8 @@ import (
 // Checkpoints: requests and decisions. approval.go says what they approve.
 //
 // requiredActions, if given, lists the only valid actions. revise is read as requestChanges. A runtime's decision
-// never overrides an approver's. abort is final for the run. An invalid request or decision has no force.
+// never overrides an approver's. abort is final for the run. An invalid request or decision has no force, and
+// nor has a decision with upTo if an approver has decided after that position.
 
 // Checkpoint is a request for approval, and the decision in force on it.
 type Checkpoint struct {
@@ -24,15 +25,19 @@ type Checkpoint struct {
 	Stage           string              `json:"stage,omitempty"`
 	SideEffects     events.Declarations `json:"sideEffects,omitzero"`
 	Call            string              `json:"call,omitempty"`
+	CallDigest      string              `json:"callDigest,omitempty"`
 	RequiredActions []events.Action     `json:"requiredActions,omitzero"`
 	ArtifactRefs    []string            `json:"artifactRefs,omitempty"`
 	ExpiresAt       time.Time           `json:"expiresAt,omitzero"`
+	// Uses counts the calls that have taken one of MaxUses.
+	MaxUses uint64 `json:"maxUses,omitzero"`
+	Uses    uint64 `json:"uses,omitzero"`
 	// Position and Time are the request's.
 	Position uint64    `json:"position"`
 	Time     time.Time `json:"time"`
 	// Decision is nil while the checkpoint is pending.
 	Decision *Decision `json:"decision,omitzero"`
-	// NeedsApprover says that the runtime approved it, and that a rule wants an approver for a type of effect that it names.
+	// NeedsApprover says that its approval is not independent, and that a rule wants that for a type of effect that it names.
 	NeedsApprover bool `json:"needsApprover,omitzero"`
 }
 
@@ -48,6 +53,8 @@ type Decision struct {
 	Sender   events.Sender `json:"sender"`
 	Position uint64        `json:"position"`
 	Time     time.Time     `json:"time"`
+	// NotIndependent says that Sender is an approver with the runtime's Owner, or with none where others have one.
+	NotIndependent bool `json:"notIndependent,omitzero"`
 }
 
 // Wire returns the checkpoint as the runtime that waits on it hears it. subject is the runtime's name for the run.
@@ -84,12 +91,17 @@ func plainAction(action events.Action) events.Action {
 // checkpoint is a [Checkpoint] as it is kept.
 type checkpoint struct {
 	Checkpoint
-	groups []*group // of the index, that it is in
+	// Calls lists those that have taken a use, and callers is the same as a set.
+	Calls   []string
+	callers map[string]bool
+	groups  []*group // of the index, that it is in
 }
 
 func (c *checkpoint) byApprover() bool {
 	return c.Decision != nil && c.Decision.Sender.Role != events.Runtime
 }
+
+func (c *checkpoint) independent() bool { return c.byApprover() && !c.Decision.NotIndependent }
 
 func (c *checkpoint) approved() bool { return c.Decision != nil && c.Decision.Action == events.Approve }
 
@@ -99,7 +111,10 @@ func (c *checkpoint) expiredAt(t time.Time) bool {
 
 // weight is roughly the bytes that the checkpoint takes, with its place in the index.
 func (c *checkpoint) weight() int {
-	weight := 600 + len(c.Name) + len(c.Reason) + len(c.Stage) + len(c.Call)
+	weight := 600 + len(c.Name) + len(c.Reason) + len(c.Stage) + len(c.Call) + len(c.CallDigest)
+	for _, call := range c.Calls {
+		weight += callWeight(call)
+	}
 	for _, ref := range c.ArtifactRefs {
 		weight += 16 + len(ref)
 	}
@@ -114,6 +129,11 @@ func (c *checkpoint) weight() int {
 
 func (r *Run) request(data *events.CheckpointRequested, step *Step) {
 	name, stage := clipName(data.Name), clipName(data.Stage)
+	if data.Malformed != "" {
+		r.raiseOnRun(step, declarationInvalid, stage, name, fmt.Sprintf(
+			"The %s of checkpoint %s has the wrong shape, so the request has no force: callDigest is text, and maxUses a whole number from 1.", data.Malformed, quote(name)))
+		return
+	}
 	if earlier := r.index.byName[name]; earlier != nil {
 		r.raiseOnRun(step, nameReused, stage, name, fmt.Sprintf(
 			"Checkpoint %s was requested again after position %d, so the new request has no force: each request needs a name of its own.", quote(name), earlier.Position))
@@ -125,7 +145,7 @@ func (r *Run) request(data *events.CheckpointRequested, step *Step) {
 	}
 	c := &checkpoint{Checkpoint: Checkpoint{
 		Name: name, Reason: clip(data.Reason, maxTextBytes), Phase: pendingPhase,
-		Stage: stage, SideEffects: scope, Call: clipName(data.Call),
+		Stage: stage, SideEffects: scope, Call: clipName(data.Call), CallDigest: clipName(data.CallDigest), MaxUses: data.MaxUses,
 		ExpiresAt: data.ExpiresAt.UTC(), Position: step.Position, Time: step.Time,
 	}}
 	if data.RequiredActions != nil {
@@ -177,7 +197,12 @@ func (r *Run) decide(data *events.CheckpointDecided, sender events.Sender, step 
 		r.raiseOnRun(step, decidedAfterExpiry, c.Stage, name, fmt.Sprintf("Checkpoint %s expired at %s, so the decision %s at %s has no force.",
 			quote(name), c.ExpiresAt.Format(time.RFC3339), quote(data.Action), step.Time.Format(time.RFC3339)))
 	}
-	if !allowed || late {
+	stale := data.UpTo != nil && c.byApprover() && c.Decision.Position > *data.UpTo
+	if stale {
+		r.raiseOnRun(step, staleDecision, c.Stage, name, fmt.Sprintf("Checkpoint %s was decided by %s at position %d, which the sender of the decision %s had not seen, so that has no force.",
+			quote(name), quote(c.Decision.Sender.Name), c.Decision.Position, quote(data.Action)))
+	}
+	if !allowed || late || stale || data.Malformed != "" {
 		return
 	}
 
@@ -194,8 +219,9 @@ func (r *Run) decide(data *events.CheckpointDecided, sender events.Sender, step 
 	c.Phase, c.Decision = phaseAfter[action], &Decision{
 		Action: action, By: clipName(data.By), Comment: clip(data.Comment, maxTextBytes),
 		Sender: sender, Position: step.Position, Time: step.Time,
+		NotIndependent: sender.Role != events.Runtime && !r.rules.independent(sender.Name, r.runtimeName()),
 	}
-	c.NeedsApprover = c.approved() && !c.byApprover() && slices.ContainsFunc(c.SideEffects, func(entry events.Declaration) bool {
+	c.NeedsApprover = c.approved() && !c.independent() && slices.ContainsFunc(c.SideEffects, func(entry events.Declaration) bool {
 		return r.rules.policy.wantsApprover(entry.Type) || r.setup.policy.wantsApprover(entry.Type)
 	})
 	r.index.decided(c)

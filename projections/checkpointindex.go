@@ -18,8 +18,8 @@ type checkpointIndex struct {
 	weight  int
 }
 
-// scopeKey is the call and the stage that a checkpoint gives, either of which may be empty.
-type scopeKey struct{ call, stage string }
+// scopeKey is the call, its digest and the stage that a checkpoint gives, any of which may be empty.
+type scopeKey struct{ call, digest, stage string }
 
 type scope struct {
 	// whole is the checkpoints that give no sideEffects.
@@ -56,7 +56,7 @@ func (x *checkpointIndex) add(c *checkpoint) {
 		x.stages[c.Stage].all = append(x.stages[c.Stage].all, c)
 	}
 
-	key := scopeKey{c.Call, c.Stage}
+	key := scopeKey{c.Call, c.CallDigest, c.Stage}
 	if x.scopes[key] == nil {
 		x.scopes[key] = new(scope)
 	}
@@ -109,6 +109,9 @@ func (x *checkpointIndex) decided(c *checkpoint) {
 func (x *checkpointIndex) rebuild(checkpoints []*checkpoint) {
 	var decided []*checkpoint
 	for _, c := range checkpoints {
+		for _, call := range c.Calls {
+			put(&c.callers, call, true)
+		}
 		if x.add(c); c.Decision != nil {
 			decided = append(decided, c)
 		}
@@ -124,18 +127,17 @@ func (x *checkpointIndex) cover(c *effectCase) {
 	if x.scopes == nil {
 		return
 	}
-	call := clipName(c.Call)
-	x.coverIn(scopeKey{}, c)
-	if c.stage != "" {
-		x.coverIn(scopeKey{"", c.stage}, c)
-	}
-	if call != "" {
-		x.coverIn(scopeKey{call, ""}, c)
-	}
-	if call != "" && c.stage != "" {
-		x.coverIn(scopeKey{call, c.stage}, c)
+	for _, call := range orEmpty(clipName(c.Call)) {
+		for _, digest := range orEmpty(clipName(c.CallDigest)) {
+			for _, stage := range orEmpty(c.stage) {
+				x.coverIn(scopeKey{call, digest, stage}, c)
+			}
+		}
 	}
 }
+
+// orEmpty returns what a scope may give in order to match a value.
+func orEmpty(value string) []string { return []string{"", value}[:1+oneIf(value != "")] }
 
 func (x *checkpointIndex) coverIn(key scopeKey, c *effectCase) {
 	s := x.scopes[key]

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
@@ -48,12 +49,16 @@ type Finding struct {
 // finding is a [Finding] as it is kept.
 type finding struct {
 	Finding
-	// Occurrences counts, for each of Targets, those that are not withdrawn.
-	Occurrences []uint64
+	// Listings has an entry for each of Targets. LastUnlisted is the position of the latest occurrence that has none there.
+	Listings     []listing
+	LastUnlisted uint64
 	// Described is the position of the occurrence that Message describes. FirstWithdrawn says that this one is withdrawn.
 	Described      uint64
 	FirstWithdrawn bool
 }
+
+// listing says when a target was listed, and counts its occurrences that are not withdrawn.
+type listing struct{ Position, Occurrences uint64 }
 
 // State says whether a finding needs an auditor.
 type State string
@@ -135,6 +140,9 @@ func (r *Run) raise(step *Step, of FindingType, key findingKey, target string) (
 	f.Count++
 	f.LastPosition, f.LastTime = step.Position, step.Time
 	listed, added := r.list(f, target)
+	if listed < 0 {
+		f.LastUnlisted = step.Position
+	}
 	if f.State == StateAcknowledged && (listed < 0 || listed >= f.Acknowledgement.Targets) {
 		f.State, change = StateOpen, Reopened
 	}
@@ -164,12 +172,12 @@ func (r *Run) list(f *finding, target string) (place int, added bool) {
 	target = clip(target, maxTextBytes)
 	switch place = slices.Index(f.Targets, target); {
 	case place >= 0:
-		f.Occurrences[place]++
+		f.Listings[place].Occurrences++
 		return place, false
 	case slices.Contains(f.LaterTargets, target):
 		return -1, false
 	case len(f.Targets) < maxTargets:
-		place, f.Targets, f.Occurrences = len(f.Targets), append(f.Targets, target), append(f.Occurrences, 1)
+		place, f.Targets, f.Listings = len(f.Targets), append(f.Targets, target), append(f.Listings, listing{f.LastPosition, 1})
 	case len(f.LaterTargets) == maxTargets:
 		r.targetBytes -= targetWeight(f.LaterTargets[0])
 		f.LaterTargets = append(slices.Delete(f.LaterTargets, 0, 1), target)
@@ -202,14 +210,22 @@ func (r *Run) raiseOnRun(step *Step, why *reason, stage, target, message string)
 
 // acknowledge covers the targets listed so far. Any other target reopens the finding, and so does an occurrence with
 // none, since nothing shows it to be the same.
+//
+// With upTo it covers what was listed by that position, and has no force if somebody has acknowledged the finding since.
 func (r *Run) acknowledge(data *events.FindingAcknowledged, by events.Sender, step *Step) {
-	if f := r.findingByID(data.Finding); f != nil && f.State != StateWithdrawn {
-		f.State, f.Acknowledgement = StateAcknowledged, &Acknowledgement{
-			By: by.Name, Disposition: clipName(data.Disposition), Note: clip(data.Note, maxTextBytes),
-			Position: step.Position, Time: step.Time, Targets: len(f.Targets),
-		}
-		r.touch(f, Acknowledged)
+	f, upTo := r.findingByID(data.Finding), *cmp.Or(data.UpTo, &step.Position)
+	if f == nil || !f.stands() || data.Malformed != "" || f.Described > upTo || f.Acknowledgement != nil && f.Acknowledgement.Position > upTo {
+		return
 	}
+	seen := sort.Search(len(f.Listings), func(i int) bool { return f.Listings[i].Position > upTo })
+	f.Acknowledgement = &Acknowledgement{
+		By: by.Name, Disposition: clipName(data.Disposition), Note: clip(data.Note, maxTextBytes),
+		Position: step.Position, Time: step.Time, Targets: seen,
+	}
+	if f.State = StateAcknowledged; seen < len(f.Targets) || f.LastUnlisted > upTo {
+		f.State = StateOpen
+	}
+	r.touch(f, Acknowledged)
 }
 
 func (r *Run) findingByID(id string) *finding {

@@ -97,7 +97,11 @@ func newPathGlob(text string, windows bool) pathGlob {
 	return pathGlob{newPattern(path.Clean(text)), inWorkspace}
 }
 
+// newGlobs keeps a nil list apart from an empty one.
 func newGlobs(texts []string) []*glob {
+	if texts == nil {
+		return nil
+	}
 	globs := make([]*glob, len(texts))
 	for i, text := range texts {
 		globs[i] = newGlob(text)
@@ -111,6 +115,17 @@ func matchAny(globs []*glob, t *target, reading globReading) (best match) {
 		if best = max(best, g.match(t, reading)); best == fullMatch {
 			break
 		}
+	}
+	return best
+}
+
+// matchName matches a tool, a branch or a sender. An empty name matches nothing.
+func matchName(globs []*glob, name string, b *budget) (best match) {
+	for i := 0; name != "" && i < len(globs) && best != fullMatch; i++ {
+		if !b.spend(len(name) / 8) {
+			return mayMatch
+		}
+		best = matchIf(globs[i].matchText(name, false))
 	}
 	return best
 }
@@ -162,21 +177,22 @@ func (g *pathGlob) matchPath(t *target, reading globReading, b *budget) match {
 	if t.whole() == "" {
 		return best
 	}
-	return max(best, g.matchName(strings.TrimLeft(t.whole(), "/"), t, reading, b))
+	return max(best, g.matchForm(strings.TrimLeft(t.whole(), "/"), t, reading, b))
 }
 
 // matchIn matches the target's name relative to a folder, which is empty if the target is not in that folder.
 func (g *pathGlob) matchIn(folder, name string, t *target, reading globReading, b *budget) match {
 	switch {
 	case name != "":
-		return g.matchName(name, t, reading, b)
+		return g.matchForm(name, t, reading, b)
 	case reading == restricting && t.isGlob && folder != "" && t.absolute(): // "/srv/*/a" reaches into /srv/app
 		return min(mayMatch, g.below(folder).compare(t.text, b))
 	}
 	return noMatch
 }
 
-func (g *pathGlob) matchName(name string, t *target, reading globReading, b *budget) match {
+// matchForm matches one form of the target's path.
+func (g *pathGlob) matchForm(name string, t *target, reading globReading, b *budget) match {
 	asWritten := g.match(name, b)
 	// A name such as app/[id].ts may be no glob at all, and a rule that escapes its brackets means just that name.
 	if !t.isGlob || asWritten == fullMatch && strings.Contains(g.text, `\`) {

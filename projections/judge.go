@@ -62,6 +62,8 @@ type effectCase struct {
 	judged events.SideEffect
 	index  int
 	stage  string
+	// sender names the run's runtime.
+	sender string
 	// riskyTags lists each risky tag once. routine says that the effect has that tag, and no risky one but force.
 	sortedTags, riskyTags []events.Risk
 	routine               bool
@@ -197,6 +199,7 @@ func (r *Run) judge(c *effectCase) Verdict {
 		c.judged = events.Unknown
 	}
 	c.logic, c.index, c.in = r.logic, typeIndex(c.judged), &r.workspace
+	c.sender = r.runtimeName()
 	c.readTags()
 	r.setup.attribute(c)
 	if c.Outcome == events.Blocked {
@@ -286,6 +289,9 @@ func (r *Run) effect(data *events.Effect, rec *record.Record, step *Step) {
 	if data.Outcome == events.Blocked {
 		r.settle(data, step)
 		return
+	}
+	if c.approval == Approved {
+		r.takeUse(c.checkpoint, clipName(data.Call), step)
 	}
 	if mayBeSettled {
 		r.awaitOutcome(clipName(data.Call), added)

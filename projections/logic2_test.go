@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -222,5 +223,52 @@ func TestHostileGlobsAreAnswered(t *testing.T) {
 	rules := rulesOf(t, parseShort("{kind: Policy, name: p, spec: {rules: [{effect: deny, when: {targets: ['*a?b']}}]}}"))
 	if v := startRun(rules, start).send(write + "b}").Verdict; v.Policy != Deny {
 		t.Errorf("got %+v", v)
+	}
+}
+
+func TestAnAcknowledgementCoversWhatItsSenderSaw(t *testing.T) {
+	run := startRun(nil, "run.started: {declared: []}", "effect.observed: {type: writeFile, target: a}", "effect.observed: {type: writeFile, target: b}")
+	id, first := run.Findings()[0].ID, run.Findings()[0].FirstPosition
+	for i, c := range []struct {
+		upTo    any
+		state   State
+		covered int
+	}{{first - 1, StateOpen, 0}, {"soon", StateOpen, 0}, {first, StateOpen, 1}, {first + 2, StateOpen, 1}, {first + 100, StateAcknowledged, 2}} {
+		run.send(fmt.Sprintf("{finding.acknowledged: {finding: %q, upTo: %v}, as: auditor}", id, c.upTo))
+		run.Run = reload(run.Run)
+		if f := run.Findings()[0]; f.State != c.state || cmp.Or(f.Acknowledgement, new(Acknowledgement)).Targets != c.covered {
+			t.Errorf("after acknowledgement %d: %s", i+1, asJSON(f))
+		}
+	}
+}
+
+func TestAnOwnersOwnApprovalStaysInTheQueue(t *testing.T) {
+	rules := rulesOf(t, parseShort("{kind: Owner, name: ann, spec: {senders: ['*']}}"),
+		parseShort("{kind: Policy, name: p, spec: {rules: [{effect: requireApproval, independent: true, when: {sideEffects: [spendMoney]}}]}}"))
+	run := startRun(rules, "checkpoint.requested: {name: c, reason: r, sideEffects: [spendMoney]}", "{checkpoint.decided: {name: c, action: approve}, as: approver}")
+	if c, v := run.Checkpoints()[0], run.Check(events.Effect{Type: events.SpendMoney}, noon); !c.Waits() || v.Approval != ApprovalNotIndependent {
+		t.Errorf("the checkpoint is %+v, and the verdict %+v", c, v)
+	}
+}
+
+func TestARuleThatWouldDoNothingIsRefusedOrWarnedOf(t *testing.T) {
+	policy := func(rule string) string { return "{kind: Policy, name: p, spec: {rules: [" + rule + "]}}" }
+	for object, want := range map[string]string{
+		policy("{effect: deny, when: {targets: ['!docs/**']}}"):                                   "exceptTargets",
+		policy("{effect: deny, when: {branches: ['!main']}}"):                                     "does not negate",
+		policy("{effect: deny, when: {tools: []}}"):                                               "empty list",
+		policy("{effect: deny, when: {branch: [main]}}"):                                          `did you mean "branches"`,
+		policy("{effect: deny, when: {}, branches: [main]}"):                                      "belongs under when",
+		policy("{effect: deny, when: {sideEffects: [networkAccess], exceptTargets: ['a.b:80']}}"): "the host alone",
+		policy("{effect: allow, when: {sideEffects: [unknown]}}"):                                 "since it has no tools",
+		"{kind: Owner, name: o, spec: {}}":                                                        "needs senders",
+	} {
+		rules, err := CompileObjects(append(noRules.Objects(), fullObject(parseShort(object))))
+		if err == nil {
+			err = fmt.Errorf("%q", rules.Warnings())
+		}
+		if !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", object, err, want)
+		}
 	}
 }

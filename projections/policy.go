@@ -18,7 +18,8 @@ import (
 //
 // A rule may match, if the target is unknown or is a glob that overlaps the rule's. That counts as a match in
 // requireApproval, and as none in allow. In deny it is a match under logic 1. From logic 2 the effect is judged without
-// that rule, and also needs approval. An allow that names routine need not name force.
+// that rule, and also needs approval. An allow that names routine need not name force, and one that names tools and
+// unknown does allow unknown. An unknown branch is like an unknown target.
 
 // Ruling is what policy says of an effect.
 type Ruling string
@@ -47,10 +48,11 @@ type rule struct {
 	byDefault   bool
 
 	// A nil one of these was not given, and matches everything.
-	sideEffects  *declaration
-	capabilities []events.Ref
-	targets      []*glob
-	risk         []events.Risk
+	sideEffects                             *declaration
+	capabilities                            []events.Ref
+	targets                                 []*glob
+	risk                                    []events.Risk
+	exceptTargets, tools, branches, senders []*glob
 }
 
 // The rules that stand where no other matches.
@@ -77,9 +79,9 @@ func (p *policy) add(name string, spec *huoban.PolicySpec, byOperator bool) {
 			ruling: Ruling(written.Effect), label: fmt.Sprintf("%s rule %d", label, i+1), independent: written.Independent,
 			sideEffects: newDeclaration(written.When.SideEffects), capabilities: written.When.Capabilities, risk: written.When.Risk,
 		}
-		if written.When.Targets != nil {
-			compiled.targets = newGlobs(written.When.Targets)
-		}
+		when := &written.When
+		compiled.targets, compiled.exceptTargets = newGlobs(when.Targets), newGlobs(when.ExceptTargets)
+		compiled.tools, compiled.branches, compiled.senders = newGlobs(when.Tools), newGlobs(when.Branches), newGlobs(when.Senders)
 		for index := range p {
 			if compiled.sideEffects == nil || compiled.sideEffects.lists(index) {
 				p[index] = append(p[index], compiled)
@@ -92,7 +94,7 @@ func (p *policy) add(name string, spec *huoban.PolicySpec, byOperator bool) {
 	}
 }
 
-// wantsApprover reports whether an independent rule names a type, and asks nothing more of an effect than its target.
+// wantsApprover reports whether an independent rule names a type, and asks for no tag or capability.
 func (p *policy) wantsApprover(t events.SideEffect) bool {
 	return p != nil && slices.ContainsFunc(p[typeIndex(t)], func(r *rule) bool {
 		return r.independent && r.ruling == RequireApproval && r.sideEffects != nil && r.risk == nil && r.capabilities == nil
@@ -106,19 +108,19 @@ func (rule *rule) match(c *effectCase) match {
 	case rule.capabilities != nil && (c.object == nil || !sharesAny(rule.capabilities, c.object.capabilities)):
 		return noMatch
 	case rule.ruling != Allow:
-		return rule.matchTarget(c, restricting)
-	case !rule.namesRisksOf(c) || rule.matchTarget(c, permitting) != fullMatch:
+		return rule.matchGlobs(c, restricting)
+	case !rule.namesRisksOf(c) || rule.matchGlobs(c, permitting) != fullMatch:
 		return noMatch
 	case c.riskyTags != nil && c.judged.OnFile() && rule.hasTargets(c):
 		// Another spelling of the path must not let through what the same rule stopped under logic 1.
 		asWritten := *c
 		asWritten.target = c.in.target(c.judged, c.Target)
-		return matchIf(rule.matchTarget(&asWritten, permitting) == fullMatch)
+		return matchIf(rule.matchGlobs(&asWritten, permitting) == fullMatch)
 	}
 	return fullMatch
 }
 
-func (rule *rule) matchTarget(c *effectCase, reading globReading) match {
+func (rule *rule) matchGlobs(c *effectCase, reading globReading) match {
 	matched := fullMatch
 	if rule.sideEffects != nil {
 		matched = rule.sideEffects.match(c, reading)
@@ -126,7 +128,40 @@ func (rule *rule) matchTarget(c *effectCase, reading globReading) match {
 	if rule.targets != nil && matched != noMatch {
 		matched = min(matched, matchAny(rule.targets, c.cleanTarget(), reading))
 	}
-	return matched
+	if rule.exceptTargets != nil && matched != noMatch {
+		if t := c.cleanTarget(); matchAny(rule.exceptTargets, t, permitting) == fullMatch {
+			return noMatch
+		} else if t.absent || t.kind == hostTarget && t.text == "" {
+			matched = mayMatch
+		}
+	}
+	for _, key := range [...]struct {
+		globs []*glob
+		name  string
+	}{{rule.tools, c.Tool}, {rule.senders, c.sender}} {
+		if key.globs != nil {
+			matched = min(matched, matchName(key.globs, key.name, &c.target.budget))
+		}
+	}
+	switch {
+	case rule.branches == nil:
+		return matched
+	case c.branchUnknown():
+		return min(matched, mayMatch)
+	}
+	return min(matched, matchName(rule.branches, c.Branch, &c.target.budget))
+}
+
+// branchlessTags mark the kinds of publishRemote that change no branch.
+var branchlessTags = []events.Risk{events.RiskRelease, events.RiskRemoteChange, events.RiskDestroy}
+
+func (c *effectCase) branchUnknown() bool {
+	return c.Branch == "" && c.judged == events.PublishRemote && !sharesAny(branchlessTags, c.sortedTags)
+}
+
+// allowsUnknown reports whether an allow is one that counts for unknown.
+func (rule *rule) allowsUnknown() bool {
+	return rule.tools != nil && rule.sideEffects.lists(typeIndex(events.Unknown))
 }
 
 // hasTargets reports whether the rule gives globs for the effect's type.
@@ -161,7 +196,8 @@ func (r *Run) applyPolicy(p *policy, c *effectCase) {
 			}
 		default:
 			stricter := c.rule == nil || candidate.ruling.strength() > c.rule.ruling.strength()
-			if stricter || candidate.ruling == c.rule.ruling && candidate.independent && !c.rule.independent {
+			decides := c.judged != events.Unknown || candidate.ruling != Allow || candidate.allowsUnknown()
+			if decides && (stricter || candidate.ruling == c.rule.ruling && candidate.independent && !c.rule.independent) {
 				c.rule, c.ruleMatch = candidate, matched
 			}
 			c.independent = c.independent || candidate.independent
@@ -176,7 +212,7 @@ func (r *Run) judgePolicy(c *effectCase) {
 	c.limitMatching() // the globs from here on are the run's own
 	r.applyPolicy(r.setup.policy, c)
 	switch {
-	case c.rule != nil && (c.rule.ruling != Allow || c.judged != events.Unknown):
+	case c.rule != nil:
 	case c.riskyTags != nil:
 		c.rule = defaultRisky
 	case c.judged == events.Unknown:
@@ -218,14 +254,17 @@ func explainBlocked(c *effectCase, b *breach) (rule, message string) {
 // matched describes the effect in a message about its rule, and says so if only doubt made the rule match.
 func (c *effectCase) matched() string {
 	if c.ruleMatch == mayMatch {
-		return c.seen() + c.doubt()
+		return c.seen() + c.doubt(c.rule)
 	}
 	return c.seen()
 }
 
 // doubt says why a rule only may match.
-func (c *effectCase) doubt() string {
-	if c.Target == "" {
+func (c *effectCase) doubt(rule *rule) string {
+	switch {
+	case rule.branches != nil && c.branchUnknown():
+		return " with no branch"
+	case c.Target == "":
 		return " with no target"
 	}
 	return " (which is only partly known)"

@@ -76,8 +76,7 @@ func (r *Run) provenance(audit *Audit) []byte {
 	d.Internal.Prefix, d.Internal.Phase, d.Internal.OtherArtifacts = audit.Prefix, audit.Phase, others
 	d.Dependencies, external.Flow = r.dependencies()
 
-	runtime, _, _ := strings.Cut(r.state.Name, "/")
-	p.Details.Builder.ID = "urn:hbledger:" + url.QueryEscape(r.state.Origin) + ":" + url.QueryEscape(runtime)
+	p.Details.Builder.ID = "urn:hbledger:" + url.QueryEscape(r.state.Origin) + ":" + url.QueryEscape(r.runtimeName())
 	metadata := &p.Details.Metadata
 	if metadata.InvocationID, metadata.StartedOn = r.state.Name, timestamp(r.state.FirstTime); r.state.Finish != nil {
 		metadata.FinishedOn = timestamp(r.state.LastTime)

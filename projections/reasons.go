@@ -104,6 +104,7 @@ var (
 	unknownCheckpoint  = newReason(CheckpointInvalid, "UnknownCheckpoint", Low)
 	actionNotAllowed   = newReason(CheckpointInvalid, "ActionNotAllowed", Low)
 	decidedAfterExpiry = newReason(CheckpointInvalid, "DecidedAfterExpiry", Low)
+	staleDecision      = newReason(CheckpointInvalid, "StaleDecision", Low)
 	nameReused         = newReason(CheckpointInvalid, "NameReused", Low)
 
 	filesystemEscape = newReason(SandboxViolated, "FilesystemEscape", Critical)

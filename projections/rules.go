@@ -6,16 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 
-	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/huoban"
 	"github.com/huoban-ledger/hbledger/internal/logic"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// Rules are the operator's Policies, Skills, Adapters, Trusts and Keys, compiled under a logic version. They never
+// Rules are the operator's Policies, Skills, Adapters, Trusts, Keys and Owners, compiled under a logic version. They never
 // change, so any number of runs and goroutines may share them. A nil *Rules stands for a ledger that has no rules
 // record, which means no rules and logic 1.
 type Rules struct {
@@ -24,6 +22,9 @@ type Rules struct {
 	catalog *catalog
 	policy  *policy
 	keys    []*rulesKey
+	// owners holds the globs on the senders of each Owner.
+	owners   [][]*glob
+	warnings []string
 	// unstarted is the setup of a run that has no run.started.
 	unstarted *setup
 	cache     *setupCache
@@ -42,7 +43,7 @@ func ReadRules(r io.Reader) ([]json.RawMessage, error) {
 		return nil, err
 	}
 	if len(objects) == 0 {
-		return nil, errors.New("the file holds no Policy, Skill, Adapter, Trust or Key; for no rules at all, use a Policy with an empty spec")
+		return nil, errors.New("the file holds no Policy, Skill, Adapter, Trust, Key or Owner; for no rules at all, use a Policy with an empty spec")
 	}
 	rules, faults := compile(objects, logic.Newest)
 	if err := huoban.JoinFaults(faults); err != nil {
@@ -107,6 +108,9 @@ func compile(objects []huoban.Object, version *logic.Version) (*Rules, []*huoban
 			} else {
 				rules.keys = append(rules.keys, key)
 			}
+		case *huoban.OwnerSpec:
+			rules.owners = append(rules.owners, newGlobs(spec.Senders))
+			faults = append(faults, negatedGlobFaults(written, spec)...)
 		case *huoban.PolicySpec, *huoban.SkillSpec, *huoban.AdapterSpec, *huoban.TrustSpec:
 			if fault := rules.catalog.add(written, spec); fault != nil {
 				faults = append(faults, fault)
@@ -114,8 +118,12 @@ func compile(objects []huoban.Object, version *logic.Version) (*Rules, []*huoban
 			if found == nil {
 				faults = append(faults, hostGlobFaults(written, spec)...)
 			}
+			if found == nil && version.Number >= 2 {
+				faults = append(faults, negatedGlobFaults(written, spec)...)
+				rules.warnings = append(rules.warnings, idleAllows(written, spec)...)
+			}
 		default:
-			faults = append(faults, written.Fault("/kind", "rules are made of Policy, Skill, Adapter, Trust and Key objects; other kinds belong to a run"))
+			faults = append(faults, written.Fault("/kind", "rules are made of Policy, Skill, Adapter, Trust, Key and Owner objects; other kinds belong to a run"))
 		}
 	}
 	rules.policy = rules.catalog.policy
@@ -125,37 +133,6 @@ func compile(objects []huoban.Object, version *logic.Version) (*Rules, []*huoban
 	}
 	return rules, faults
 }
-
-// hostGlobFaults finds URLs and ports in a rule's globs for networkAccess, where they would silently match nothing.
-func hostGlobFaults(written huoban.Object, spec any) (faults []*huoban.Fault) {
-	policy, _ := spec.(*huoban.PolicySpec)
-	if policy == nil {
-		return nil
-	}
-	check := func(pointer string, globs []string) {
-		for i, glob := range globs {
-			if host, ok := hostOf(glob); ok && beyondHost.MatchString(glob) {
-				faults = append(faults, written.Fault(fmt.Sprintf("%s/targets/%d", pointer, i),
-					fmt.Sprintf("a glob for networkAccess matches the host alone, so %s matches nothing; did you mean %s?", quote(glob), quote(host))))
-			}
-		}
-	}
-	for i, rule := range policy.Rules {
-		when, types := fmt.Sprintf("/spec/rules/%d/when", i), rule.When.SideEffects
-		for j, entry := range types {
-			if entry.Type == events.NetworkAccess {
-				check(fmt.Sprintf("%s/sideEffects/%d", when, j), entry.Targets)
-			}
-		}
-		if len(types) == 1 && types[0].Type == events.NetworkAccess {
-			check(when, rule.When.Targets)
-		}
-	}
-	return faults
-}
-
-// beyondHost matches a scheme, a port, or a path other than the "/**" that also matches nothing after the host.
-var beyondHost = regexp.MustCompile(`://|^[^:]+:\d+$|^[^/{]*\w/(\*?[^*]|\*$)`)
 
 // Objects returns the objects that the rules were compiled from.
 func (r *Rules) Objects() []json.RawMessage {
@@ -167,3 +144,20 @@ func (r *Rules) Objects() []json.RawMessage {
 
 // Logic returns the logic version of the runs that begin under these rules.
 func (r *Rules) Logic() uint64 { return cmp.Or(r, noRules).logic.Number }
+
+// Warnings describes the rules that are valid, but do less than they seem to.
+func (r *Rules) Warnings() []string { return r.warnings }
+
+// independent reports whether an approver is known to be another person than the owner of a runtime. Without Owners,
+// every approver is.
+func (r *Rules) independent(approver, runtime string) bool {
+	owned := false
+	for _, senders := range r.owners {
+		if matchName(senders, approver, new(budget)) == fullMatch {
+			if owned = true; matchName(senders, runtime, new(budget)) == fullMatch {
+				return false
+			}
+		}
+	}
+	return owned || r.owners == nil
+}

@@ -117,6 +117,11 @@ func NewRun(origin string, rules *Rules) *Run {
 // Logic returns the logic version that judges the run.
 func (r *Run) Logic() uint64 { return r.logic.Number }
 
+func (r *Run) runtimeName() string {
+	name, _, _ := strings.Cut(r.state.Name, "/")
+	return name
+}
+
 // Step is what one record did to its run.
 type Step struct {
 	Position uint64
@@ -196,6 +201,9 @@ func (r *Run) count(rec *record.Record) {
 
 func (r *Run) event(rec *record.Record, step *Step) {
 	payload := r.logic.Read(rec.Event.Data)
+	if _, isUse := payload.(*events.CheckpointUsed); isUse && rec.Sender.Role != events.Runtime {
+		return // admission lets any role send a type that it does not know
+	}
 	switch data := payload.(type) {
 	case nil: // of a type that the run's logic does not know
 		return
@@ -230,6 +238,8 @@ func (r *Run) event(rec *record.Record, step *Step) {
 		r.request(data, step)
 	case *events.CheckpointDecided:
 		r.decide(data, rec.Sender, step)
+	case *events.CheckpointUsed:
+		r.claimUse(data, step)
 	case *events.ConditionReported:
 		r.report(data, step)
 	case *events.ArtifactProduced:

@@ -70,7 +70,7 @@ func (r *Run) impossible() bool {
 		}
 	}
 	return slices.ContainsFunc(r.state.Holds, func(h hold) bool { return h.reason() == nil }) || slices.ContainsFunc(r.state.Findings, func(f *finding) bool {
-		return f.State == StateAcknowledged && f.Acknowledgement == nil || len(f.Occurrences) != len(f.Targets)
+		return f.State == StateAcknowledged && f.Acknowledgement == nil || len(f.Listings) != len(f.Targets)
 	})
 }
 
@@ -184,28 +184,30 @@ func codeDeclaration(c *codec, d *events.Declaration) {
 }
 
 func codeCheckpoint(c *codec, p *checkpoint) {
-	c.text(&p.Name, &p.Reason, &p.Phase, &p.Stage, &p.Call)
+	c.text(&p.Name, &p.Reason, &p.Phase, &p.Stage, &p.Call, &p.CallDigest)
+	codeList(c, &p.Calls, codeText)
 	codeList(c, &p.SideEffects, codeDeclaration)
 	codeList(c, &p.RequiredActions, codeText)
 	codeList(c, &p.ArtifactRefs, codeText)
-	c.number(&p.Position)
+	c.number(&p.Position, &p.MaxUses, &p.Uses)
 	c.time(&p.ExpiresAt, &p.Time)
 	c.flag(&p.NeedsApprover)
 	codeOptional(c, &p.Decision, func(c *codec, d *Decision) {
 		c.text((*string)(&d.Action), &d.By, &d.Comment, &d.Sender.Name, (*string)(&d.Sender.Role))
 		c.number(&d.Position)
 		c.time(&d.Time)
+		c.flag(&d.NotIndependent)
 	})
 }
 
 func codeFinding(c *codec, f *finding) {
 	c.text(&f.ID, (*string)(&f.Type), &f.Reason, (*string)(&f.SideEffect), &f.Stage, (*string)(&f.Severity))
 	c.text(&f.Message, &f.Rule, (*string)(&f.Approval), (*string)(&f.State))
-	c.number(&f.Count, &f.Withdrawn, &f.FirstPosition, &f.LastPosition, &f.Described)
+	c.number(&f.Count, &f.Withdrawn, &f.FirstPosition, &f.LastPosition, &f.Described, &f.LastUnlisted)
 	c.time(&f.FirstTime, &f.LastTime)
 	codeList(c, &f.Targets, codeText)
 	codeList(c, &f.LaterTargets, codeText)
-	codeList(c, &f.Occurrences, func(c *codec, n *uint64) { c.number(n) })
+	codeList(c, &f.Listings, func(c *codec, l *listing) { c.number(&l.Position, &l.Occurrences) })
 	c.flag(&f.MoreTargets, &f.FirstWithdrawn)
 	codeOptional(c, &f.Acknowledgement, func(c *codec, a *Acknowledgement) {
 		c.text(&a.By, &a.Disposition, &a.Note)

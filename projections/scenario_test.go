@@ -21,7 +21,7 @@ type scenario struct {
 
 func scenarios(t *testing.T) map[string]scenario {
 	all := map[string]scenario{}
-	for _, file := range append(must(filepath.Glob("../testdata/scenarios/*.yaml")), "testdata/acts.yaml") {
+	for _, file := range append(must(filepath.Glob("../testdata/scenarios/*.yaml")), must(filepath.Glob("testdata/*.yaml"))...) {
 		var some map[string]scenario
 		if err := yaml.Unmarshal(must(os.ReadFile(file)), &some); err != nil {
 			t.Fatalf("%s: %v", file, err)

@@ -153,7 +153,7 @@ func (s *setup) readObjects(started *events.RunStarted) (faults []*huoban.Fault)
 			faults = append(faults, &huoban.Fault{Message: fmt.Sprintf("object %d: %v", i+1, err)})
 			continue
 		}
-		if written.Kind == huoban.KindKey { // only the operator's count
+		if written.Kind == huoban.KindKey || written.Kind == huoban.KindOwner { // only the operator's count
 			continue
 		}
 		spec, found := written.Spec()

@@ -79,8 +79,8 @@ func (r *Run) settle(blocked *events.Effect, step *Step) {
 }
 
 func (r *Run) withdraw(f *finding, effect unsettledEffect) {
-	if i := slices.Index(f.Targets, effect.Target); i >= 0 && f.Occurrences[i] > 0 {
-		f.Occurrences[i]--
+	if i := slices.Index(f.Targets, effect.Target); i >= 0 && f.Listings[i].Occurrences > 0 {
+		f.Listings[i].Occurrences--
 	}
 	if f.Withdrawn++; f.Withdrawn == f.Count {
 		f.State = StateWithdrawn
@@ -92,10 +92,10 @@ func (r *Run) withdraw(f *finding, effect unsettledEffect) {
 // dropWithdrawnTargets leaves the targets of the occurrences that stand.
 func (f *finding) dropWithdrawnTargets() {
 	for i := len(f.Targets) - 1; i >= 0; i-- {
-		if f.Occurrences[i] > 0 {
+		if f.Listings[i].Occurrences > 0 {
 			continue
 		}
-		f.Targets, f.Occurrences = slices.Delete(f.Targets, i, i+1), slices.Delete(f.Occurrences, i, i+1)
+		f.Targets, f.Listings = slices.Delete(f.Targets, i, i+1), slices.Delete(f.Listings, i, i+1)
 		if f.Acknowledgement != nil && i < f.Acknowledgement.Targets {
 			f.Acknowledgement = new(*f.Acknowledgement) // views share it
 			f.Acknowledgement.Targets--

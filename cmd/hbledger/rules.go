@@ -57,7 +57,7 @@ func (a *app) applyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "apply -f FILE", GroupID: groupOperate, Args: arguments(0, 0),
 		Short: "Replace the rules, for runs that begin from now on",
-		Long: `Records the operator's rules in the ledger: Policy, Skill, Adapter, Trust and Key objects, in YAML or JSON.
+		Long: `Records the operator's rules in the ledger: Policy, Skill, Adapter, Trust, Key and Owner objects, in YAML or JSON.
 They replace all earlier rules. A run stays judged by those that were in force when it began.`,
 		Example: `  hbledger apply -f rules.yaml
   hbledger rules standard | hbledger apply -f -`,
@@ -65,6 +65,11 @@ They replace all earlier rules. A run stays judged by those that were in force w
 			rules, err := a.readRules(file)
 			if err != nil {
 				return err
+			}
+			if compiled, err := projections.CompileObjects(rules.Objects); err == nil {
+				for _, warning := range compiled.Warnings() {
+					a.status.Note("Warning: %s.", warning)
+				}
 			}
 			return a.connect(cmd.Context(), creates, func(s session) error {
 				return ask(cmd.Context(), a, s, request{http.MethodPut, client.Path(nil, "rules"), rules}, func(p *report.Printer, applied apiv1.RulesInForce) {

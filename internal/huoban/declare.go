@@ -80,8 +80,8 @@ func declaredByObjects(documents []document) (*events.RunStarted, error) {
 	for _, object := range objects {
 		_, found := object.Spec()
 		faults = append(faults, found...)
-		if object.Kind == KindKey {
-			faults = append(faults, object.Fault("", "a Key counts only in the operator's rules"))
+		if object.Kind == KindKey || object.Kind == KindOwner {
+			faults = append(faults, object.Fault("", "a Key or an Owner counts only in the operator's rules"))
 		}
 		declares = declares || object.Kind == KindSkill || object.Kind == KindAdapter
 		started.Objects = append(started.Objects, object.JSON)

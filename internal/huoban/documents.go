@@ -102,10 +102,10 @@ func objectsOf(documents []document) ([]Object, error) {
 	return objects, nil
 }
 
-// maxEntries bounds the documents of a file and the entries of its lists together, since each may become an event.
+// maxEntries bounds the documents of a file and the entries of its lists together.
 const maxEntries = 1_000_000
 
-var errTooManyEntries = fmt.Errorf("a file of objects may have at most %d list entries; send a longer run as events", maxEntries)
+var errTooManyEntries = fmt.Errorf("a file of objects may have at most %d documents and list entries", maxEntries)
 
 func readDocuments(r io.Reader) ([]document, error) {
 	documents, err := parseDocuments(r)

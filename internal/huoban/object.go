@@ -23,7 +23,7 @@ const APIVersion = "huoban.dev/v1alpha1"
 // Kind is the kind of a Huoban object.
 type Kind string
 
-// The kinds that the ledger reads. Key is our own; Huoban has others, which nothing here judges.
+// The kinds that the ledger reads. Key and Owner are our own; Huoban has others, which nothing here judges.
 const (
 	KindSkill      Kind = "Skill"
 	KindAdapter    Kind = "Adapter"
@@ -34,6 +34,7 @@ const (
 	KindCheckpoint Kind = "Checkpoint"
 	KindArtifact   Kind = "Artifact"
 	KindKey        Kind = "Key"
+	KindOwner      Kind = "Owner"
 )
 
 // Object is a Huoban object as it was written.

@@ -16,6 +16,11 @@ import (
 // runDocumentSource is the source of every event that is made from a Run document.
 const runDocumentSource = "huoban-run-document"
 
+// maxEffects bounds the side effects of the Runs that are read together, whose events are all held in memory.
+const maxEffects = 250_000
+
+var errTooManyEffects = fmt.Errorf("the Runs of a file may have at most %d side effects; send a longer run as events, which are streamed", maxEffects)
+
 // RunEvents turns each Run that carries status.observedSideEffects, with the objects beside it, into the events of one
 // finished run, named as the Run is. The same objects always give the same events, byte for byte.
 //
@@ -24,13 +29,16 @@ const runDocumentSource = "huoban-run-document"
 func RunEvents(objects []Object) ([]events.Event, error) {
 	var shared []json.RawMessage
 	var runs []*runDocument
-	byName := map[string]*runDocument{}
+	byName, effects := map[string]*runDocument{}, 0
 	for _, object := range objects {
 		switch object.Kind {
 		case KindRun:
 			run, err := readRunDocument(object)
 			if err != nil {
 				return nil, err
+			}
+			if effects += len(run.status.Observed) + len(run.status.Blocked); effects > maxEffects {
+				return nil, errTooManyEffects
 			}
 			if byName[object.Name] != nil {
 				return nil, object.Fault("", "another Run has this name")
@@ -229,7 +237,7 @@ func (run *runDocument) interleave(effects []events.Event, start time.Time) []ev
 			before[index] = append(before[index], decision)
 		}
 	}
-	var all []events.Event
+	all := make([]events.Event, 0, len(effects))
 	for i, effect := range effects {
 		all = append(append(all, before[i]...), effect)
 	}

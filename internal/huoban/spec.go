@@ -1,6 +1,7 @@
 package huoban
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -49,7 +50,12 @@ type FlowSpec struct {
 
 // Stage is one stage of a Flow. It is bound to the object that it uses, or by its role in the Run's bindings.
 type Stage struct {
-	ID       string     `json:"id"`
+	ID string `json:"id,omitempty"`
+	// Name stands for an absent ID, and Checkpoint for an entry of the Flow's that is after this stage.
+	Name       string `json:"name,omitempty" since:"2"`
+	Checkpoint *struct {
+		Required *bool `json:"required,omitzero"`
+	} `json:"checkpoint,omitzero" since:"2"`
 	Uses     events.Ref `json:"uses,omitempty"`
 	Requires struct {
 		Capability string `json:"capability,omitempty"`
@@ -68,7 +74,13 @@ func (s *FlowSpec) check(r *specReader, pointer string) {
 	ids := make([]string, len(s.Stages))
 	known := make(map[string]bool, len(ids))
 	for i, stage := range s.Stages {
-		ids[i], known[stage.ID] = stage.ID, true
+		id := cmp.Or(stage.ID, stage.Name)
+		s.Stages[i].ID, ids[i], known[id] = id, id, true
+		if stage.Checkpoint != nil && id == "" {
+			r.fault(fmt.Sprintf("%s/stages/%d", pointer, i), "a stage with a checkpoint needs an id")
+		} else if stage.Checkpoint != nil {
+			s.Checkpoints = append(s.Checkpoints, FlowCheckpoint{After: id, Required: stage.Checkpoint.Required})
+		}
 	}
 	for i, checkpoint := range s.Checkpoints {
 		if !known[checkpoint.After] || checkpoint.After == "" {
@@ -119,6 +131,11 @@ type When struct {
 	Capabilities []events.Ref        `json:"capabilities,omitzero"`
 	Targets      []string            `json:"targets,omitzero"`
 	Risk         []events.Risk       `json:"risk,omitzero"`
+	// ExceptTargets leaves out the effects whose target matches. The other three hold globs on text.
+	ExceptTargets []string `json:"exceptTargets,omitzero" since:"2"`
+	Tools         []string `json:"tools,omitzero" since:"2"`
+	Branches      []string `json:"branches,omitzero" since:"2"`
+	Senders       []string `json:"senders,omitzero" since:"2"`
 }
 
 func (p *PolicyRule) check(r *specReader, pointer string) {
@@ -142,18 +159,39 @@ func (w *When) check(r *specReader, pointer string) {
 	})
 	// A glob for commands need not be valid for paths, unless the rule names a type that has paths.
 	paths := slices.ContainsFunc(w.SideEffects, func(d events.Declaration) bool { return d.Type.OnFile() })
-	index = -1
-	w.Targets = slices.DeleteFunc(w.Targets, func(glob string) bool {
+	w.Targets = r.validGlobs(w.Targets, pointer+"/targets", paths)
+	w.ExceptTargets = r.validGlobs(w.ExceptTargets, pointer+"/exceptTargets", paths)
+	w.Tools = r.validGlobs(w.Tools, pointer+"/tools", false)
+	w.Branches = r.validGlobs(w.Branches, pointer+"/branches", false)
+	w.Senders = r.validGlobs(w.Senders, pointer+"/senders", false)
+}
+
+// validGlobs returns the globs that have force, and blames the others.
+func (r *specReader) validGlobs(globs []string, pointer string, paths bool) []string {
+	index := -1
+	return slices.DeleteFunc(globs, func(glob string) bool {
 		index++
 		problem := globProblem(glob, paths)
 		if glob == "" {
 			problem = "an empty glob matches no target"
 		}
 		if problem != "" {
-			r.fault(fmt.Sprintf("%s/targets/%d", pointer, index), problem)
+			r.fault(fmt.Sprintf("%s/%d", pointer, index), problem)
 		}
 		return problem != ""
 	})
+}
+
+// OwnerSpec is the spec of an Owner, which counts only in the operator's rules.
+type OwnerSpec struct {
+	// Senders holds globs on the names of the runtimes and approvers that are one person's.
+	Senders []string `json:"senders"`
+}
+
+func (o *OwnerSpec) check(r *specReader, pointer string) {
+	if o.Senders = r.validGlobs(o.Senders, pointer+"/senders", false); len(o.Senders) == 0 && !r.blamed(pointer) {
+		r.fault(pointer, "an Owner needs senders: the names of one person's runtimes and approvers")
+	}
 }
 
 // TrustSpec is the spec of a Trust, or the spec.trust of a Skill or Adapter.
@@ -267,6 +305,8 @@ func newSpec(kind Kind) any {
 		return new(ArtifactSpec)
 	case KindKey:
 		return new(KeySpec)
+	case KindOwner:
+		return new(OwnerSpec)
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ type specReader struct {
 func (r *specReader) knownFields(t reflect.Type) []reflect.StructField {
 	return slices.DeleteFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
 		since, _ := strconv.ParseUint(field.Tag.Get("since"), 10, 64) // 0 without the tag
-		return keyOf(field) == "" || since > r.version.Number
+		return keyOf(field) == "" || keyOf(field) == "-" || since > r.version.Number
 	})
 }
 
@@ -133,13 +133,13 @@ func (r *specReader) fields(raw jsontext.Value, pointer string, v reflect.Value,
 	}
 	ok := true
 	var absent, all []string
-	strays := map[string]string{}
+	strays, later := map[string]string{}, map[string]bool{}
 	for _, field := range r.knownFields(v.Type()) {
 		tag, key := field.Tag, keyOf(field)
 		all = append(all, key)
 		if tag.Get("strays") != "" {
 			for _, inner := range r.knownFields(field.Type) {
-				strays[keyOf(inner)] = key
+				strays[keyOf(inner)], later[keyOf(inner)] = key, inner.Tag.Get("since") != ""
 			}
 		}
 		if member, given := members[key]; given {
@@ -157,8 +157,9 @@ func (r *specReader) fields(raw jsontext.Value, pointer string, v reflect.Value,
 		// A rule without its when matches everything, so whatever could have been meant for it is a fault.
 		forWhen := slices.Contains(absent, "when") && (members[key].Kind() == '{' || members[key].Kind() == '[')
 		if strays[key] != "" {
+			// Logic 1 accepted a later key here. A stored deny rule that has one must not lose its force by an upgrade.
 			r.stray(pointer, key, strays[key])
-			ok = false
+			ok = ok && later[key] && !forWhen
 		} else if closed || forWhen || slices.ContainsFunc(absent, func(known string) bool { return misspells(key, known) }) {
 			r.fault(child(pointer, key), unknownWord("key", key, all))
 			ok = false

@@ -32,7 +32,7 @@ func yamlDocuments(text []byte) ([]document, error) {
 	if len(text) > yamlPieceBytes {
 		// Only a reading of the whole is sure of a fault, but a file that is too large for that still gets its line.
 		documents, err := yamlInPieces(text, yamlPieceBytes)
-		if _, isFault := errors.AsType[*Fault](err); err == nil || isFault && yamlTooLarge(text) {
+		if _, isFault := errors.AsType[*Fault](err); err == nil || errors.Is(err, errTooManyEffects) || isFault && yamlTooLarge(text) {
 			return documents, err
 		}
 	}

@@ -115,7 +115,9 @@ func (l *yamlList) add(piece []byte, number int) (err error) {
 		if l.json, err = converter.append(l.json, item, depth); err != nil {
 			return err
 		}
-		l.lines = append(l.lines, number+item.Line-1)
+		if l.lines = append(l.lines, number+item.Line-1); len(l.lines) > maxEffects {
+			return errTooManyEffects
+		}
 	}
 	return nil
 }

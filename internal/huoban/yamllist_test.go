@@ -77,9 +77,11 @@ func TestAFileThatWouldTakeTooMuchMemoryIsRefused(t *testing.T) {
 		"status: {observedSideEffects: " + entries + "}":              errYAMLTooLarge.Error(),
 		"observedSideEffects:\n- " + entries:                          errYAMLTooLarge.Error(),
 		"observedSideEffects:\n- a\n- {b: 1, b: 2}\nmore: " + entries: `line 3: the key "b" is given twice`,
-		`{"items": [` + strings.Repeat(`[0],`, maxEntries/2) + "0]}":  errTooManyEntries.Error(),
+		`{"apiVersion": "huoban.dev/v1alpha1", "kind": "Run", "metadata": {"name": "r"}, "status": {"observedSideEffects": [` +
+			strings.Repeat(`"a",`, maxEffects) + `"a"]}}`: errTooManyEffects.Error(),
+		`{"items": [` + strings.Repeat(`[0],`, maxEntries/2) + "0]}": errTooManyEntries.Error(),
 	} {
-		if _, err := ReadObjects(strings.NewReader(text)); err == nil || !strings.HasPrefix(err.Error(), want) {
+		if _, err := runEventsOf(text); err == nil || !strings.HasPrefix(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %s", text, err, want)
 		}
 	}

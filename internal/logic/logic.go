@@ -55,6 +55,8 @@ var V1 = &Version{
 
 // V2 is not released yet, and so may still change.
 var V2 = V1.Next(Version{
+	EventTypes: []events.Type{"huoban.checkpoint.used"},
+	Kinds:      []string{"Owner"},
 	Risks:      []events.Risk{"destroy", "exfiltrate", "discard", "release", "remoteChange", "unguarded", "routine"},
 	Risky:      []events.Risk{"destroy", "exfiltrate", "discard", "release", "remoteChange", "unguarded"},
 	Conditions: []string{"ProfileConflictDetected", "ApprovalsDisabled", "RecordLost", "ObserverBlind"},
@@ -95,14 +97,30 @@ func (v *Version) KnowsRisk(tag events.Risk) bool {
 // IsRisky reports whether an effect with this tag needs approval unless a rule names the tag.
 func (v *Version) IsRisky(tag events.Risk) bool { return slices.Contains(v.Risky, tag) }
 
-// Read returns an event's payload as v knows it: nil for a later type of event, and without any field that is later or
-// has the wrong shape.
+// Read returns an event's payload as v knows it: nil for a later type of event, and without any later field. A
+// commit id of the wrong shape is left out too.
 func (v *Version) Read(data events.Data) events.Data {
 	if data == nil || !slices.Contains(v.EventTypes, data.EventType()) {
 		return nil
 	}
 	if e, ok := data.(*events.Effect); ok {
 		return v.readEffect(e)
+	} else if v.Number >= 2 {
+		return data
+	}
+	switch d := data.(type) {
+	case *events.CheckpointRequested:
+		d = new(*d)
+		d.CallDigest, d.MaxUses, d.Malformed = "", 0, ""
+		return d
+	case *events.CheckpointDecided:
+		d = new(*d)
+		d.UpTo, d.Malformed = nil, ""
+		return d
+	case *events.FindingAcknowledged:
+		d = new(*d)
+		d.UpTo, d.Malformed = nil, ""
+		return d
 	}
 	return data
 }

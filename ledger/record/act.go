@@ -42,7 +42,7 @@ type Genesis struct {
 
 // Rules replaces the operator's rules for runs that begin after it.
 type Rules struct {
-	// Objects are Policy, Skill, Adapter, Trust and Key objects.
+	// Objects are Policy, Skill, Adapter, Trust, Key and Owner objects.
 	Objects []stdjson.RawMessage `json:"objects"`
 	// Logic is the logic version that judges those runs. 0 means 1.
 	Logic uint64 `json:"logic,omitzero"`

@@ -167,7 +167,7 @@ func (h *handler) rule(terms apiv1.Terms, proposed []events.Effect) (ruled rulin
 		if rules == nil {
 			continue
 		}
-		run, err := newRun(*rules, started)
+		run, err := newRun(cmp.Or(terms.Run, apiv1.Local.Run("hook")), *rules, started)
 		if err != nil {
 			return ruled, err
 		}
@@ -183,15 +183,15 @@ func (h *handler) rule(terms apiv1.Terms, proposed []events.Effect) (ruled rulin
 	return ruled, nil
 }
 
-// newRun returns a run that has only begun.
-func newRun(stored record.Rules, started *events.RunStarted) (*projections.Run, error) {
+// newRun returns a run that has only begun. Its full name tells the rules whose it is.
+func newRun(name string, stored record.Rules, started *events.RunStarted) (*projections.Run, error) {
 	rules, err := projections.CompileStored(stored)
 	if err != nil {
 		return nil, fmt.Errorf("this hook cannot read the rules: %w", err)
 	}
 	run := projections.NewRun("", rules)
 	run.Apply(&record.Record{
-		Leaf: record.Leaf{Kind: record.KindEvent}, Body: record.Body{Sender: apiv1.Local}, Run: apiv1.Local.Run("hook"),
+		Leaf: record.Leaf{Kind: record.KindEvent}, Body: record.Body{Sender: apiv1.Local}, Run: name,
 		Event: events.Event{Type: events.TypeRunStarted, Data: started},
 	})
 	return run, nil
