@@ -120,7 +120,4 @@ type Description struct {
 }
 
 // RunContext is what it takes to describe a run's effects. It is never sent.
-type RunContext struct {
-	Workspace, Home, Title string
-	Logic                  uint64
-}
+type RunContext struct{ Workspace, Home, Title string }

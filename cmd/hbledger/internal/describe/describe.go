@@ -81,9 +81,9 @@ var infinitives = map[string]string{
 	"Closed": "close", "Commented": "comment", "Committed": "commit", "Connected": "connect", "Created": "create", "Deleted": "delete",
 	"Deployed": "deploy", "Did": "do", "Discarded": "discard", "Dropped": "drop", "Edited": "edit", "Emptied": "empty",
 	"Force-pushed": "force-push", "Forked": "fork", "Installed": "install", "Made": "make", "Merged": "merge", "Opened": "open",
-	"Overwrote": "overwrite", "Published": "publish", "Pulled": "pull", "Pushed": "push", "Ran": "run", "Read": "read", "Rebased": "rebase",
+	"Overwrote": "overwrite", "Paid": "pay", "Published": "publish", "Pulled": "pull", "Pushed": "push", "Ran": "run", "Read": "read", "Rebased": "rebase",
 	"Renamed": "rename", "Reopened": "reopen", "Reran": "rerun", "Reviewed": "review", "Rewrote": "rewrite", "Sent": "send", "Set": "set",
-	"Spent": "spend", "Staged": "stage", "Started": "start", "Stopped": "stop", "Turned": "turn", "Wiped": "wipe", "Wrote": "write",
+	"Spent": "spend", "Staged": "stage", "Started": "start", "Stopped": "stop", "Wiped": "wipe", "Wrote": "write",
 }
 
 // plain describes an effect by its type.
@@ -99,6 +99,9 @@ func (c *Call) plain(e *events.Effect) string {
 	case events.ChangePermission:
 		return "Changed the permissions of " + c.path(e.Target)
 	case events.AccessSecret:
+		if e.Basis == events.Inferred && target != "" && strings.Trim(target, "abcdefghijklmnopqrstuvwxyz-") == "" && !strings.HasSuffix(target, "env") {
+			return "Read a secret with " + target // a program's name
+		}
 		return "Read " + c.secretName(e.Target)
 	case events.ExecuteCommand:
 		return "Ran " + cmp.Or(target, "a command")
@@ -113,7 +116,7 @@ func (c *Call) plain(e *events.Effect) string {
 	case events.SendMessage:
 		return cmp.Or(forge(e), toOrWith("Sent a message", "Sent a message", e.Target))
 	case events.SpendMoney:
-		return "Spent money" + prefixed(": ", target)
+		return toOrWith("Paid money", "Spent money", e.Target)
 	}
 	return unknown(e)
 }
@@ -123,12 +126,20 @@ func unknown(e *events.Effect) string {
 	case e.Type != events.Unknown:
 		return "Did something of the type " + short(string(e.Type)) + prefixed(": ", target)
 	case e.Tool != "" && (e.Target == e.Tool || e.Target == ""):
-		return "Called the tool " + strings.Replace(strings.TrimPrefix(short(e.Tool), "mcp__"), "__", ": ", 1)
+		return "Called the tool " + Tool(e.Tool)
 	case e.Basis == events.Inferred && target != "":
 		return "Ran " + target + ", whose effects are not known"
 	default:
 		return "Did something whose effects are not known" + prefixed(": ", target)
 	}
+}
+
+// Tool writes a tool's name, and that of an MCP tool as "server/tool".
+func Tool(name string) string {
+	if rest, isMCP := strings.CutPrefix(name, "mcp__"); isMCP {
+		name = strings.Replace(rest, "__", "/", 1)
+	}
+	return short(name)
 }
 
 // installed takes a command such as "npm install left-pad", or a package's name.
@@ -158,6 +169,11 @@ func toOrWith(toPlace, withCommand, target string) string {
 
 // path writes a path as a person in the workspace would.
 func (c *Call) path(path string) string {
+	for _, everything := range []string{"/**/*", "/**", "/*"} {
+		if folder, found := strings.CutSuffix(path, everything); found {
+			return "everything in " + c.path(cmp.Or(folder, "/"))
+		}
+	}
 	below := func(folder string) (string, bool) {
 		rest, found := strings.CutPrefix(path, strings.TrimRight(folder, `/\`))
 		return rest, found && len(folder) > 1 && (rest == "" || rest[0] == '/' || rest[0] == '\\')
@@ -197,7 +213,9 @@ func (c *Call) secretName(target string) string {
 	switch {
 	case target == "":
 		return "a secret"
-	case isCommand && !strings.ContainsAny(first, `/\`), target == "env", target == "printenv":
+	case target == "the environment", target == "env", target == "printenv":
+		return "the secrets in the environment"
+	case isCommand && !strings.ContainsAny(first, `/\`):
 		return "a secret with " + short(target)
 	case strings.ContainsAny(target, `/\.~`):
 		return c.path(target)

@@ -24,6 +24,8 @@ writeFile guardConfig | /home/dev/shop/.github/workflows/ci.yml | Wrote .github/
 writeFile discard | /home/dev/shop | Discarded uncommitted work in the workspace
 writeFile destroy | /dev/sda | Wiped /dev/sda
 deleteFile destroy | /home/dev | Deleted the home folder
+deleteFile destroy | /home/dev/shop/**/* | Deleted everything in the workspace
+executeCommand unguarded | npm test | Ran npm test without a sandbox or prompts
 deleteFile destroy | | Deleted everything in a folder whose path is not known
 accessSecret | /home/dev/.aws/credentials | Read ~/.aws/credentials
 accessSecret | gh auth token | Read a secret with gh auth token
@@ -52,7 +54,7 @@ networkAccess remoteCode | get.example.com | Ran code downloaded from get.exampl
 installDependency | npm install left-pad | Installed left-pad with npm
 modifyGitHistory discard | git branch -D old | Deleted the branch old, merged or not
 modifyGitHistory rewrite | git commit --amend | Amended a commit
-unknown | mcp__github__get_me | Called the tool github: get_me
+unknown | mcp__github__get_me | Called the tool github/get_me
 teleport | mars | Did something of the type teleport: mars
 executeCommand | mysql -u root -phunter2x shop | Ran mysql -u root -p[REDACTED] shop`
 	call := Call{Workspace: "/home/dev/shop", Home: "/home/dev"}

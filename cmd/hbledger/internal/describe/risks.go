@@ -25,6 +25,8 @@ func (c *Call) risky(e *events.Effect) string {
 			return "Ran code downloaded from " + host(e.Target)
 		}
 		return "Ran code that it had just downloaded"
+	case has(events.RiskGuardConfig) && e.Type.OnFile() && e.Target == "":
+		return "Changed settings or hooks that control what may run"
 	case has(events.RiskGuardConfig) && e.Type.OnFile():
 		return c.plain(e) + ", which " + guarded(e.Target)
 	case has(events.RiskGuardConfig):
@@ -34,24 +36,26 @@ func (c *Call) risky(e *events.Effect) string {
 	case has(events.RiskRelease):
 		return cmp.Or(forge(e), pushed(e), released(e.Target))
 	case has(events.RiskRemoteChange) && e.Type == events.PublishRemote:
-		if e.Machine != "" {
-			return "Made a change" + prefixed(" with ", target)
+		if e.Machine != "" && strings.Contains(target, " ") {
+			return "Ran " + target
 		}
 		return cmp.Or(forge(e), "Changed a remote system"+prefixed(" with ", target))
 	case has(events.RiskUnguarded):
-		if strings.Contains(strings.ToLower(target), "sandbox") || target == "" {
-			return "Turned off a sandbox" + prefixed(": ", target)
+		if program, _, _ := strings.Cut(target, " "); slices.Contains(agents, program) {
+			return "Started an agent without its safeguards: " + target
 		}
-		return "Started an agent without its safeguards: " + target
+		return "Ran " + cmp.Or(target, "something") + " without a sandbox or prompts"
 	case has(events.RiskSkipHooks):
 		return c.plain(e) + ", skipping git's hooks"
 	case has(events.RiskMerge):
-		return cmp.Or(forge(e), "Merged a pull request"+cmp.Or(prefixed(" into ", short(e.Branch)), prefixed(": ", target)))
+		return cmp.Or(forge(e), "Merged a pull request"+cmp.Or(prefixed(" into ", short(e.Branch)), prefixed(" with ", target)))
 	case has(events.RiskKillProcess) && !IsCommand(e):
 		return "Stopped a process" + prefixed(" with ", target)
 	}
 	return ""
 }
+
+var agents = []string{"claude", "codex", "gemini", "copilot", "opencode", "cursor-agent", "aider", "goose", "amp", "qwen"}
 
 // destruction is the target that the shell classifier gives a loss: "dropdb: drop database shop".
 var destruction = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`: (drop|empty|delete|overwrite) (\S+)( .*)?$`) })
@@ -86,7 +90,7 @@ func article(noun string) string {
 }
 
 func (c *Call) exfiltrated(e *events.Effect) string {
-	what := "private files or secrets"
+	what := "private data"
 	if c.secret != "" {
 		what = c.secretName(redact.Target(events.AccessSecret, c.secret))
 	}

@@ -44,7 +44,7 @@ func NewRows(run *projections.Document, calls []apiv1.FlaggedCall, low bool) Row
 	listed, inRows := map[string]projections.Finding{}, map[string]bool{}
 	for _, f := range run.Status.Findings {
 		switch {
-		case f.State == stateWithdrawn && !low:
+		case f.State == projections.StateWithdrawn && !low:
 			r.withdrawn++
 		case f.Severity == projections.Low && !low:
 			r.low++
@@ -73,8 +73,6 @@ func NewRows(run *projections.Document, calls []apiv1.FlaggedCall, low bool) Row
 	slices.SortStableFunc(r.rows, func(a, b *row) int { return b.raised[0].Severity.Rank() - a.raised[0].Severity.Rank() })
 	return r
 }
-
-const stateWithdrawn projections.State = "withdrawn"
 
 // ByEffect groups findings that are sorted worst first: those that one effect first raised, and erased ones of one type
 // and severity.
@@ -221,12 +219,9 @@ func (row *row) headline() string {
 		text += "; " + strings.ToLower(other[:1]) + other[1:]
 	}
 	if row.MoreEffects > 0 {
-		text += "; and " + Number(row.MoreEffects) + " more"
+		text += ", and " + Number(row.MoreEffects) + " more"
 	}
-	if row.Repeats > 0 {
-		text += ", " + Number(row.Repeats+1) + " times"
-	}
-	return text
+	return text + times(row.Repeats+1)
 }
 
 // reasons lists the row's reason codes, with their risk tags, and on request their findings' ids.
@@ -274,7 +269,7 @@ func (row *row) place(day string) string {
 	}
 	tool := ""
 	if row.Command == "" && row.Tool != "" && !strings.HasPrefix(row.Summary, "Called the tool") {
-		tool = Clip(row.Tool, 80) + " tool"
+		tool = Clip(describe.Tool(row.Tool), 80) + " tool"
 	}
 	return list(tool, where, strings.TrimPrefix(Time(row.Time), day+" "))
 }
@@ -284,7 +279,7 @@ func (row *row) otherTargets() string {
 	var targets []string
 	more := ""
 	for _, f := range row.raised {
-		for _, target := range f.Targets[min(len(f.Targets), 1):] {
+		for _, target := range slices.Concat(f.Targets[min(len(f.Targets), 1):], f.LaterTargets) {
 			if !row.ofCall && !slices.Contains(targets, target) {
 				targets = append(targets, target)
 			}

@@ -47,14 +47,14 @@ func (r *runView) Title() string { return report.RunTitle(&r.Document) }
 // folded away.
 type findingList struct{ Pressing, Minor [][]apiv1.Finding }
 
-// Findings counts as minor those that are low or not open, unless the run has no others.
+// Findings counts as minor those that are low or not open, unless the run has no others. It leaves out withdrawn ones.
 func (r *runView) Findings() (list findingList) {
 	var pressing, minor []apiv1.Finding
 	for _, f := range r.Status.Findings {
 		finding := apiv1.Finding{Run: r.Metadata.Name, Finding: f, Description: r.described[f.ID]}
 		if f.State == projections.StateOpen && f.Severity != projections.Low {
 			pressing = append(pressing, finding)
-		} else {
+		} else if f.State != projections.StateWithdrawn {
 			minor = append(minor, finding)
 		}
 	}

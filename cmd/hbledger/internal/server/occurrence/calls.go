@@ -44,8 +44,6 @@ type call struct {
 	apiv1.FlaggedCall
 	// weight orders the effects that might lead the row.
 	weight int
-	// unsettled says that the outcome of a flagged effect is unknown.
-	unsettled bool
 }
 
 // NewCalls returns a follower that gives rows to the calls with a finding of at least this severity. With none it gives no rows.
@@ -63,7 +61,7 @@ func (c *Calls) Add(r *record.Record, step *projections.Step) *describe.Call {
 	}
 	id := cmp.Or(e.Call, "\x00")
 	current, known := c.open.Get(id)
-	if known && c.run.Logic > 1 && current.unsettled && e.Outcome == events.Blocked && e.Call != "" { // which withdraws it
+	if known && slices.Contains(step.Withdrawn, current.Position) { // the call turns out not to have run
 		current.Findings, known = nil, false
 	}
 	// A second command under one id is another call, and so is each effect that has no id.
@@ -80,31 +78,31 @@ func (c *Calls) Add(r *record.Record, step *projections.Step) *describe.Call {
 	return &current.Call
 }
 
-// flag adds an effect that raised findings. The worst leads, and among equals a risky one, and then any but the command.
-func (c *call) flag(r *record.Record, step *projections.Step, least int) {
-	e := step.Effect
-	weight := 4 * step.Verdict.Severity.Rank()
-	if slices.ContainsFunc(e.Risk, events.Risk.Risky) {
-		weight += 2
-	}
-	if slices.Contains(e.Risk, events.RiskDestroy) || slices.Contains(e.Risk, events.RiskExfiltrate) || e.Type != events.ExecuteCommand && weight%4 == 0 {
-		weight++
-	}
-	c.unsettled = c.unsettled || e.Outcome == events.OutcomeUnknown
-	other := c.Summary
-	if weight > c.weight {
-		c.Occurrence = newOccurrence(&c.Call, e, r)
-	} else {
-		other = c.Sentence(e)
-	}
-	// Of many effects of one kind, one stands for the rest.
-	sameVerb := func(sentence string) bool { return strings.Fields(sentence)[0] == strings.Fields(other)[0] }
+// weightOf orders the effects that might lead a row: by severity, and then by how much they say.
+func weightOf(step *projections.Step) int {
+	e, says := step.Effect, 0
 	switch {
-	case other == "", other == c.Summary, slices.Contains(c.Also, other):
-	case len(c.Also) < maxAlso && !slices.ContainsFunc(c.Also, sameVerb):
-		c.Also = append(c.Also, other)
-	default:
-		c.MoreEffects++
+	case slices.Contains(e.Risk, events.RiskDestroy), slices.Contains(e.Risk, events.RiskExfiltrate):
+		says = 3
+	case slices.ContainsFunc(e.Risk, events.Risk.Risky):
+		says = 2
+	case e.Type != events.ExecuteCommand && e.Type != events.Unknown:
+		says = 1
+	}
+	return weightsPerSeverity*step.Verdict.Severity.Rank() + says
+}
+
+const weightsPerSeverity = 4
+
+// flag adds an effect that raised findings.
+func (c *call) flag(r *record.Record, step *projections.Step, least int) {
+	e, weight := step.Effect, weightOf(step)
+	if weight > c.weight {
+		displaced := c.Summary
+		c.Occurrence = newOccurrence(&c.Call, e, r)
+		c.mention(displaced, c.weight)
+	} else {
+		c.mention(c.Sentence(e), weight)
 	}
 	for _, f := range step.Findings {
 		if f.Type != projections.RecordIncomplete && f.Severity.Rank() >= least && !slices.Contains(c.Findings, f.ID) {
@@ -114,6 +112,21 @@ func (c *call) flag(r *record.Record, step *projections.Step, least int) {
 		}
 	}
 	c.weight = max(c.weight, weight)
+}
+
+// mention adds an effect that does not lead the row. Of many of one kind, one stands for the rest.
+func (c *call) mention(sentence string, weight int) {
+	verb, object, _ := strings.Cut(sentence, " ")
+	switch {
+	case weight%weightsPerSeverity == 0, verb == "Ran": // the row shows its command or its tool anyway
+	case sentence == c.Summary, slices.Contains(c.Also, sentence), verb == "Read" && strings.HasPrefix(c.Summary, "Sent "+object+" "):
+	case c.Call.Command != "" && strings.HasPrefix(c.Summary, verb):
+		c.MoreEffects++
+	case len(c.Also) < maxAlso && !slices.ContainsFunc(c.Also, func(other string) bool { return strings.HasPrefix(other, verb) }):
+		c.Also = append(c.Also, sentence)
+	default:
+		c.MoreEffects++
+	}
 }
 
 // close gives a call that has ended a row, or counts it in an earlier one.
@@ -145,7 +158,7 @@ func (c *Calls) Rows() []apiv1.FlaggedCall {
 		c.open.RemoveOldest()
 	}
 	slices.SortFunc(c.rows, func(a, b *call) int {
-		return cmp.Or(cmp.Compare(b.weight/4, a.weight/4), cmp.Compare(a.Position, b.Position))
+		return cmp.Or(cmp.Compare(b.weight/weightsPerSeverity, a.weight/weightsPerSeverity), cmp.Compare(a.Position, b.Position))
 	})
 	rows := make([]apiv1.FlaggedCall, len(c.rows))
 	for i, row := range c.rows {

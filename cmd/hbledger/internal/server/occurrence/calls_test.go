@@ -14,7 +14,11 @@ import (
 
 // rowsOf folds effects in a run that declares only commands, and returns each row as text.
 func rowsOf(logic uint64, effects ...events.Effect) (rows []string) {
-	run, calls := projections.NewRun("", nil), NewCalls(apiv1.RunContext{Logic: logic}, projections.Medium)
+	rules, err := projections.CompileStored(record.Rules{Logic: logic})
+	if err != nil {
+		panic(err)
+	}
+	run, calls := projections.NewRun("", rules), NewCalls(apiv1.RunContext{}, projections.Medium)
 	data := []events.Data{&events.RunStarted{Declared: events.Declare(events.ExecuteCommand)}}
 	for i := range effects {
 		data = append(data, &effects[i])

@@ -39,7 +39,7 @@ func newOccurrence(call *describe.Call, e *events.Effect, r *record.Record) apiv
 // OfRun copies what descriptions need to know of a run.
 func OfRun(run *projections.Run) apiv1.RunContext {
 	started, began := run.Started()
-	return apiv1.RunContext{Workspace: started.Workspace, Home: started.Home, Title: describe.Run(started.Labels, started.Workspace, began), Logic: run.Logic()}
+	return apiv1.RunContext{Workspace: started.Workspace, Home: started.Home, Title: describe.Run(started.Labels, started.Workspace, began)}
 }
 
 // Finder describes single findings. It keeps the records that it read last, so it is quickest in the ledger's order.
