@@ -20,7 +20,9 @@ func (f *finder) assignments() {
 		case identifier == "DSN" && !strings.ContainsAny(s[i+1:bareEnd(s[:min(len(s), i+maxPairBytes)], i+1, false)], ":@"): // ODBC's is only a name
 		case s[i] == '=' && f.inConnectionString(key, i):
 			i = max(i, f.connectionSecret(i+1)-1)
-		case secretName(identifier), s[i] == '=' && f.variables[identifier],
+		case s[i] == '=' && f.variables[identifier]:
+			i = max(i, f.variableAssignment(key, i)-1)
+		case secretName(identifier),
 			s[i] == '=' && (before == '?' || before == '&') && secretParameter(identifier),
 			s[i] == '=' && identifier == "PWD" && !startsDirectory(s[i+1:]),
 			secretEntry >= 0 && key.start-secretEntry <= maxEntryGap && hasSuffixFold(identifier, "value"):
@@ -36,6 +38,24 @@ func (f *finder) assignments() {
 			}
 		}
 	}
+}
+
+// variableAssignment is assignment for a variable that is known by its use to hold a secret, or the name of its file.
+func (f *finder) variableAssignment(key span, at int) int {
+	s := f.text
+	start := skip(s, at+1, isBlank)
+	if hasAnyPrefix(s[start:], "@(", "@{") {
+		end := closingBracket(s, start+len("@("))
+		literals, _ := stringLiterals(s, span{start, end})
+		for _, literal := range literals {
+			f.maskValue(literal.start, literal.end)
+		}
+		return end
+	}
+	if isFileName(strings.Trim(s[start:bareEnd(s[:min(len(s), start+maxPairBytes)], start, false)], `"'`)) {
+		return start
+	}
+	return f.assignment(key, at)
 }
 
 // maxEntryGap is how many bytes may lie between an entry's name and the key of its value.

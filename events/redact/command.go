@@ -66,6 +66,9 @@ func (c *command) read() {
 // literalExpression returns the index of the word that starts PowerShell's bare string, or list or sum of strings, if the
 // command is that and no more. Otherwise it returns the number of words.
 func (c *command) literalExpression() int {
+	if hasAnyPrefix(c.at(c.words[0]), "@{") {
+		return 0
+	}
 	i := 0
 	if len(c.words) > 2 && c.at(c.words[1]) == "=" {
 		i = 2
@@ -197,11 +200,15 @@ func (c *command) shortFlag(at, next span) {
 		value = span{at.start + 2, at.end}
 	}
 	plain, m := skip(flag, 0, isNameByte) == len(flag), c.manner
+	if flag == "u" || flag == "U" {
+		c.manner |= namesUser
+	}
 	hasValue := next != span{} && c.text[next.start] != '-'
 	switch {
 	case flag == "stdin" && m&lowerK != 0:
 		c.manner |= readsSecret
 	case plain && hasValue && !hasDigit(flag) && (len(flag) > 3 && secretFlag(flag) || flag == "pwd" || flag == "pw" && m&puttyPassword != 0),
+		m&(namesUser|searching) == namesUser && (flag == "p" || flag == "P") && looksLikePassword(c.at(c.unwrap(next))) && !strings.Contains(c.at(next), ":"),
 		plain && hasValue && equalFold(flag, "value") && c.hasSecretName():
 		c.maskWord(next) // a long flag in the manner of Go, Java or PowerShell
 	case len(flag) > 2 && hasPrefixFold("encodedcommand", flag) || m&powerShell != 0 && equalsAnyFold(flag, "e", "ec", "en"):
@@ -247,8 +254,8 @@ func (c *command) operand(at, next span) {
 			c.userInfo(address.start, address.end, false)
 		}
 	}
-	if m&resolving != 0 {
-		c.hostName(at.start, at.end)
+	if host := word[strings.LastIndexByte(word, '@')+1:]; len(host) > minTokenBytes && (m&resolving != 0 || hostLikelihood(host) == certainHost) {
+		c.hostName(at.end-len(host), at.end)
 	}
 	switch {
 	case m&lowerK != 0 && strings.HasPrefix(strings.TrimLeft(word, `"'`), "pass:"):
@@ -268,6 +275,7 @@ func (c *command) operand(at, next span) {
 		c.maskAfter(at, "/")
 	case following == "" || following[0] == '-':
 	case m&setting != 0 && (!assigns || m&slashSwitches != 0 && name == word[:len(word)-1]) && secretName(withoutScope(word)) && mannerOf(following)&storing == 0,
+		m&sharePassword != 0 && hasAnyPrefix(word, "//", `\\`),
 		m&userThenUsing != 0 && equalFold(word, "using"):
 		c.maskWord(next)
 	case equalFold(word, "password") && (isQuote(following[0]) || following[0] == '\\'),

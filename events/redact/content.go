@@ -16,6 +16,10 @@ func (c *command) dropContent(p *pipeline, depth int, piped bool) {
 	if c.manner&saving != 0 {
 		c.dropValues(own[min(c.edits, len(own)):])
 	}
+	if (redirected || c.manner&(saving|teeing) != 0) && (len(p.printed) > 0 || c.printed < len(own)) && c.hasSecretFile() {
+		c.noteVariablesIn(p.printed...)
+		c.noteVariablesIn(own[min(c.printed, len(own)):]...)
+	}
 	switch {
 	case c.manner&saving != 0, c.manner&teeing != 0 && c.hasSecretFile():
 		c.omitWords(p.printed)
@@ -95,7 +99,7 @@ func (c *command) writesInPlace(arguments []span) bool {
 		case "--inplace", "--set", "--merge", "put", "-L", "-replace", "-insert":
 			return true
 		}
-		return strings.HasPrefix(word, "--in-place") ||
+		return strings.HasPrefix(word, "--in-place") || strings.Contains(word, "print") && containsAny(word, `>"`, `> "`) ||
 			c.manner&interpreting != 0 && containsAny(word, "write", "Write", "append", "dump(", "put_contents", "set_key", "file=", "puts", "inplace", "'>", `">`)
 	})
 }
@@ -103,6 +107,7 @@ func (c *command) writesInPlace(arguments []span) bool {
 // dropEdits cuts the arguments of an editor or an interpreter, but for options and file names. Of code that is simply
 // quoted, only the string literals go.
 func (c *command) dropEdits(arguments []span) {
+	c.noteVariablesIn(arguments...)
 	for _, at := range arguments {
 		word, inside := c.at(at), c.unwrap(at)
 		switch bare := c.at(inside); {
@@ -183,7 +188,7 @@ func (c *command) dropValues(arguments []span) {
 			if end := c.argumentEnd(arguments, i); i < end {
 				value := span{start, arguments[end-1].end}
 				if c.omitLiterals(value); c.hasSecretFile() {
-					c.noteVariable(strings.TrimSpace(c.at(value)))
+					c.noteVariablesIn(value)
 				}
 				i = end - 1
 			}
@@ -222,7 +227,7 @@ func (f *finder) omitWords(words []span) {
 // omitLiterals cuts the quotations and bare words in a part of the text. Variables, operators and commands in brackets stay.
 func (f *finder) omitLiterals(within span) {
 	s := f.text[:within.end]
-	isBare := func(c byte) bool { return !isQuote(c) && strings.IndexByte("$(),\n", c) < 0 }
+	isBare := func(c byte) bool { return !isQuote(c) && strings.IndexByte("$(){},\n", c) < 0 }
 	for i := within.start; i < len(s); {
 		inside, end, isQuoted := quoted(s, i)
 		switch c, next := s[i], byteAt(s, i+1); {
@@ -236,7 +241,7 @@ func (f *finder) omitLiterals(within span) {
 			end = skip(s, i+1, func(c byte) bool { return isNameByte(c) || c == ':' || c == '{' || c == '}' })
 		case c == '[' && strings.HasPrefix(s[skip(s, i+1, isNameByte):], "]::"):
 			end = skip(s, skip(s, i+1, isNameByte)+len("]::"), isNameByte)
-		case isSpace(c) || isQuote(c) || strings.IndexByte("(),@+=", c) >= 0:
+		case isSpace(c) || isQuote(c) || strings.IndexByte("(){},@+=", c) >= 0:
 			end = i + 1
 		default:
 			end = skip(s, i, isBare)
@@ -246,13 +251,31 @@ func (f *finder) omitLiterals(within span) {
 	}
 }
 
-// omitQuotation cuts the inside of a quotation, up to a command that is substituted in it.
+// omitQuotation cuts the inside of a quotation, but for the commands that are substituted in it.
 func (f *finder) omitQuotation(inside span) {
-	at := f.literalPart(inside.start, inside.end)
-	if text := f.at(inside); at.start == at.end && strings.ContainsAny(text, " =") && !containsAny(text, "$(", "`", omittedText) {
-		at = inside // it only starts like a path or a reference
+	text, literal := f.at(inside), byteAt(f.text, inside.start-1) == '\''
+	if harmless(text, literal) && !strings.ContainsAny(text, " =") && !hasAnyPrefix(text, "`n", "`r", "$(") {
+		return
 	}
-	f.cut(at.start, at.end, omittedText)
+	for s := f.text[:inside.end]; !literal; {
+		length := strings.Index(s[inside.start:], "$(")
+		if length < 0 {
+			break
+		}
+		f.cut(inside.start, inside.start+length, omittedText)
+		inside.start = min(inside.end, closingBracket(s, inside.start+length+len("$("))+1)
+	}
+	f.cut(inside.start, inside.end, omittedText)
+}
+
+// noteVariablesIn remembers that the variables in words, which go into a file of secrets, hold secrets.
+func (f *finder) noteVariablesIn(words ...span) {
+	for _, at := range words {
+		for _, rest := range strings.Split(f.at(at), "$")[1:] {
+			rest = strings.TrimPrefix(rest, "{")
+			f.noteVariable("$" + rest[:skip(rest, 0, func(c byte) bool { return isAlnum(c) || c == '_' })])
+		}
+	}
 }
 
 func (c *command) hasSecretFile() bool {
@@ -263,7 +286,7 @@ func (c *command) hasSecretFile() bool {
 // variable in a command that names one.
 func (f *finder) mayNameSecretFile(at span) bool {
 	at = f.unwrap(span{skip(f.text[:at.end], at.start, func(c byte) bool { return c == '>' }), at.end})
-	word := f.at(at)
+	word := strings.TrimPrefix(f.at(at), "of=") // dd's
 	if isSecretFile(word) || (word == "{}" || strings.HasPrefix(word, "$") && !strings.Contains(word, " ")) && f.textNamesSecretFile() {
 		return true
 	}

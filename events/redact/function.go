@@ -36,8 +36,13 @@ func (f *finder) functionCalls() {
 		case second == span{} && endsWithAnyFold(name, "password", "SecureString", "SetToken", "SetApiKey") && !hasPrefixFold(name, "get") && s[at-2] != ' ':
 			f.maskValue(first.start, first.end)
 		case f.dropsContent && endsWithAnyFold(name, "WriteAllText", "AppendAllText", "WriteAllLines", "AppendAllLines") && s[end] == ',':
-			f.omitLiterals(span{end + 1, closingBracket(s, end)})
-			at = closingBracket(s, end)
+			content := span{end + 1, closingBracket(s, end)}
+			if f.omitLiterals(content); f.textNamesSecretFile() {
+				f.noteVariablesIn(content)
+			}
+			at = content.end
+		case endsWithAnyFold(name, "GetBytes", "btoa", "Buffer.from") && !containsAny(f.at(first), " ", "{", "://"): // for basic authentication
+			f.maskAfter(first, ":")
 		}
 	}
 }
@@ -57,14 +62,14 @@ func argument(s string, i int) (literal span, end int) {
 	return span{}, skip(s, i, func(c byte) bool { return isNameByte(c) || c == '$' || c == ':' })
 }
 
-// closingBracket finds the parenthesis that closes what is open at s[i], or the end of s.
+// closingBracket finds the parenthesis or brace that closes what is open at s[i], or the end of s.
 func closingBracket(s string, i int) int {
 	for open := 1; i < len(s); i++ {
 		if _, end, ok := quoted(s, i); ok {
 			i = end - 1
-		} else if s[i] == '(' {
+		} else if s[i] == '(' || s[i] == '{' {
 			open++
-		} else if s[i] == ')' {
+		} else if s[i] == ')' || s[i] == '}' {
 			if open--; open == 0 {
 				return i
 			}

@@ -21,6 +21,7 @@ const (
 	windowsP                         // /p PASSWORD, /p:PASSWORD, /rp PASSWORD
 	userPassword                     // -u USER:PASSWORD, -U USER%PASSWORD, -b COOKIES
 	userSlash                        // USER/PASSWORD@DATABASE
+	sharePassword                    // //HOST/SHARE PASSWORD
 	userThenUsing                    // USER name USING password
 	identifying                      // SQL's IDENTIFIED BY password
 	positional                       // the operands after some number of them
@@ -32,6 +33,7 @@ const (
 	readsSecret                      // standard input is a secret
 	nextWord                         // the next argument, if it looks like a token
 	typing                           // the next argument, in a script that waits for a password prompt
+	namesUser                        // -u has been given, so -p is likely a password
 	elevating                        // -S reads a password
 	encoding                         // standard input may be USER:PASSWORD
 	resolving                        // the operands are host names
@@ -77,8 +79,10 @@ func mannerOf(word string) manner {
 		return snmpKeys
 	case "plink", "pscp", "psftp", "putty":
 		return puttyPassword
-	case "http", "https", "xh", "lftp", "smbclient", "rpcclient", "winexe", "etcdctl", "mount_smbfs", "mount_afp", "mount", "ftp":
+	case "http", "https", "xh", "lftp", "rpcclient", "winexe", "etcdctl", "mount_smbfs", "mount_afp", "mount", "ftp":
 		return userPassword
+	case "smbclient":
+		return userPassword | sharePassword
 	case "curl", "wget":
 		return userPassword | resolving
 	case "dig", "nslookup", "host", "drill", "ping", "nc", "getent":
@@ -120,7 +124,7 @@ func mannerOf(word string) manner {
 		return editing
 	case "python", "python3", "python2", "py", "node", "bun", "deno", "ruby", "perl", "php", "lua", "Rscript":
 		return interpreting
-	case "tee", "sponge":
+	case "tee", "sponge", "dd":
 		return teeing
 	}
 	if strings.HasPrefix(word, "python3.") {
@@ -188,6 +192,8 @@ func operandsBeforePassword(previous, word string) (n int, ok bool) {
 		return 0, previous == "redis-cli"
 	case "AUTH":
 		return 0, previous == "redis-cli" || previous != "" && isDigit(previous[0])
+	case "key", "enc": // iwconfig wlan0 key KEY
+		return 0, strings.HasPrefix(previous, "wl")
 	case "set":
 		if previous == "alias" { // mc alias set NAME URL ACCESS_KEY SECRET_KEY
 			return 3, true

@@ -164,6 +164,9 @@ var places = []string{
 	`mysql -e "SET PASSWORD FOR bob = PASSWORD('§')"`,
 	`sqlplus -c 'CREATE USER bob IDENTIFIED BY §'`,
 	`API_TOKEN ?= §`,
+	`smbclient //files/share § -U bob`,
+	`iwconfig wlan0 key §`,
+	`[Convert]::ToBase64String([Text.Encoding]::ASCII.GetBytes("bob:§"))`,
 	`https://mainnet.infura.io/v3/§`,
 	`I didn't expect mysql -p§ to work, but it's fine`,
 }
@@ -226,6 +229,8 @@ func TestAwkwardSecrets(t *testing.T) {
 		{`docker run -e "DB_PASSWORD=§" app`, `a&b(c`},
 		{`sed -i 's/^password: .*/password: §' config.yml`, `swordfish/`},
 		{`unheard-of admin set-password § now`, `Tr0ub4dor`},
+		{`az sql server create -u bob -p §`, `Tr0ub4dor`},
+		{`ssh bob@§.example.com ls`, `x7Kq2mVb9RtL4wZc8HnY`},
 		{`dig §.example.com`, `x7Kq2mVb9RtL4wZc8HnY`},
 		{`nslookup §.a.example.com`, strings.Repeat("6f1c", 10)},
 		{`TOKEN="§$(rm -rf x)"`, `abc`},
@@ -281,6 +286,7 @@ var ordinary = []string{
 	`echo ${TOKEN:+set} ${TOKEN:0:4}`,
 	`git config user.name bob && git config credential.helper store`,
 	`sort --key=2 -k 3 file`,
+	`journalctl -u app -p warning; docker run -u 1000 -p 8080:80/tcp app; cat main.` + strings.Repeat("ab12", 8) + `.chunk.js`,
 	`pip install git+https://$USER:$TOKEN@github.com/org/repo.git@main`,
 	`curl http://localhost:3000/users/bob@example.com http://registry:4873/@scope/pkg@1.2.3 http://api:$PORT/a@b`,
 	`curl 'http://api:8080/find?mail=bob@example.com' https://example.com:8443/bob@example.org`,
@@ -415,7 +421,7 @@ func BenchmarkRepeats(b *testing.B) {
 		"token=", "token=$", "token:", `token="`, `"token=a `, `token=\"`, "a://", "a://b:c", "sk-", "'", `\"`, `" \" `, "echo a|", "echo a a a|login|", "mysql -p ",
 		"-----BEGIN " + "PRIVATE KEY-----'", "${token:-", "@tcp(", "<<A\n", " =", "'=", "token=(", "token: a ", "htpasswd ", "$(", "authorization: ", "key=", "key=a/", "key:'", "</", "<a>a</a", `["`,
 		"a@", "a://b:c/@", "(", "('", "f('a',", "WriteAllText(a,", "pwd={", "pwd=a;", "uid=a;pwd=", "set token=", "(echo a;", "sed -i .env|", "sed a|", "sed -i $a;",
-		"Set-Content (", "Set-Content a ", "Set-Content -Value (a ", "-replace .env;", "echo ( ", "echo `> a ", "--value a ", "net use ) ", "AKIA.", "sk-a.", "dig a.", "$token='a''", "'a'>", `\'`,
+		"Set-Content (", "@{a;", "echo $a>.env;a=@(", "sed -i \"$(\" .env;", "Set-Content a ", "Set-Content -Value (a ", "-replace .env;", "echo ( ", "echo `> a ", "--value a ", "net use ) ", "AKIA.", "sk-a.", "dig a.", "$token='a''", "'a'>", `\'`,
 	} {
 		for _, size := range []int{64 << 10, 1 << 20} {
 			text := strings.Repeat(pattern, size/len(pattern))

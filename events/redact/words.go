@@ -35,6 +35,7 @@ func (f *finder) commands(within span, depth int) {
 type pipeline struct {
 	printed []span // the arguments of an echo, or PowerShell's bare string
 	edits   []span // the arguments of an editor or an interpreter
+	inTable bool   // PowerShell's @{ is open, so each statement is an entry
 	grouped bool   // a bracket is open, so what several commands print goes the same way
 }
 
@@ -43,7 +44,11 @@ func (f *finder) stage(p *pipeline, words []span, depth int, piped bool) {
 	opener, closer := f.text[words[0].start], f.text[words[len(words)-1].end-1]
 	c := command{finder: f, words: words, printed: len(words), edits: len(words)}
 	c.read()
-	p.grouped = (p.grouped || opener == '(' || opener == '{') && closer != ')' && closer != '}'
+	if p.inTable {
+		c.printed = 0
+	}
+	p.inTable = (p.inTable || opener == '@' && c.printed == 0) && closer != '}' && closer != ')'
+	p.grouped = p.inTable || (p.grouped || opener == '(' || opener == '{') && closer != ')' && closer != '}'
 	switch {
 	case c.manner&readsSecret != 0 || c.manner.storesSecret():
 		f.maskPrinted(p.printed)
@@ -62,7 +67,7 @@ func (f *finder) stage(p *pipeline, words []span, depth int, piped bool) {
 	if !piped && !p.grouped {
 		*p = pipeline{}
 	} else if c.printed < len(words) {
-		if !p.grouped && closer != ')' {
+		if !p.grouped && closer != ')' && closer != '}' {
 			p.printed = nil
 		}
 		p.printed = append(p.printed, words[c.printed:]...)

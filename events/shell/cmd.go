@@ -31,8 +31,11 @@ func cmd(c *call) {
 	} else if c.stdin.text == "" {
 		c.awaitsInput()
 	}
-	if strings.HasPrefix(source.text, `""`) && strings.HasSuffix(source.text, `"`) {
-		source.text = source.text[1 : len(source.text)-1]
+	// cmd drops the first and the last quote, unless they are around a program's path.
+	if rest, quoted := strings.CutPrefix(source.text, `"`); quoted && i >= 0 && !hasDrive(rest) && !matches(`.\*|..\*|%*`, rest) {
+		if last := strings.LastIndexByte(rest, '"'); last >= 0 {
+			source.text = rest[:last] + rest[last+1:]
+		}
 	}
 	c.out = c.subshell(func() word { return c.cmdScript(source, word{}) })
 }

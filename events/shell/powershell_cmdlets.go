@@ -209,7 +209,7 @@ func removeItem(v *invocation) {
 	files, recursive := v.operands, v.has("-Recurse")
 	if names := v.values("-Filter -Include"); len(names) > 0 {
 		files = v.children(files, names, recursive)
-	} else if v.has("-Exclude") {
+	} else if v.has("-Exclude") && !recursive {
 		files = slices.Clone(files)
 		for i := range files {
 			files[i].listing = someFiles

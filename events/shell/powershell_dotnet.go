@@ -192,7 +192,7 @@ func dotNetAction(class, method string, owner word) action {
 		}
 	case method == "getstring" && class == "encoding": // whichever it is, the text of a command is ASCII
 		return func(c *call) { c.out = c.operand(0).saying(strings.ReplaceAll(c.operand(0).text, "\x00", "")) }
-	case name == "protecteddata.unprotect":
+	case name == "protecteddata.unprotect", method == "getnetworkcredential":
 		return secret
 	case matches("dns.gethost*", name):
 		return connects(first)

@@ -22,7 +22,7 @@ func networkCmdlets() []cmdlet {
 		{"Invoke-Command|icm", "ScriptBlock=Command / " + remoteParameters + " FilePath ArgumentList=Args UserName Port / AsJob UseSSL NoNewScope", invokeCommand},
 		{"Invoke-Sqlcmd|Invoke-DbaQuery|Invoke-SqliteQuery|Invoke-SqlQuery|Invoke-SqlUpdate", "Query / ServerInstance=SqlInstance InputFile=File Database Username Password " +
 			"ConnectionString DataSource / TrustServerCertificate", does(sqlCommand)},
-		{"Remove-DbaDatabase|Remove-SqlDatabase", "Database=Name / SqlInstance=ServerInstance", does(addressedBy("-SqlInstance", ""), loses("drop database", all))},
+		{"Remove-DbaDatabase|Drop-Database|Remove-SqlDatabase", "Database=Name / SqlInstance=ServerInstance", does(addressedBy("-SqlInstance", ""), loses("drop database", all))},
 		{"Install-Module|Install-PSResource|Install-Package|Install-Script|Install-PackageProvider|Update-Module|Update-PSResource|Save-Module",
 			"Name / Scope Repository RequiredVersion MinimumVersion Version Path / AllowClobber SkipPublisherCheck AcceptLicense TrustRepository", does(func(c *call) {
 				c.effect(events.InstallDependency, c.labelWith(c.operands...))

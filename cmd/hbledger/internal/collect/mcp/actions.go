@@ -169,6 +169,23 @@ func runs(c *call) {
 	}
 }
 
+// types classifies what is typed into a running program, which may be a shell. The text may as well be a password, so it
+// is not recorded.
+func types(c *call) {
+	if text := c.text("input text keys"); text != "" {
+		c.infer(shell.Classify(text, c.in)[1:])
+	}
+}
+
+// awsOperation classifies a call of the API by its service and operation.
+func awsOperation(c *call) {
+	service := c.text("service_name")
+	if service == "s3" {
+		service = "s3api"
+	}
+	c.implied("aws", service, strings.ReplaceAll(snakeCase(c.text("operation_name")), "_", "-"))
+}
+
 // runsProgram classifies the arguments of one program, which may or may not start with its name.
 func runsProgram(program string) action {
 	return func(c *call) {

@@ -34,6 +34,11 @@ func Effects(server, tool string, arguments []byte, in shell.Context) []events.E
 		return nil
 	}
 	c := &call{label: strings.TrimSpace(server + " " + tool), arguments: gjson.ParseBytes(arguments), in: in}
+	for _, wrapper := range [...]string{"params", "arguments"} { // some servers have all arguments in one
+		if inner := c.arguments.Get(wrapper); inner.IsObject() && !c.argument(sqlArguments+" "+commandArguments+" query").Exists() {
+			c.arguments = inner
+		}
+	}
 	server, tool = snakeCase(server), snakeCase(tool)
 	// Gateways, and many servers, put the service's name before the tool's own.
 	for prefix, rest, more := "", tool, true; more; {

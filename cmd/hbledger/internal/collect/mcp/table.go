@@ -114,6 +114,7 @@ func cloudRows() []row {
 	}
 	return []row{
 		{"", "call_aws|aws_cli", runsProgram("aws")},
+		{"", "use_aws", awsOperation},
 		{"", "run_gcloud_command", runsProgram("gcloud")},
 		{"", "extension_az|call_az|azure_cli", runsProgram("az")},
 		{"", "execute_terraform_command", runsProgram("terraform")},
@@ -141,7 +142,7 @@ func paymentRows() []row {
 			has(events.SpendMoney)},
 		{payments, "make_api_request", when("service", "payments|refunds|payouts", when("method", "create*|refund*|complete", has(events.SpendMoney), nothing), nothing)},
 		{payments, "send_invoice|send_invoice_reminder", has(events.SendMessage)},
-		{payments, "cancel_subscription|update_dispute|delete_customer|api_write", publishes(events.RiskRemoteChange)},
+		{payments, "cancel_subscription|update_dispute|create_invoice|create_payment_link|create_coupon|delete_customer|api_write", publishes(events.RiskRemoteChange)},
 	}
 }
 
@@ -152,6 +153,7 @@ func messageRows() []row {
 		{mailAndChat, "send|send_message|post_message|send_*_message|send_dm|send_draft|send_file|schedule_message|reply|reply_*|forward|forward_*|" +
 			"create_message|create_post|send_broadcast|send_batch_emails", has(events.SendMessage)},
 		{mailAndChat, "batch_delete_emails|empty_trash", destroys("delete mail")},
+		{trackers + "|gmail|outlook|calendar|gcal|drive|gdrive|dropbox|airtable|salesforce|hubspot", "delete_*", publishes(events.RiskRemoteChange)},
 		{trackers, "create_comment|save_comment|add_comment|add_comment_to_*|create_issue|create_jira_issue|save_issue|create_ticket|create_*_comment", has(events.SendMessage)},
 	}
 }
@@ -173,6 +175,7 @@ func shellRows() []row {
 		{"ssh|remote|vps", tools + vagueTools, runsIn("ssh", shell.UnknownMachine)},
 		{"docker|podman", "exec|exec_container|container_exec|exec_in_container", runsIn("docker", "exec", shell.UnknownMachine, "sh", "-c")},
 		{"", tools, runs},
+		{"", "interact_with_process", types},
 		{"shell|terminal|bash|cli|commands|commander|iterm|tmux|exec|system", vagueTools[1:], runs},
 	}
 }
