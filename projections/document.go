@@ -146,6 +146,9 @@ func (r *Run) Document() *Document {
 	}
 	if started := r.state.Started; started != nil {
 		d.Spec.Workspace, d.Spec.Home, d.Spec.Approvals = started.Workspace, started.Home, started.Approvals
+		if r.state.ApprovalsDisabled { // perhaps by a later condition
+			d.Spec.Approvals = events.ApprovalsDisabled
+		}
 		d.Spec.Actor, d.Spec.Parent, d.Spec.Resumable = string(started.Actor), string(started.Parent), started.Resumable
 		if started.Sandbox != nil {
 			d.Status.Sandbox = started.Sandbox
