@@ -33,7 +33,8 @@ func (s Spool) Erase(ctx context.Context, sessions []string) (err error) {
 			}
 		}
 	}
-	return errors.Join(err, s.forget(sessions...), remove(s.IndexFile()))
+	const release1Terms = "terms" // which holds the starts of runs, and is no longer read
+	return errors.Join(err, s.forget(sessions...), remove(s.IndexFile()), os.RemoveAll(s.path(release1Terms)))
 }
 
 // EraseForServers removes a run, given by its full name, from the directory's spools for servers. A server has many

@@ -3,6 +3,7 @@ package hookspool
 import (
 	"bytes"
 	"errors"
+	"io/fs"
 	"os"
 	"strings"
 
@@ -41,18 +42,26 @@ func NewSessions(ids []string) Sessions {
 // Has reports whether the session is in the set.
 func (s Sessions) Has(id string) bool { return strings.Contains(string(s), digest(id)) }
 
-const rulesFile = "rules"
+const (
+	rulesFile        = "rules"
+	doubtedRulesFile = "rules-doubted"
+)
 
 // Rules returns the copy, or nil if there is none that this release can read.
-func (s Spool) Rules() *RulesCopy {
+func (s Spool) Rules() *RulesCopy { return s.readRules(rulesFile) }
+
+// DoubtedRules returns the copy that [Spool.DoubtRules] has set aside, or nil.
+func (s Spool) DoubtedRules() *RulesCopy { return s.readRules(doubtedRulesFile) }
+
+func (s Spool) readRules(name string) *RulesCopy {
 	var kept RulesCopy
-	if content, err := os.ReadFile(s.path(rulesFile)); err != nil || datadir.Unmarshal(content, &kept) != nil {
+	if content, err := os.ReadFile(s.path(name)); err != nil || datadir.Unmarshal(content, &kept) != nil {
 		return nil
 	}
 	return &kept
 }
 
-// SaveRules replaces the copy if it differs. Where that fails, no copy is left.
+// SaveRules replaces the copy if it differs.
 func (s Spool) SaveRules(current RulesCopy) error {
 	current.Version = datadir.FileVersion
 	content, err := json.Marshal(current)
@@ -60,10 +69,18 @@ func (s Spool) SaveRules(current RulesCopy) error {
 		err = datadir.WriteFile(s.path(rulesFile), content)
 	}
 	if err != nil {
-		return errors.Join(err, s.DropRules())
+		return errors.Join(err, s.DoubtRules(current.Hash))
+	}
+	return remove(s.path(doubtedRulesFile))
+}
+
+// DoubtRules says that the copy may lack an abort, so that hooks ask the ledger. If it has the newest rules, it is kept for
+// when the ledger cannot be opened. This needs no room on the disk.
+func (s Spool) DoubtRules(newest record.Hash) error {
+	if err := os.Rename(s.path(rulesFile), s.path(doubtedRulesFile)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return errors.Join(remove(s.path(rulesFile)), remove(s.path(doubtedRulesFile)))
+	} else if kept := s.DoubtedRules(); kept == nil || kept.Hash != newest {
+		return remove(s.path(doubtedRulesFile))
 	}
 	return nil
 }
-
-// DropRules removes the copy, so that the next hook asks the ledger.
-func (s Spool) DropRules() error { return remove(s.path(rulesFile)) }

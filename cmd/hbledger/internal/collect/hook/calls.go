@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"slices"
-	"syscall"
 
 	"github.com/go-json-experiment/json"
 
@@ -112,7 +111,7 @@ func (h *handler) beforeCall(ctx context.Context, out io.Writer) error {
 			call.Asked = found.reason
 		}
 		// On a full disk the loss is recorded, and the call may be the one that makes room.
-		if err := h.keepAttempt(call, slot); err != nil && (!h.Enforce || !errors.Is(err, syscall.ENOSPC) && !errors.Is(err, syscall.EDQUOT)) {
+		if err := h.keepAttempt(call, slot); err != nil && (!h.Enforce || !isDiskFull(err)) {
 			return err
 		} else if err != nil {
 			h.Note("hbledger: %v", err)

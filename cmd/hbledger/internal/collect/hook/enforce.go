@@ -95,6 +95,9 @@ func (h *handler) judge(ctx context.Context, call *transcript.Call, proposed []e
 // for those that the run began with.
 func (h *handler) judgeByCopy(proposed []events.Effect, lastResort bool) (found objection, ok bool) {
 	kept := h.Spool.Rules()
+	if kept == nil && lastResort {
+		kept = h.Spool.DoubtedRules()
+	}
 	if kept == nil || kept.Aborted.Has(h.Session.ID) {
 		return found, false
 	}

@@ -191,6 +191,9 @@ func TestTheCopyOfTheRulesDecidesWithoutTheLedger(t *testing.T) {
 			t.Errorf("%s: the ledger was asked %d times", a.id, asked)
 		}
 	}
+	// The last service could not make sure of the copy, as when the disk filled up under it.
+	lt.Must(t, older.ledger.Spool.DoubtRules(older.ledger.Spool.Rules().Hash))
+	older.wantDecision(bash("6", "rm big.iso"), "")
 	for a, command := range map[*agent]string{aborted: "ls", older: forcePush} {
 		if _, refuses, err := a.try(a.input("PreToolUse", bash("5", command))); !refuses || err == nil {
 			t.Errorf("%s: %s was not refused", a.id, command)
