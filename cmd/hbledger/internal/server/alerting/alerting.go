@@ -203,3 +203,9 @@ func (a *Alerter) Progress() (records uint64, pending bool) {
 	folded, covered := a.projector.Projections.Cursor(), a.publisher.Covered()
 	return covered, covered < folded
 }
+
+// Backlogged reports whether the alerts are behind by more than a light sender's records.
+func (a *Alerter) Backlogged() bool {
+	const records = 1024
+	return a.publisher.Covered()+records < a.projector.Projections.Cursor()
+}

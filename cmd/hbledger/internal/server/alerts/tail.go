@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	// sharedPages bounds memory, at about a megabyte a page at most.
-	sharedPages = 32
+	sharedPages = 1024
 	// sharedFor is short, so that an alert that is erased, or of a stream that is lost, is as good as gone here too.
+	// It also bounds memory, to what can be read in that time.
 	sharedFor = time.Second
 )
 
@@ -71,7 +71,7 @@ func (t *Tail) Next(ctx context.Context, feed Feed, after uint64, filter apiv1.A
 }
 
 func (t *Tail) cached(after uint64) *sharedPage {
-	if page, found := t.pages.Get(after); found && time.Since(page.read) < sharedFor {
+	if page, found := t.pages.Peek(after); found && time.Since(page.read) < sharedFor {
 		return page
 	}
 	return nil
@@ -98,6 +98,9 @@ func (t *Tail) read(ctx context.Context, feed Feed, after uint64) (*sharedPage, 
 	}
 	if page.Cursor > after {
 		t.pages.Add(after, shared)
+	}
+	for cursor, oldest, found := t.pages.GetOldest(); found && time.Since(oldest.read) > sharedFor; cursor, oldest, found = t.pages.GetOldest() {
+		t.pages.Remove(cursor)
 	}
 	return shared, nil
 }

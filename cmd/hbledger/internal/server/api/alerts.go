@@ -94,7 +94,7 @@ func getAlertStream(c *call) error {
 			}
 			sent = time.Now()
 			// Each flush is a system call, so the more followers a sender has, the more alerts each gets at a time.
-			const pauseForEach = 200 * time.Microsecond
+			const pauseForEach = 500 * time.Microsecond
 			_ = task.Sleep(c.ctx, time.Duration(c.quota.Requests()-1)*pauseForEach) // the read sees the context end
 		}
 		page, err := c.follow(&r)
@@ -126,7 +126,10 @@ func (c *call) follow(r *alertRange) (page []alerts.Encoded, err error) {
 		}
 		defer release()
 	}
-	page, r.after, err = c.api.tail.Next(c.ctx, r.feed, r.after, r.filter)
+	before := r.after
+	if page, r.after, err = c.api.tail.Next(c.ctx, r.feed, before, r.filter); r.after == before {
+		r.end = 0 // the alerts up to there are erased
+	}
 	return page, err
 }
 

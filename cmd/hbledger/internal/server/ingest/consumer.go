@@ -235,9 +235,11 @@ func (c *Consumer) charge(batch []queued, spent time.Duration) {
 	if total > smallCommit {
 		c.Quotas.ChargeShares(weights, spent)
 	}
-	for sender := range weights {
-		if sender != apiv1.Operator { // whose seals and lapses nobody waits for
-			c.Quotas.Of(sender).Touch()
+	for _, m := range batch {
+		if m.Sender != apiv1.Operator { // whose seals and lapses nobody waits for
+			sender := c.Quotas.Of(m.Sender)
+			sender.Charge(quota.MessageTime)
+			sender.Touch()
 		}
 	}
 }

@@ -52,6 +52,10 @@ const (
 	// freeDebt is the debt that nobody waits for, and maxDebt the most that is remembered.
 	freeDebt = 20 * time.Millisecond
 	maxDebt  = 10 * time.Second
+	// rememberedDebt is what a sender keeps while it is alone, so that it still counts as heavy when another comes.
+	rememberedDebt = 100 * time.Millisecond
+	// MessageTime is about what any message costs the stream, which no stage can measure.
+	MessageTime = 300 * time.Microsecond
 	// activeFor is how long a sender counts as active after a message or a read.
 	activeFor = 2 * time.Second
 )
@@ -75,6 +79,9 @@ func WeightOf(message []byte) int64 {
 
 // Table holds the quotas of all senders.
 type Table struct {
+	// Backlogged, if set, reports whether a stage that charges nobody is far behind. A sender in debt is charged meanwhile.
+	Backlogged func() bool
+
 	bodies *semaphore.Weighted
 
 	mu      sync.Mutex // guards what follows, and each quota's paid and published
@@ -92,11 +99,13 @@ type activity struct {
 type Quota struct {
 	table *Table
 	// exempt is set for whoever holds the data directory, which is never made to pay its debt.
-	exempt                           bool
-	requests                         atomic.Int64
-	bodies, messages, reads, workers *semaphore.Weighted
+	exempt                                 bool
+	requests                               atomic.Int64
+	bodies, turn, messages, reads, workers *semaphore.Weighted
 	// paid is when the sender will have waited for all the time that it has taken.
 	paid time.Time
+	// heldBack is when it last had to wait for that.
+	heldBack atomic.Pointer[time.Time]
 	// published are its messages over NATS that have no receipts yet, the oldest first.
 	published []publication
 }
@@ -119,7 +128,7 @@ func (t *Table) Of(sender events.Sender) *Quota {
 	if t.senders[sender] == nil {
 		t.senders[sender] = &Quota{
 			table: t, exempt: sender == apiv1.Operator || sender == apiv1.Local,
-			bodies: semaphore.NewWeighted(maxBodyBytes), messages: semaphore.NewWeighted(maxWeight),
+			bodies: semaphore.NewWeighted(maxBodyBytes), turn: semaphore.NewWeighted(1), messages: semaphore.NewWeighted(maxWeight),
 			reads: semaphore.NewWeighted(maxReads), workers: semaphore.NewWeighted(maxWorkers),
 		}
 	}
@@ -154,6 +163,15 @@ func (q *Quota) Body(ctx context.Context, size int64) (release func(), err error
 
 // Message waits until a message of this [Weight] may enter the stream. Release it once its receipts have gone out.
 func (q *Quota) Message(ctx context.Context, weight int64) (release func(), err error) {
+	endTurn, err := acquire(ctx, q.turn, 1)
+	if err != nil {
+		return nil, err
+	}
+	defer endTurn()
+	// A sender that is being held back sends one message at a time, so that each is paid for before the next.
+	if at := q.heldBack.Load(); q.Debt() > 0 || at != nil && time.Since(*at) < activeFor {
+		weight = maxWeight
+	}
 	if release, err = acquire(ctx, q.messages, max(weight, maxWeight/maxMessages)); err != nil {
 		return nil, err
 	}
@@ -177,7 +195,16 @@ func (q *Quota) Work(ctx context.Context) (release func(), err error) {
 	if err := q.workers.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	return sync.OnceFunc(func() { q.workers.Release(1) }), nil
+	if err := q.PayDebt(ctx); err != nil {
+		q.workers.Release(1)
+		return nil, err
+	}
+	began := time.Now()
+	return sync.OnceFunc(func() {
+		// At a discount, since a read holds up no stage. A long turn is mostly a wait, as for a witness.
+		q.Charge(min(time.Since(began)/maxWorkers, rememberedDebt))
+		q.workers.Release(1)
+	}), nil
 }
 
 // acquire returns a release that may be called more than once.
@@ -212,8 +239,8 @@ func (q *Quota) Charge(spent time.Duration) {
 	q.table.mu.Lock()
 	defer q.table.mu.Unlock()
 	debt := max(q.paid.Sub(now), -spent)
-	if !q.table.activeBesides(q, now) { // time that nobody else wanted is free, but for this last piece
-		debt = min(debt, 0)
+	if !q.table.activeBesides(q, now) { // time that nobody else wanted is free, but for the last moments
+		debt = min(debt, rememberedDebt)
 	}
 	q.paid = now.Add(min(debt+timeShare*spent, maxDebt))
 }
@@ -254,11 +281,16 @@ func (q *Quota) Debt() time.Duration {
 	return 0
 }
 
-// PayDebt waits until the sender has no [Quota.Debt].
+// PayDebt waits until the sender has no [Quota.Debt], or for as long as the largest debt.
 func (q *Quota) PayDebt(ctx context.Context) error {
-	for debt := q.Debt(); debt > 0; debt = q.Debt() {
-		if err := task.Sleep(ctx, min(debt, activeFor)); err != nil {
+	const checkEvery = 20 * time.Millisecond
+	for debt, end := q.Debt(), time.Now().Add(maxDebt); debt > 0 && time.Now().Before(end); debt = q.Debt() {
+		pause := min(debt, checkEvery)
+		if err := task.Sleep(ctx, pause); err != nil {
 			return err
+		}
+		if q.heldBack.Store(new(time.Now())); q.table.Backlogged != nil && q.table.Backlogged() {
+			q.Charge(pause)
 		}
 	}
 	return nil

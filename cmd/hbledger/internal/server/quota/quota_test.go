@@ -94,7 +94,7 @@ func TestAHeavySenderGivesWayOnlyToALightOne(t *testing.T) {
 				q.Charge(cost)
 				q.Touch()
 				before := time.Now()
-				if err := q.PayDebt(t.Context()); err != nil || time.Since(before) != (c.slowdown-1)*cost {
+				if err := q.PayDebt(t.Context()); err != nil || (time.Since(before)-(c.slowdown-1)*cost).Abs() > freeDebt {
 					t.Fatalf("%s: it waited %s after %s of work (%v)", name, time.Since(before), cost, err)
 				}
 			}

@@ -44,6 +44,8 @@ const (
 	largeBatch, smallBatch = 2048, 128
 	// messageBytes ends a message of seals. A seal has at most some 30 KiB.
 	messageBytes = 2 << 20
+	// viewedAtOnce is how many runs are read in one turn with the fold.
+	viewedAtOnce = 64
 	// batchWindow gathers the runs that end at about the same time into one message.
 	batchWindow = 50 * time.Millisecond
 	retryAfter  = 2 * time.Second
@@ -111,8 +113,25 @@ func (s *Sealer) Observe(run *projections.Run, r *record.Record) {
 		s.enqueue(r.Run)
 		return
 	}
-	if s.behind[runtime], s.backlogged, s.owed = true, true, s.owed+1; len(s.backlog) < maxBacklog {
-		s.backlog = append(s.backlog, r.Run)
+	if !s.behind[runtime] {
+		s.behind[runtime] = true
+		queue := s.queue
+		s.queue = nil
+		for _, queued := range queue {
+			if runtimeOf(queued).Name == runtime {
+				s.postpone(queued)
+			} else {
+				s.queue = append(s.queue, queued)
+			}
+		}
+	}
+	s.postpone(r.Run)
+}
+
+// postpone adds a run to the backlog. The caller holds mu.
+func (s *Sealer) postpone(run string) {
+	if s.backlogged, s.owed = true, s.owed+1; len(s.backlog) < maxBacklog {
+		s.backlog = append(s.backlog, run)
 	} else {
 		s.inIndex = true
 	}
@@ -143,6 +162,11 @@ func (s *Sealer) runQueue(ctx context.Context) error {
 		case <-s.wake:
 		case <-ctx.Done():
 			return nil
+		}
+		// A seal that is in the stream or the ledger, from before a restart or from another replica, then shows. So does
+		// whether a runtime is ending too many runs for the queue.
+		if err := s.Projector.WaitProjected(ctx); err != nil {
+			return nil //nolint:nilerr // it fails only when the service stops
 		}
 		s.mu.Lock()
 		runs, asked := s.queue, s.asked.Load()
@@ -178,10 +202,6 @@ func (s *Sealer) note(ctx context.Context, err error) bool {
 }
 
 func (s *Sealer) sealQueued(ctx context.Context, runs []string) error {
-	// A seal that is in the stream or the ledger, from before a restart or from another replica, then shows.
-	if err := s.Projector.WaitProjected(ctx); err != nil {
-		return err
-	}
 	if slices.Contains(runs, "") {
 		indexed, err := s.Projections.Unsealed(maxQueued + 1)
 		if err != nil {
@@ -218,14 +238,11 @@ func (s *Sealer) runBacklog(ctx context.Context) error {
 
 // sealBacklog seals one batch of the backlog.
 func (s *Sealer) sealBacklog(ctx context.Context) (err error) {
-	if err := s.Projector.WaitProjected(ctx); err != nil {
-		return err
-	}
-	size := largeBatch
+	size, busy := largeBatch, s.Serving && s.Quotas.Busy()
 	s.mu.Lock()
 	if !s.Serving {
 		size = min(size, max(s.owed, smallBatch))
-	} else if s.Quotas.Busy() {
+	} else if busy {
 		size = smallBatch
 	}
 	count := min(size, len(s.backlog))
@@ -233,16 +250,21 @@ func (s *Sealer) sealBacklog(ctx context.Context) (err error) {
 	s.backlog, s.inIndex = s.backlog[count:], s.inIndex && !fromIndex
 	s.mu.Unlock()
 	if fromIndex {
+		if err := s.Projector.WaitProjected(ctx); err != nil { // so that the last batch has left the index
+			return err
+		}
 		if runs, err = s.Projections.Unsealed(size); err != nil {
 			return err
 		}
 	}
 	began := time.Now()
-	err = s.seal(ctx, runs)
+	if err = s.seal(ctx, runs); err == nil && busy {
+		err = s.Projector.WaitLevel(ctx)
+	}
 	s.mu.Lock()
 	s.owed, s.inIndex = max(s.owed-len(runs), 0), s.inIndex || fromIndex && len(runs) == size
 	s.mu.Unlock()
-	if err == nil && s.Serving {
+	if err == nil && busy {
 		err = s.Quotas.Yield(ctx, time.Since(began))
 	}
 	return err
@@ -253,21 +275,26 @@ func (s *Sealer) seal(ctx context.Context, runs []string) error {
 	key, _ := s.Ledger.Key()
 	signer := sync.OnceValues(func() (envelope.Signer, error) { return s.Guard.Signer(key) })
 	seen := map[string]bool{"": true}
+	runs = slices.DeleteFunc(runs, func(run string) (again bool) {
+		again, seen[run] = seen[run], true
+		return again
+	})
 	for len(runs) > 0 {
 		var message []byte
 		began, shares := time.Now(), map[events.Sender]int64{}
-		for ; len(runs) > 0 && len(message) < messageBytes; runs = runs[1:] {
-			if seen[runs[0]] {
-				continue
+		for len(runs) > 0 && len(message) < messageBytes {
+			some := runs[:min(len(runs), viewedAtOnce)]
+			for _, run := range some {
+				shares[runtimeOf(run)]++
 			}
-			seen[runs[0]] = true
-			shares[runtimeOf(runs[0])]++
 			var err error
-			if message, err = s.appendSeal(message, runs[0], signer); cmp.Or(err, ctx.Err()) != nil {
+			if message, err = s.appendSeals(message, some, signer); cmp.Or(err, ctx.Err()) != nil {
 				return cmp.Or(err, ctx.Err())
 			}
+			runs = runs[len(some):]
 		}
-		if s.Quotas.ChargeShares(shares, time.Since(began)); message == nil {
+		// The fold takes about as long to check a seal as it took to make it.
+		if s.Quotas.ChargeShares(shares, 2*time.Since(began)); message == nil {
 			return nil
 		}
 		if _, err := s.Submitter.Submit(ctx, apiv1.Operator, message); err != nil {
@@ -280,22 +307,23 @@ func (s *Sealer) seal(ctx context.Context, runs []string) error {
 	return nil
 }
 
-func (s *Sealer) appendSeal(message []byte, name string, loadSigner func() (envelope.Signer, error)) ([]byte, error) {
-	var statements projections.Statements
-	_, err := s.Projections.View(name, func(run *projections.Run) {
+func (s *Sealer) appendSeals(message []byte, runs []string, loadSigner func() (envelope.Signer, error)) ([]byte, error) {
+	var due []projections.Statements
+	err := s.Projections.ViewEach(runs, func(run *projections.Run) {
 		if run.Unsealed() {
-			statements = run.Statements()
+			due = append(due, run.Statements())
 		}
 	})
-	if err != nil || statements.Audit == nil {
+	if err != nil || due == nil {
 		return message, err
 	}
 	signer, err := loadSigner()
-	if err != nil {
-		return message, err
+	for i := 0; i < len(due) && err == nil; i++ {
+		var event []byte
+		event, err = sealEvent(signer, &due[i])
+		message = append(append(message, event...), '\n')
 	}
-	event, err := sealEvent(signer, &statements)
-	return append(append(message, event...), '\n'), err
+	return message, err
 }
 
 func sealEvent(signer envelope.Signer, statements *projections.Statements) ([]byte, error) {

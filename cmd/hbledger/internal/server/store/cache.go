@@ -128,19 +128,33 @@ func (s *Store) load(runKey record.Hash) (*cachedRun, error) {
 // View calls look with the present state of the run with this full name, if there is one. look must not keep the run,
 // change it, or call the store.
 func (s *Store) View(name string, look func(*projections.Run)) (found bool, err error) {
-	runKey := record.RunKey(name)
-	s.mu.Lock()
-	cached := s.cache.runs[runKey]
-	if cached != nil {
-		defer s.mu.Unlock()
-	} else {
-		s.mu.Unlock()
-		if cached, err = s.load(runKey); cached == nil {
-			return false, err
+	err = s.ViewEach([]string{name}, func(run *projections.Run) { found = true; look(run) })
+	return found, err
+}
+
+// ViewEach is [Store.View] for several runs, in any order. It waits for the fold once, and not for each.
+func (s *Store) ViewEach(names []string, look func(*projections.Run)) error {
+	for _, runKey := range s.viewCached(names, look) {
+		if cached, err := s.load(runKey); err != nil {
+			return err
+		} else if cached != nil {
+			look(cached.run)
 		}
 	}
-	look(cached.run)
-	return true, nil
+	return nil
+}
+
+func (s *Store) viewCached(names []string, look func(*projections.Run)) (others []record.Hash) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, name := range names {
+		if runKey := record.RunKey(name); s.cache.runs[runKey] != nil {
+			look(s.cache.runs[runKey].run)
+		} else {
+			others = append(others, runKey)
+		}
+	}
+	return others
 }
 
 // Flush saves what has changed, and lets go of idle runs. Call it every few seconds.

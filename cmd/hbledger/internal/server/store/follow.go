@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/huoban-ledger/hbledger/internal/parallel"
 	"github.com/huoban-ledger/hbledger/ledger"
@@ -72,7 +73,17 @@ func decodeEach(batch []record.Raw) decoded {
 	return decoded{records: records}
 }
 
+// fold lets go of the lock now and then, so that a read does not wait for all of a large commit.
 func (s *Store) fold(records []*record.Record) error {
+	for some := range slices.Chunk(records, 256) {
+		if err := s.foldLocked(some); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) foldLocked(records []*record.Record) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, r := range records {
