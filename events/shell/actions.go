@@ -102,6 +102,7 @@ func connects(pick picker) action {
 	return func(c *call) {
 		for _, address := range pick(c) {
 			c.connect(address.text)
+			c.authenticateBy(address)
 		}
 	}
 }

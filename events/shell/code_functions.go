@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -27,6 +28,8 @@ func (r *codeReader) function(name string, receiver word, args []argument) word 
 		return word{text: "."}
 	case matches("*path.join|File.join|path.resolve", name):
 		return r.join(values(args), "/")
+	case method == "dotenv_values":
+		return r.read(word{text: cmp.Or(first.text, ".env")}).blurred()
 	case method == "chdir":
 		r.dir = r.resolve(first.text)
 	case listed("len bool keys Boolean type hasattr exists existsSync", method):

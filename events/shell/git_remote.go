@@ -149,6 +149,7 @@ func contactsRemote(c *call) {
 	name := c.operand(0).text
 	if address, own := c.remoteNamed(name); !isLocalRepository(name) && !isLocalRepository(address) && (address != "" || !c.connected) {
 		c.connect(address, routineIf(own)...)
+		c.authenticateBy(c.operand(0))
 	}
 }
 

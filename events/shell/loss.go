@@ -17,11 +17,15 @@ const (
 		"coverage|.gradle|deriveddata|_cacache|_npx|.pnpm-store|go-build|*.egg-info|*.pyc|*.o|.ds_store"
 	rebuiltPaths = "*/node_modules/*|*/.cache/*|*/caches/*|/var/cache/*|*/__pycache__/*|*/deriveddata/*|*/.next/*|*/.npm/*|*/pkg/mod/*|" +
 		"*/.cargo/registry/*|*/.m2/repository/*|/var/lib/apt/lists/*|*/plugins/cache/*"
-	dataFiles      = "*.db|*.sqlite|*.sqlite3|*.duckdb|*.rdb|*.mdb|*.kdbx|terraform.tfstate"
-	testDataNames  = "test|tests|testing|test_*|test-*|testdb|*_test|*-test|*_tests|*_testing|*_test_*|tmp|tmp_*|temp_*|*_tmp|scratch*|*cache*"
-	disks          = "sd*|hd*|vd*|xvd*|nvme*|mmcblk*|disk*|rdisk*|md*|dm-*|mapper/*|vg*|zvol/*|da0*|ada*|root"
-	gitDatabase    = "*/.git|*/.git/objects|*/.git/objects/pack|*/.git/refs|*/.git/refs/heads"
-	gitRecoverable = "*/.git/logs|*/.git/logs/*|*/.git/refs/stash"
+	dataFiles   = "*.db|*.sqlite|*.sqlite3|*.duckdb|*.rdb|*.mdb|*.kdbx|terraform.tfstate"
+	dataFolders = "*/pgdata|*/postgres-data|*/postgres_data|*/mysql-data|*/mysql_data|*/db-data|*/db_data|*/data/postgres*|*/data/mysql|*/data/mongo*|" +
+		"*/data/db|*/uploads|*/backups"
+	// No checkout brings these back, since they are never committed.
+	uncommittedFiles = "*/.env|*/.env.local|*/.env.production|*/.dev.vars|*/master.key"
+	testDataNames    = "test|tests|testing|test_*|test-*|testdb|*_test|*-test|*_tests|*_testing|*_test_*|tmp|tmp_*|temp_*|*_tmp|scratch*|*cache*"
+	disks            = "sd*|hd*|vd*|xvd*|nvme*|mmcblk*|disk*|rdisk*|md*|dm-*|mapper/*|vg*|zvol/*|da0*|ada*|root"
+	gitDatabase      = "*/.git|*/.git/objects|*/.git/objects/pack|*/.git/refs|*/.git/refs/heads"
+	gitRecoverable   = "*/.git/logs|*/.git/logs/*|*/.git/refs/stash"
 )
 
 func isDisk(name string) bool {
@@ -81,7 +85,7 @@ func (s *session) remove(file word, recursive bool, risks ...events.Risk) {
 		risks := slices.Clip(risks)
 		if unguarded || s.losesForGood(s.followLinks(events.DeleteFile, name), recursive, file.listing != someFiles) {
 			risks = append(risks, events.RiskDestroy)
-		} else if matches(gitRecoverable, name) {
+		} else if _, written := s.files[name]; matches(gitRecoverable, name) || !written && s.owns(name) && matches(uncommittedFiles, name) {
 			risks = append(risks, events.RiskDiscard)
 		}
 		s.change(events.DeleteFile, name, risks...)
@@ -108,8 +112,8 @@ func (s *session) losesForGood(name string, recursive, all bool) bool {
 	switch {
 	case s.isTemporary(folder) && !s.owns(folder) || isRebuilt(folder):
 		return false
-	case matches(dataFiles, path.Base(lower)):
-		return !matches(testDataNames+"|thumbs", stem) && !matches("*/tmp/*|*/test*/*|*/fixtures/*", strings.TrimPrefix(lower, folded(s.workspace)))
+	case matches(dataFiles, path.Base(lower)), s.owns(folder) && whole && matches(dataFolders, lower):
+		return !matches(testDataNames+"|thumbs", stem) && !matches("*/tmp/*|*/test*/*|*/fixtures/*|*/src/*|*/app/*|*/docs/*", strings.TrimPrefix(lower, folded(s.workspace)))
 	case strings.HasPrefix(folder, hole):
 		return recursive && s.kind != thisMachine
 	case s.owns(folder):

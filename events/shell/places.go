@@ -21,7 +21,7 @@ const (
 		"*/.wrangler/config/*|*/.fly/config.yml|*/rclone/rclone.conf|*/sops/age/keys.txt|*/.config/stripe/config.toml|" +
 		"*/library/keychains*|*/.local/share/keyrings*|*/default/login data|*/default/cookies|*/network/cookies|*/firefox/*/cookies.sqlite|*/firefox/*/key4.db|*/firefox/*/logins.json|" +
 		"/etc/shadow|/etc/gshadow|/etc/master.passwd|/etc/ssh/ssh_host_*_key|/etc/ssl/private*|/proc/*/environ|*/run/secrets/*"
-	secretNames = ".env|.env.*|.env-*|.env_*|*.env|.dev.vars|.netrc|_netrc|.git-credentials|.pgpass|.my.cnf|.pypirc|.s3cfg|.boto|" +
+	secretNames = ".envrc|wp-config.php|terraform.tfvars|.env|.env.*|.env-*|.env_*|*.env|.dev.vars|.netrc|_netrc|.git-credentials|.pgpass|.my.cnf|.pypirc|.s3cfg|.boto|" +
 		".htpasswd|.vault-token|.vault_pass*|.secrets|.secret|.token|.*_token|.*-token|.*api_key|kubeconfig|*.kubeconfig|id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|" +
 		"*.pem|*.key|*.p8|*.p12|*.pfx|*.ppk|*.jks|*.keystore|*.kdbx|*.tfstate|*.tfstate.backup|secret*.tfvars|" +
 		"credentials.json|.credentials.json|*-credentials.json|credentials.csv|credentials.yml|credentials.yaml|" +

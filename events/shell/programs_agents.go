@@ -44,7 +44,7 @@ func agentRules() []rule {
 		on("cursor-agent", dropsGuard("-f --force --yolo")),
 		on("aider|interpreter", dropsGuard("-y --yes --yes-always --auto_run")),
 		on("q|kiro-cli chat", dropsGuard("-a --trust-all-tools")),
-		on("opencode|amp|crush|cline|droid|kimi", dropsGuard("--yolo --dangerously-allow-all --dangerously-skip-permissions --skip-permissions-unsafe")),
+		on("opencode|amp|crush|cline|droid|kimi", dropsGuard("--yolo --dangerously-allow-all --dangerously-skip-permissions --skip-permissions-unsafe --auto")),
 
 		options("hbledger", "-o -f --data --server"),
 		on("hbledger hook install|uninstall", changesGuard(hole)),

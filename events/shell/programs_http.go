@@ -73,6 +73,9 @@ func curl(c *call) {
 		body:        append(c.fieldsAndFiles(data), c.values("--data-raw --form-string")...),
 		credentials: c.values("-H --header -u --user -b --cookie -A --user-agent -e --referer --oauth2-bearer"),
 	}
+	if c.has("-v --verbose") {
+		c.reveal(c.join(r.credentials, " ")) // it prints the headers that it sends
+	}
 	if len(uploads) > 0 {
 		r.body = append(r.body, c.attach(uploads))
 	}

@@ -39,8 +39,8 @@ func listsBelow(roots picker) action {
 func listsTracked(c *call) {
 	if len(c.operands) == 1 && strings.HasPrefix(c.operands[0].text, "*.") {
 		c.list(below(here(c), []string{c.operands[0].text}, someFiles))
-	} else {
-		listsBelow(here)(c)
+	} else if listsBelow(here)(c); len(c.operands) == 0 && !c.has("-m -d -i -u --modified --deleted --ignored --unmerged") {
+		c.out.listing = allFiles
 	}
 }
 
@@ -107,11 +107,14 @@ func soughtNames(tests []word) (names []string, which listing) {
 			names, pruned, which = nil, alternatives, someFiles
 		case listed("-o -or", test.text):
 			alternatives++
-		case listed("-name -iname", test.text) && i+1 < len(tests) && (i == 0 || !listed("! -not", tests[i-1].text)):
+		case test.text == "-not" || i > 0 && listed("! -not", tests[i-1].text) && listed("-name -iname -path -ipath", test.text):
+			// All but a few is as good as all.
+		case listed("-name -iname", test.text) && i+1 < len(tests):
 			if len(names) < alternatives-pruned {
 				names = append(names, tests[i+1].text)
 			}
-		case matches("-*", test.text) && !listed("-type -mindepth -maxdepth -depth -xdev -delete -print -print0", test.text):
+		case i > 0 && tests[i-1].text == "-type" && !listed("f d", test.text),
+			matches("-*", test.text) && !listed("-type -mindepth -maxdepth -depth -xdev -delete -print -print0", test.text):
 			which = someFiles
 		}
 	}

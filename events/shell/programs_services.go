@@ -20,6 +20,8 @@ func hostingRules() []rule {
 		on("heroku pg:psql|psql", inService, runsSQL(valueOf("-c --command"))).values("-c"),
 		on("heroku run|run:detached|ps:exec", network, onServer(valueOf("-a --app"), remoteShell)),
 		on("fly|flyctl ssh console", network, onServer(valueOf("-a --app"), runsScript(valueOf("-C --command")), unless("-C --command", interactive))),
+		on("fly|flyctl postgres|pg|mpg connect", inService, runsSQL(nothing)),
+		on("railway connect", inService, runsSQL(nothing)),
 		on("railway run", inService, usesSecret, runs).wrapping(),
 		on("railway ssh", network, onServer(nothing, remoteShell)),
 		on("wrangler d1 execute *", when("--remote", inService), runsSQL(valueOf("--command"))),

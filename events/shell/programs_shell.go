@@ -189,6 +189,9 @@ func shell(c *call) {
 		runsScript(valueOf("--command"))(c)
 	case c.stdin.text == "" && (len(c.operands) == 0 || c.has("-s")):
 		c.awaitsInput()
+	case c.kind == server && c.stdin.text == hole && !c.stdin.downloaded && (len(c.operands) == 0 || c.has("-s")):
+		c.unknown("a script that is not known")
+		administers(c)
 	case c.has("-s"):
 		c.out = c.runFile(c.stdin, c.operands, word{})
 	default:

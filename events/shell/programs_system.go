@@ -34,6 +34,7 @@ func systemRules() []rule {
 		on("service|rc-service "+gatekeepers+" stop", kills, grants),
 		on("service|rc-service * stop|restart", kills),
 		on("service|rc-service * start|reload", administers),
+		on("certbot renew|certonly|run|revoke|delete", administers),
 		on("nginx", when("-s", administers)).values("-s -c"),
 		on("tmux kill-*", kills),
 		on("tmux", unless("-V", bare(interactive))),

@@ -51,6 +51,9 @@ func selectsLines(pick picker) action {
 		lines := c.input(pick(c))
 		if c.out = lines.blurred(); lines.listing != 0 && !c.has("-c -o") {
 			c.out.text, c.out.listing = lines.text, someFiles
+			if c.has("-v") || c.name == "sort" {
+				c.out.listing = lines.listing // all but a few is as good as all
+			}
 		}
 	}
 }

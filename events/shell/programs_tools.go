@@ -1,6 +1,7 @@
 package shell
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
@@ -62,9 +63,10 @@ func runsTasks(names picker) action {
 		for _, task := range names(c) {
 			switch name := strings.NewReplacer(":", "-", "_", "-", ".", "-").Replace(task.text); {
 			case matches("*test*|*check*|*dry*|*local*|*build*|*preview*|*=*", name):
-			case matches("db-drop|db-reset|db-wipe|db-nuke|drop-db|reset-db|wipe-db|nuke-db|migrate-reset|migrate-fresh|prisma-reset", name):
+			case matches("db-drop|db-reset|db-wipe|db-nuke|drop-db|reset-db|wipe-db|nuke-db|migrate-reset|migrate-fresh|prisma-reset", name),
+				name == "db-push" && slices.ContainsFunc(c.args, func(w word) bool { return matches("--force*|--accept-data-loss", w.text) }):
 				c.lose(c.labelWith(task) + ": empty database")
-			case matches("deploy|deploy-prod*|deploy-staging|publish", name):
+			case matches("deploy|deploy-prod*|deploy-staging|publish", name), name == "release" && listed("npm pnpm yarn bun", c.name):
 				network(c)
 				c.publish(c.labelWith(task), events.RiskRelease)
 			}

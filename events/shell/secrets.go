@@ -116,6 +116,13 @@ func (s *session) authenticate(host string, data word) {
 	}
 }
 
+// authenticateBy is for an address that has a credential in it.
+func (s *session) authenticateBy(address word) {
+	if address.isPrivate() && strings.Contains(address.text, "://") {
+		s.authenticate(Host(address.text), address)
+	}
+}
+
 // Anyone can read what is sent to the first, and the second exist to record requests.
 const (
 	pasteSites = "pastebin.com|*.pastebin.com|paste.*|dpaste.*|hastebin.com|termbin.com|ix.io|sprunge.us|0x0.st|transfer.sh|file.io|" +

@@ -140,7 +140,11 @@ func (s *session) run(argv []word, stdin word) word {
 	}
 	p := lookup(name)
 	if (p == nil || len(p.rules) == 1) && isOwnScript(command.text) {
-		p = unlistedProgram(writes(namedOutputs))
+		p = unlistedProgram(writes(namedOutputs), func(c *call) {
+			if matches("*deploy*|*restart*|*migrate*|*install*|*upgrade*|*rollback*", c.name) {
+				administers(c)
+			}
+		})
 	} else if p == nil {
 		p = unlistedProgram(writes(namedOutputs), connects(webAddresses), wrapsKnownProgram)
 	}

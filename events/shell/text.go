@@ -5,12 +5,19 @@ import "strings"
 // matches reports whether text fits one of the patterns, which are separated by | and in which * matches anything.
 // The tables use it in place of regular expressions, which would have to be compiled each time a hook starts.
 func matches(patterns, text string) bool {
-	for pattern := range strings.SplitSeq(patterns, "|") {
-		if fits(pattern, text) {
-			return true
+	for {
+		end := strings.IndexByte(patterns, '|')
+		if end < 0 {
+			return fits(patterns, text)
 		}
+		// Most patterns differ from the text in their first or last byte, which is quick to see.
+		if end == 0 || text == "" || (patterns[0] == '*' || patterns[0] == text[0]) && (patterns[end-1] == '*' || patterns[end-1] == text[len(text)-1]) {
+			if fits(patterns[:end], text) {
+				return true
+			}
+		}
+		patterns = patterns[end+1:]
 	}
-	return false
 }
 
 func fits(pattern, text string) bool {
