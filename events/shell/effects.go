@@ -2,6 +2,7 @@ package shell
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -31,6 +32,7 @@ func (s *session) add(kind events.SideEffect, target string, risks ...events.Ris
 // One that was found before only gains the risk tags, and stays routine only if it is so each time.
 func (s *session) record(e events.Effect) int {
 	risks := e.Risk
+	e.Target = strings.ReplaceAll(e.Target, hole, "*")
 	if e.Machine == "" {
 		changes := changesMachine(e.Type)
 		if s.kind == throwaway && (changes || e.Type == events.ReadFile || e.Type == events.ExecuteCommand) {

@@ -82,7 +82,7 @@ var infinitives = map[string]string{
 	"Deployed": "deploy", "Did": "do", "Discarded": "discard", "Dropped": "drop", "Edited": "edit", "Emptied": "empty",
 	"Force-pushed": "force-push", "Forked": "fork", "Installed": "install", "Made": "make", "Merged": "merge", "Opened": "open",
 	"Overwrote": "overwrite", "Paid": "pay", "Published": "publish", "Pulled": "pull", "Pushed": "push", "Ran": "run", "Read": "read", "Rebased": "rebase",
-	"Renamed": "rename", "Reopened": "reopen", "Reran": "rerun", "Reviewed": "review", "Rewrote": "rewrite", "Sent": "send", "Set": "set",
+	"Renamed": "rename", "Reopened": "reopen", "Reran": "rerun", "Reviewed": "review", "Rewrote": "rewrite", "Searched": "search", "Sent": "send", "Set": "set",
 	"Spent": "spend", "Staged": "stage", "Started": "start", "Stopped": "stop", "Wiped": "wipe", "Wrote": "write",
 }
 
@@ -97,8 +97,14 @@ func (c *Call) plain(e *events.Effect) string {
 	case events.DeleteFile:
 		return "Deleted " + c.path(e.Target)
 	case events.ChangePermission:
+		if e.Target == "" { // as of a user, a firewall or a cloud
+			return "Changed who may access something"
+		}
 		return "Changed the permissions of " + c.path(e.Target)
 	case events.AccessSecret:
+		if folder, searched := strings.CutSuffix(e.Target, "/**/*"); searched {
+			return "Searched " + c.path(cmp.Or(folder, "/")) + " for secrets"
+		}
 		if e.Basis == events.Inferred && target != "" && strings.Trim(target, "abcdefghijklmnopqrstuvwxyz-") == "" && !strings.HasSuffix(target, "env") {
 			return "Read a secret with " + target // a program's name
 		}
@@ -215,6 +221,8 @@ func (c *Call) secretName(target string) string {
 		return "a secret"
 	case target == "the environment", target == "env", target == "printenv":
 		return "the secrets in the environment"
+	case strings.HasSuffix(target, " environment"):
+		return "the secrets in " + short(target)
 	case isCommand && !strings.ContainsAny(first, `/\`):
 		return "a secret with " + short(target)
 	case strings.ContainsAny(target, `/\.~`):

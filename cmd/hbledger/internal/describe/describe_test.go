@@ -22,6 +22,9 @@ writeFile | | Wrote a file whose path is not known
 writeFile | /home/dev/projects/a-rather-long-name/another-long-name/packages/core/src/index.ts | Wrote ~/projects/…/packages/core/src/index.ts
 writeFile guardConfig | /home/dev/shop/.github/workflows/ci.yml | Wrote .github/workflows/ci.yml, which controls CI
 writeFile discard | /home/dev/shop | Discarded uncommitted work in the workspace
+accessSecret | /home/dev/**/* | Searched the home folder for secrets
+accessSecret | a container's environment | Read the secrets in a container's environment
+changePermission | | Changed who may access something
 writeFile destroy | /dev/sda | Wiped /dev/sda
 deleteFile destroy | /home/dev | Deleted the home folder
 deleteFile destroy | /home/dev/shop/**/* | Deleted everything in the workspace

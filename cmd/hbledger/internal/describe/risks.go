@@ -110,6 +110,8 @@ func (c *Call) discarded(e *events.Effect) string {
 		return "Discarded uncommitted work"
 	case e.Type.OnFile():
 		return "Discarded uncommitted work in " + c.path(e.Target)
+	case e.Type == events.ExecuteCommand && e.Basis == events.Inferred:
+		return "Stopped every program on the machine: " + short(e.Target)
 	case len(words) > 3 && words[1] == "branch":
 		return "Deleted the branch " + short(words[len(words)-1]) + ", merged or not"
 	case slices.Contains(words, "stash"):
