@@ -10,12 +10,13 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-// The store's keys for erasure. The first two list work to do, so that it outlasts a crash and travels with a backup.
+// The store's keys for erasure. The first three list work to do, so that it outlasts a crash and travels with a backup.
 // No record depends on them.
 const (
-	prefixErasure = 'e' // position of an erasure that is not scrubbed yet → how many records it removes, and its run
-	prefixLate    = 'l' // → the sequence of the latest message with erased content that the stream may still hold
-	prefixHold    = 'h' // run key, or for the whole ledger that of its own chain → position of the hold in force
+	prefixErasure    = 'e' // position of an erasure that is not scrubbed yet → how many records it removes, and its run
+	prefixLate       = 'l' // → the sequence of the latest message with erased content that the stream may still hold
+	prefixUnrecorded = 'u' // run key → the PortableErasure that removed its bodies, until the ledger records an erasure
+	prefixHold       = 'h' // run key, or for the whole ledger that of its own chain → position of the hold in force
 )
 
 // Erasure is an erasure record whose content may still be in some file.
@@ -27,11 +28,12 @@ type Erasure struct {
 	records uint64
 }
 
-func (e Erasure) chain() record.Hash {
-	if e.Run == "" {
+// erasureChain returns the run key of the run with this full name, or with no name that of the strays.
+func erasureChain(run string) record.Hash {
+	if run == "" {
 		return record.StrayChain()
 	}
-	return record.RunKey(e.Run)
+	return record.RunKey(run)
 }
 
 // erase applies the erasure in r. A run goes whole. A stray that came after the erasure was planned stays: nobody
@@ -41,7 +43,9 @@ func (s *sequencer) erase(r *record.Record, c *chain) error {
 	if r.Run != "" {
 		records, c.erasedAt, s.chains.mustSave = r.Index, r.Position, append(s.chains.mustSave, c)
 	}
-	return s.batch.Set(key(prefixErasure, nil, r.Position), append(appendNumbers(nil, records), r.Run...), nil)
+	return errors.Join(
+		s.batch.Set(key(prefixErasure, nil, r.Position), append(appendNumbers(nil, records), r.Run...), nil),
+		s.batch.Delete(key(prefixUnrecorded, c.key[:]), nil))
 }
 
 // Erased reports whether the run with this full name has an erasure record.

@@ -94,23 +94,33 @@ func (l *Ledger) publish(s *state) error {
 	return l.head.signAndWrite(l.options, s)
 }
 
-// checkHeads compares the store with its own tree, the kept head and the anchor.
+// checkHeads compares the store with its own tree, the kept head and the anchor. A head counts only with its signature,
+// or whoever can write the files could have the next start sign another history.
 func (l *Ledger) checkHeads(s *state) error {
 	var heads []record.Head
-	// The first head is synced, so only a crash right after genesis leaves none.
-	if len(l.head.signed) > 0 || s.Tree.Size > 1 {
-		kept, err := record.ParseHead(l.head.signed)
+	add := func(file string, signed []byte) error {
+		head, err := record.ParseHead(signed)
 		if err != nil {
-			return errors.New("its head file is missing or unreadable")
+			return fmt.Errorf("its %s file is missing or unreadable", file)
 		}
-		heads = append(heads, kept, s.head())
+		if _, err := record.OpenHead(signed, s.Key); err != nil { // an earlier key may have signed it
+			if err := cmp.Or(l.recoverChains(s), l.CheckSignature(signed)); err != nil {
+				return fmt.Errorf("its %s file is not as it was written: %w", file, err)
+			}
+		}
+		heads = append(heads, head, s.head())
+		return nil
+	}
+	// The first head is synced, so only a crash right after genesis leaves none.
+	if len(l.head.signed) > 0 || s.Tree.Size > 1 && !l.options.Restored {
+		if err := add("head", l.head.signed); err != nil {
+			return err
+		}
 	}
 	if l.options.Anchor != nil {
-		anchor, err := record.ParseHead(l.options.Anchor)
-		if err != nil {
-			return errors.New("its anchor file is unreadable")
+		if err := add("anchor", l.options.Anchor); err != nil {
+			return err
 		}
-		heads = append(heads, anchor)
 	}
 	slices.SortFunc(heads, func(a, b record.Head) int { return cmp.Compare(a.Size, b.Size) })
 	if err := l.compareHeads(s, heads); err != nil {
@@ -150,6 +160,41 @@ func (l *Ledger) CheckConsistent(head record.Head) error {
 		return fmt.Errorf("its first %d records are not those of the head", head.Size)
 	}
 	return err
+}
+
+// CheckSignature says why a head was not signed by the ledger's key. One of more records than the ledger has passes if
+// it names another key, which a later record may bring in.
+func (l *Ledger) CheckSignature(signed []byte) error {
+	head, err := record.ParseHead(signed)
+	if err != nil {
+		return err
+	}
+	var key record.Key
+	for r, err := range l.DecodeRun(record.KeysChain()) {
+		switch {
+		case err != nil:
+			return err
+		case r.Act == nil || r.Position >= max(head.Size, 1):
+		case r.Act.Genesis != nil:
+			key = r.Act.Genesis.Key
+		case r.Act.Rotation != nil:
+			key = r.Act.Rotation.Key
+		}
+	}
+	if _, err = record.OpenHead(signed, key); head.Size > l.Size() && !key.IsNamedIn(signed, l.Origin()) {
+		return nil
+	}
+	return err
+}
+
+// SetHeadAside renames the head file of the ledger in dir. With [Options.Restored] the ledger then signs a new one.
+func SetHeadAside(dir string) error {
+	files := Options{}.files()
+	err := files.Rename(files.PathJoin(dir, headFile), files.PathJoin(dir, headFile+".damaged"))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return cmp.Or(err, syncDir(files, dir))
 }
 
 // KeptHead returns the head file of the ledger in dir as it lies, without opening the store, which may be past that.

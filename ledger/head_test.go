@@ -3,6 +3,8 @@ package ledger_test
 import (
 	"bytes"
 	"errors"
+	"io"
+	"slices"
 	"strings"
 	"testing"
 
@@ -66,5 +68,53 @@ func TestOpenRefuses(t *testing.T) {
 	}
 	if _, err := ledger.Create(lt.Options(closedLedger(t))); err == nil {
 		t.Error("a second history was created over the first")
+	}
+}
+
+func rewrite(t *testing.T, fs vfs.FS, path string, change func([]byte) []byte) {
+	file, err := fs.Open(path)
+	lt.Must(t, err)
+	content, err := io.ReadAll(file)
+	lt.Must(t, errors.Join(err, file.Close()))
+	file, err = fs.Create(path, vfs.WriteCategoryUnspecified)
+	lt.Must(t, err)
+	_, err = file.Write(change(content))
+	lt.Must(t, errors.Join(err, file.Close()))
+}
+
+// A head that is behind the store is no exception: its signature is all that keeps the rest from being signed.
+func TestNoHeadWithAFlippedBitIsServed(t *testing.T) {
+	fs := closedLedger(t, "a", "b")
+	for _, of := range []vfs.FS{closedLedger(t, "a", "b"), closedLedger(t, "a")} {
+		for at, more := 0, true; more; at += 5 {
+			lt.Must(t, vfs.CopyAcrossFS(of, "ledger/head", fs, "ledger/head"))
+			rewrite(t, fs, "ledger/head", func(head []byte) []byte {
+				head[at] ^= 1
+				more = at+5 < len(head)-3 // the last letter has bits that base64 does not use
+				return head
+			})
+			if _, err := ledger.Open(lt.Options(fs)); !errors.Is(err, ledger.ErrDamaged) {
+				t.Fatalf("with a bit flipped in byte %d: %v", at, err)
+			}
+		}
+	}
+}
+
+// Pebble opens such a store, and would delete the tables that its manifest no longer names.
+func TestAStoreWithAHoleDoesNotOpen(t *testing.T) {
+	fs, stream := vfs.NewMem(), lt.NewStream()
+	lt.Must(t, lt.Create(t, fs, stream).Close())
+	for seq := range 2 {
+		l, err := ledger.Open(lt.Options(fs)) // which moves the log into a table
+		lt.Must(t, err)
+		_, err = l.Append([]ledger.Message{stream.Send(lt.Runtime, lt.Write("r", seq+1, "a"))})
+		lt.Must(t, errors.Join(err, l.Close()))
+	}
+	names, err := fs.List("ledger/store")
+	lt.Must(t, err)
+	newest := slices.Max(slices.DeleteFunc(names, func(name string) bool { return !strings.HasPrefix(name, "MANIFEST") }))
+	rewrite(t, fs, "ledger/store/"+newest, func(manifest []byte) []byte { return manifest[:len(manifest)-1] })
+	if _, err := ledger.Open(lt.Options(fs)); !errors.Is(err, ledger.ErrDamaged) || !strings.Contains(err.Error(), "lacks earlier ones") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -68,19 +68,15 @@ func (l *Ledger) HoldAgainst(run string) (position uint64, held bool, err error)
 
 // Holds returns the positions of the holds in force, in order.
 func (l *Ledger) Holds() (positions []uint64, err error) {
-	entries, err := l.db.NewIter(&pebble.IterOptions{LowerBound: []byte{prefixHold}, UpperBound: []byte{prefixHold + 1}})
-	if err != nil {
-		return nil, err
-	}
-	defer entries.Close()
-	for valid := entries.First(); valid; valid = entries.Next() {
+	readErr := l.eachEntry(prefixHold, func(_, value []byte) bool {
 		var position uint64
-		if !readNumbers(entries.Value(), &position) {
-			return nil, fmt.Errorf("%w: the list of holds is unreadable", ErrDamaged)
+		if !readNumbers(value, &position) {
+			err = fmt.Errorf("%w: the list of holds is unreadable", ErrDamaged)
 		} else if position < l.Size() {
 			positions = append(positions, position)
 		}
-	}
+		return err == nil
+	})
 	slices.Sort(positions)
-	return positions, storeError(entries.Error())
+	return positions, cmp.Or(err, readErr)
 }

@@ -6,6 +6,7 @@
 package ledger
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -136,7 +137,7 @@ func (l *Ledger) check() error {
 	if s.Tree.Size > 0 && s.SecretCheck != l.secret.check() {
 		return fmt.Errorf("%w: its secret is not the one that it was written with; put the original back from a backup", ErrDamaged)
 	}
-	if err := l.checkHeads(s); err != nil {
+	if err := cmp.Or(l.checkStamps(), l.checkHeads(s)); err != nil {
 		return withRecoveryHint(err)
 	}
 	return nil

@@ -124,3 +124,20 @@ func (r *reader) close() {
 		_ = r.chunks.Close() // at has reported any error
 	}
 }
+
+// CheckStore reads every entry of the store, and so finds damage in indexes that no reading of records meets.
+func (l *Ledger) CheckStore() error {
+	if l.options.ReadOnly { // or it was checked when it was opened
+		if err := l.checkStamps(); err != nil {
+			return err
+		}
+	}
+	entries, err := l.db.NewIter(&pebble.IterOptions{UpperBound: []byte{prefixChunk}})
+	if err != nil {
+		return storeError(err)
+	}
+	for valid := entries.First(); valid; {
+		valid = entries.Next()
+	}
+	return storeError(entries.Close())
+}

@@ -21,10 +21,7 @@ const scrubBytes = 1 << 20
 //
 // It costs as much as the segments that the records lie in, so many erasures are best given together.
 func (l *Ledger) Scrub(ctx context.Context, erasures []Erasure) (gone func(context.Context) error, _ error) {
-	w := scrubber{Ledger: l, records: map[record.Hash]uint64{}, stored: reader{ledger: l}}
-	for _, e := range erasures {
-		w.records[e.chain()] = max(w.records[e.chain()], e.records)
-	}
+	w := l.newScrubber(erasures)
 	segments, err := w.rewrite(ctx)
 	if err != nil {
 		return nil, err
@@ -38,6 +35,20 @@ func (l *Ledger) Scrub(ctx context.Context, erasures []Erasure) (gone func(conte
 		}
 	}
 	return l.files().Gone()
+}
+
+// ErasedPositions returns the positions of the records whose bodies these erasures account for, in order.
+func (l *Ledger) ErasedPositions(erasures []Erasure) ([]uint64, error) {
+	return l.newScrubber(erasures).positions()
+}
+
+func (l *Ledger) newScrubber(erasures []Erasure) *scrubber {
+	w := &scrubber{Ledger: l, records: map[record.Hash]uint64{}, stored: reader{ledger: l}}
+	for _, e := range erasures {
+		chain := erasureChain(e.Run)
+		w.records[chain] = max(w.records[chain], e.records)
+	}
+	return w
 }
 
 func (l *Ledger) files() purge.Store {

@@ -152,7 +152,7 @@ func (s *sequencer) takeEvent(m *Message, element int, e *candidate) (events.Rec
 		}
 	case c.erasedAt == 0:
 		var first []byte
-		if first, err = s.bytesAt(id.position); err == nil && !bytes.Equal(first, e.Bytes) {
+		if first, err = s.bytesAt(id.position); err == nil && first != nil && !bytes.Equal(first, e.Bytes) {
 			admission := e.admission()
 			admission.Reject(events.CodeConflicting, fmt.Sprintf("other bytes came first with this subject, source and seq (or id), at position %d", id.position))
 			return s.reject(m, element, e.Bytes, admission)
@@ -211,13 +211,14 @@ func (s *sequencer) reject(m *Message, element int, raw []byte, admission record
 	return events.Receipt{ID: admission.Event.ID, Position: id.position, Status: events.Rejected, Code: why.Code, Message: why.Message}, err
 }
 
-// bytesAt returns what the record at position received, be it stored or part of this commit.
+// bytesAt returns what the record at position received, be it stored or part of this commit. It is nil if
+// [EraseInCopy] has removed it.
 func (s *sequencer) bytesAt(position uint64) ([]byte, error) {
 	if stored := s.Size(); position >= stored {
 		return s.result.Records[position-stored].Bytes, nil
 	}
 	raw, err := s.stored.at(position)
-	if err != nil {
+	if err != nil || raw.Body == nil {
 		return nil, err
 	}
 	body, err := record.ParseBody(raw.Body)

@@ -2,11 +2,13 @@ package ledger
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -26,6 +28,8 @@ type state struct {
 	Cursor      Cursor      `json:"cursor"`
 	// Indexed is the size at which all chains were last saved.
 	Indexed uint64 `json:"indexed"`
+	// Stamp counts how often the state was saved. Version 1.0.0 did not count.
+	Stamp uint64 `json:"stamp,omitzero"`
 }
 
 func loadState(db pebble.Reader) (*state, error) {
@@ -44,11 +48,21 @@ func loadState(db pebble.Reader) (*state, error) {
 }
 
 func (s *state) save(batch *pebble.Batch) error {
+	s.Stamp++
 	value, err := json.Marshal(s)
 	if err != nil {
 		return err
 	}
-	return batch.Set([]byte{prefixState}, value, nil)
+	return errors.Join(batch.Set([]byte{prefixState}, value, nil), pebbledb.Stamp(batch, prefixStamp, s.Stamp-1, s.Stamp))
+}
+
+// checkStamps fails if the store has a hole.
+func (l *Ledger) checkStamps() error {
+	err := pebbledb.CheckStamps(l.db, prefixStamp, l.committed.Load().Stamp)
+	if err != nil && !isSystemError(err) {
+		return fmt.Errorf("%w: %w", ErrDamaged, err)
+	}
+	return err
 }
 
 func (s *state) clone() *state {

@@ -18,6 +18,7 @@ import (
 // The store's keys. They hold digests and numbers only, because Pebble's manifest keeps keys after their deletion.
 const (
 	prefixState     = 'a' // → state
+	prefixStamp     = 'b' // see pebbledb.Stamp
 	prefixChain     = 'c' // run key → chain
 	prefixDigest    = 'd' // keyed digest of an identity without seq, or of rejected or system bytes → position
 	prefixPositions = 'p' // run key, first index → the positions of the run's records from there, up to the next such key
@@ -57,6 +58,19 @@ func getPosition(db pebble.Reader, key []byte) (position uint64, found bool, err
 		return 0, false, fmt.Errorf("%w: an index entry is unreadable", ErrDamaged)
 	}
 	return position, true, err
+}
+
+// eachEntry visits the entries with a prefix, each by the rest of its key, until visit returns false.
+func (l *Ledger) eachEntry(prefix byte, visit func(name, value []byte) bool) error {
+	entries, err := l.db.NewIter(&pebble.IterOptions{LowerBound: []byte{prefix}, UpperBound: []byte{prefix + 1}})
+	if err != nil {
+		return err
+	}
+	defer entries.Close()
+	for valid := entries.First(); valid && visit(entries.Key()[1:], entries.Value()); {
+		valid = entries.Next()
+	}
+	return storeError(entries.Error())
 }
 
 func appendNumbers(b []byte, numbers ...uint64) []byte {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
 )
 
@@ -20,12 +21,13 @@ func (a *app) eraseCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "erase RUN", GroupID: groupOperate,
 		Short: "Erase a run's content, and keep every proof",
-		Long: `Removes a run's content from the ledger, the stream, the projections, the kept alerts and the hooks' spool. That
-cannot be undone. The run's name, the reason, and the types, severities and counts of its findings stay for ever.
+		Long: `Removes a run's content from the ledger, the stream, the projections, the kept alerts, the hooks' spool, and the
+ledgers that a restore has left in the data directory. That cannot be undone.
+The run's name, the reason, and the types, severities and counts of its findings stay for ever.
 It cannot reach backups, bundles already exported or alerts already delivered.
 
 Without --yes it only says what would go. With --yes, RUN must be a full name or a whole subject. The exit status is 1
-if the erasure is recorded but something holds up the removal from the files, which then goes on by itself.`,
+if the erasure is recorded but some file still holds content; the output says which, and why.`,
 		Example: `  hbledger erase release-7
   hbledger erase release-7 --reason "request 2026-114" --yes
   hbledger erase --strays --reason "a sender posted a key file" --yes`,
@@ -45,6 +47,7 @@ if the erasure is recorded but something holds up the removal from the files, wh
 			var erasure apiv1.Erasure
 			if yes {
 				a.status.Progress("Erasing")
+				datadir.RemoveAbandoned()
 				err = s.personal().Call(ctx, http.MethodPost, path, apiv1.NewErasure{Reason: reason}, &erasure)
 			} else {
 				err = s.personal().Get(ctx, path, &erasure)

@@ -90,7 +90,11 @@ rest. On another stream it then waits for "hbledger epoch".
 If records that a known head covers are lost for good, the ledger cannot go on under its name. --new-origin then starts
 a new ledger with the same senders and rules, and keeps the backup's for reading in the folder "earlier".
 
---adopt takes no file. It treats the ledger that is there as restored, for one that a snapshot has rolled back.`,
+What the directory has erased since the backup is erased again. To carry that to a new directory, first copy the old
+one's file "erasures" there.
+
+--adopt takes no file. It treats the ledger that is there as restored: one that a snapshot has rolled back, or whose
+head is damaged. That is your word for its records, so give a head from outside if you have one.`,
 		Example: `  hbledger restore ledger.zip --replace
   hbledger restore ledger.zip --data /srv/new --head newest.head
   hbledger restore ledger.zip --data /srv/new --new-origin ledger.example.com/agents-2`,
@@ -120,7 +124,7 @@ a new ledger with the same senders and rules, and keeps the backup's for reading
 				var restored apiv1.Restored
 				switch {
 				case adopt:
-					restored, err = backup.Adopt(dir, known)
+					restored, err = backup.Adopt(cmd.Context(), dir, known)
 				case newOrigin != "":
 					restored, err = host.NewOrigin(cmd.Context(), b, dir, newOrigin, slog.New(&report.Warnings{Status: a.status}))
 				case dir.HasStore() && !replace:

@@ -190,12 +190,12 @@ func (a *app) temporary(ctx context.Context, use func(session) error) error {
 }
 
 func (a *app) inTemporaryDir(ctx context.Context, options service.Options, use func(session) error) (err error) {
-	dir, err := os.MkdirTemp("", "hbledger-")
+	dir, remove, err := datadir.Temporary()
 	if err != nil {
 		return fmt.Errorf("making a temporary ledger: %w", err)
 	}
-	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
-	options.Dir, options.Create = datadir.Dir(dir), true
+	defer func() { err = errors.Join(err, remove()) }()
+	options.Dir, options.Create = dir, true
 	return a.inProcess(ctx, options, use)
 }
 

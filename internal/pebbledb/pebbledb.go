@@ -3,6 +3,7 @@ package pebbledb
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -57,6 +58,38 @@ func Get(db pebble.Reader, key []byte) (value []byte, found bool, err error) {
 		return nil, false, err
 	}
 	return bytes.Clone(value), true, closer.Close()
+}
+
+// Stamp marks a batch as the one after the batch that was stamped previous, or with 0 as the first. next is higher.
+//
+// Pebble takes a damaged manifest for one with a torn tail, forgets the tables that it names last, and replays the newest
+// log over what is left. The store then looks up to date, and has a hole. But each stamp deletes the one before it, so the
+// stamp before a hole comes back, and [CheckStamps] finds it.
+func Stamp(batch *pebble.Batch, prefix byte, previous, next uint64) error {
+	if previous == 0 {
+		return errors.Join(batch.Set(stampKey(prefix, 0), nil, nil), batch.Set(stampKey(prefix, next), nil, nil))
+	}
+	return errors.Join(batch.SingleDelete(stampKey(prefix, previous), nil), batch.Set(stampKey(prefix, next), nil, nil))
+}
+
+func stampKey(prefix byte, number uint64) []byte {
+	return binary.BigEndian.AppendUint64([]byte{prefix}, number)
+}
+
+// CheckStamps fails if the store lacks any batch before the one that was stamped last.
+func CheckStamps(db pebble.Reader, prefix byte, last uint64) error {
+	if last == 0 {
+		return nil
+	}
+	stamps, err := db.NewIter(&pebble.IterOptions{LowerBound: []byte{prefix}, UpperBound: []byte{prefix + 1}})
+	if err != nil {
+		return err
+	}
+	whole := stamps.First() && bytes.Equal(stamps.Key(), stampKey(prefix, 0)) && stamps.Next() && bytes.Equal(stamps.Key(), stampKey(prefix, last))
+	if err := stamps.Close(); err != nil || whole {
+		return err
+	}
+	return errors.New("the store has its newest writes and lacks earlier ones, so its manifest was cut or damaged")
 }
 
 // ShortenLog spares the next start the replay of a long log, if the disk lets it.

@@ -93,3 +93,13 @@ func OpenHead(signed []byte, key Key) (Head, error) {
 	}
 	return head, nil
 }
+
+// IsNamedIn reports whether a signed head has a signature, valid or not, that claims to be k's for this origin.
+func (k Key) IsNamedIn(signed []byte, origin string) bool {
+	verifier, err := k.noteVerifier(origin)
+	if err == nil {
+		_, err = note.Open(signed, note.VerifierList(verifier))
+	}
+	_, invalid := errors.AsType[*note.InvalidSignatureError](err)
+	return err == nil || invalid
+}

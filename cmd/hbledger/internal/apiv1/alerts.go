@@ -61,6 +61,7 @@ const (
 	AlertNew       AlertType = "hbledger.finding.new"
 	AlertReopened  AlertType = "hbledger.finding.reopened"
 	AlertRepeated  AlertType = "hbledger.finding.repeated"
+	AlertExtended  AlertType = "hbledger.finding.extended"
 	AlertWithdrawn AlertType = "hbledger.finding.withdrawn"
 	AlertFaulted   AlertType = "hbledger.fault"
 	// AlertTest is never in the stream.
@@ -91,6 +92,8 @@ func (a *Alert) Title() string {
 		return string(a.Type)
 	case a.Type == AlertReopened:
 		return fmt.Sprintf("%s/%s reopened, ×%d", f.Type, f.Reason, f.Count)
+	case a.Type == AlertExtended:
+		return fmt.Sprintf("%s/%s on a new target, ×%d", f.Type, f.Reason, f.Count)
 	case a.Type == AlertWithdrawn:
 		return fmt.Sprintf("%s/%s withdrawn", f.Type, f.Reason)
 	case a.Type == AlertRepeated:
@@ -107,6 +110,8 @@ func (a *Alert) Message() string {
 		return OneLine(a.Data.Fault.Message)
 	case f == nil:
 		return "This is a test of the alerts of " + a.Source + "."
+	case len(f.LaterTargets) > 0:
+		return fmt.Sprintf("%s It now has more than %d targets; the newest is %.200q.", OneLine(f.Message), len(f.Targets), f.LaterTargets[len(f.LaterTargets)-1])
 	case f.MoreTargets:
 		return fmt.Sprintf("%s It now has more than %d targets.", OneLine(f.Message), len(f.Targets))
 	case len(f.Targets) > 1:

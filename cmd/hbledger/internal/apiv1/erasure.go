@@ -6,6 +6,9 @@ import (
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
+// Strays stands for the rejected records of no run in a list of runs. No full name is without a slash.
+const Strays = "strays"
+
 // NewErasure asks for an erasure.
 type NewErasure struct {
 	Reason string `json:"reason"`
@@ -24,11 +27,13 @@ type Erasure struct {
 	Hold *Hold `json:"hold,omitzero"`
 	// Position is that of the erasure record, once there is one.
 	Position uint64 `json:"position,omitzero"`
-	// Scrubbed says that the content is gone from this service's files and from the stream. Until then, Waiting says
+	// Scrubbed says that the content is gone from this service's data directory and from the stream. Until then, Waiting says
 	// what holds that up.
 	Scrubbed bool   `json:"scrubbed"`
 	Waiting  string `json:"waiting,omitempty"`
-	// Copies are the folders that a restore has left in the data directory. No erasure reaches them.
+	// Strays counts the rejected records of no run that name this one, and still have their content.
+	Strays uint64 `json:"strays,omitzero"`
+	// Copies are the folders that a restore has left in the data directory. The content goes from them too.
 	Copies []string `json:"copies,omitempty"`
 
 	// ChainRecords is the length of the chain that the erasure is planned for, and LastReceived the time of its last record.

@@ -111,6 +111,12 @@ type Restored struct {
 	Awaited uint64 `json:"awaited,omitzero"`
 	// SetAside is the folder that the ledger which was there has been moved to.
 	SetAside string `json:"setAside,omitempty"`
+	// Replaced are the files that were damaged, and that the backup's have taken the place of.
+	Replaced []string `json:"replaced,omitempty"`
+	// ErasedAgain are the runs that were erased after the backup, and have no content here either. [Strays] may be among them.
+	ErasedAgain []string `json:"erasedAgain,omitempty"`
+	// ErasuresUnread says that the directory could not tell of all later erasures, as it is new or damaged.
+	ErasuresUnread bool `json:"erasuresUnread,omitzero"`
 	// NewOrigin is the name of the ledger that goes on in its place. The restored one is then in SetAside.
 	NewOrigin string `json:"newOrigin,omitempty"`
 }

@@ -41,6 +41,9 @@ type WebhookStatus struct {
 	WebhookProgress
 	// Behind counts the alerts after the cursor, whether or not they match the filter.
 	Behind uint64 `json:"behind"`
+	// SetAside are the cursors of the alerts that the endpoint has refused while it took others, and Refusal its last answer to one.
+	SetAside []string `json:"setAside,omitempty"`
+	Refusal  string   `json:"refusal,omitempty"`
 	// Secret is shown once, when the endpoint is added.
 	Secret string `json:"secret,omitempty"`
 }

@@ -1,11 +1,9 @@
 package datadir
 
 import (
+	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 )
 
 // clusterFile is present in a replica's directory. A command that ran the embedded broker there would fork the history.
@@ -27,11 +25,11 @@ type Cluster struct {
 
 // Cluster returns nil unless the directory is a replica's.
 func (d Dir) Cluster() (cluster *Cluster, err error) {
-	content, err := os.ReadFile(d.Path(clusterFile))
-	if err == nil {
-		err = Unmarshal(content, &cluster)
+	content, err := ReadJSON(d.Path(clusterFile))
+	if content == nil {
+		return nil, cmp.Or(err, d.checkPresent(clusterFile))
 	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := Unmarshal(content, &cluster); err != nil {
 		return nil, fmt.Errorf("reading %s: %w", d.Path(clusterFile), err)
 	}
 	return cluster, nil
@@ -46,7 +44,7 @@ func (d Dir) SetCluster(cluster *Cluster) error {
 	if err != nil {
 		return err
 	}
-	return WriteFile(d.Path(clusterFile), content)
+	return WriteJSON(d.Path(clusterFile), content)
 }
 
 // LeaveCluster makes the directory a lone ledger's again. Like a restored one, it cannot know that it is the newest.
@@ -54,5 +52,5 @@ func (d Dir) LeaveCluster() error {
 	if err := d.MarkRestored(); err != nil {
 		return err
 	}
-	return errors.Join(os.Remove(d.Path(clusterFile)), syncDir(string(d)))
+	return d.remove(clusterFile)
 }

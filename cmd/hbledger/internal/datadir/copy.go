@@ -15,7 +15,10 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 )
 
-const setAsidePrefix = "set-aside-"
+const (
+	setAsidePrefix = "set-aside-"
+	setAsideLayout = "20060102T150405Z"
+)
 
 // kept are the files that cannot be derived from the ledger, apart from keys.
 var kept = []apiv1.BackupFile{
@@ -50,6 +53,9 @@ func (d Dir) Files(withKeys bool) ([]apiv1.BackupFile, error) {
 	return files, nil
 }
 
+// RemoveAnchor removes an anchor that is damaged.
+func (d Dir) RemoveAnchor() error { return d.remove(anchorFile) }
+
 // HasStore reports whether the directory has a ledger's folder, whatever state that is in.
 func (d Dir) HasStore() bool { return d.has(ledgerDir) && !d.has(creatingFile) }
 
@@ -65,11 +71,28 @@ func (d Dir) Earlier() Dir { return Dir(d.Path(earlierDir)) }
 func (d Dir) Copies() (names []string, err error) {
 	entries, err := os.ReadDir(string(d))
 	for _, entry := range entries {
-		if name := entry.Name(); name == earlierDir || strings.HasPrefix(name, setAsidePrefix) {
+		if name := entry.Name(); entry.IsDir() && (name == earlierDir || strings.HasPrefix(name, setAsidePrefix)) {
 			names = append(names, name)
 		}
 	}
 	return names, err
+}
+
+// AllCopies returns the [Dir.Copies], and the copies in those.
+func (d Dir) AllCopies() (all []Dir, _ error) {
+	names, err := d.Copies()
+	for _, name := range names {
+		dir := Dir(d.Path(name))
+		inner, innerErr := dir.AllCopies()
+		all, err = append(append(all, dir), inner...), errors.Join(err, innerErr)
+	}
+	return all, err
+}
+
+// SetAsideAt returns when the directory was set aside, to the second, or an error if it is no such copy.
+func (d Dir) SetAsideAt() (time.Time, error) {
+	stamp, _, _ := strings.Cut(strings.TrimPrefix(filepath.Base(string(d)), setAsidePrefix), "-")
+	return time.Parse(setAsideLayout, stamp)
 }
 
 // Succeed gives the directory the senders of the ledger in staged, and moves that to [Dir.Earlier].
@@ -85,11 +108,12 @@ func (d Dir) Succeed(staged Dir) error {
 }
 
 // TakeOver moves a restored ledger in from staged. One that is there is evidence, and is moved to the folder that it
-// returns. The ledger comes last, so after a crash there is none, or one that is marked as restored.
-func (d Dir) TakeOver(staged Dir) (aside string, err error) {
+// returns, as are the damaged files that it names. The ledger comes last, so after a crash there is none, or one that is
+// marked as restored.
+func (d Dir) TakeOver(staged Dir) (aside string, damaged []string, err error) {
 	files, err := staged.Files(true)
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	var displaced []string
 	if d.has(ledgerDir) {
@@ -97,44 +121,49 @@ func (d Dir) TakeOver(staged Dir) (aside string, err error) {
 	}
 	secret, err := staged.Secret()
 	if err != nil {
-		return "", err
+		return "", nil, err
 	}
 	if own, err := d.Secret(); d.has(secretFile) && (err != nil || !bytes.Equal(own, secret)) {
 		displaced = append(displaced, secretFile)
 	}
+	for _, file := range files {
+		if errors.Is(d.checkFile(file.Name), ErrDamaged) && d.has(file.Name) {
+			displaced, damaged = append(displaced, file.Name), append(damaged, file.Name)
+		}
+	}
 	if anchor, err := staged.Anchor(); err != nil {
-		return "", err
+		return "", nil, err
 	} else if anchor != nil { // before the head that it may have come from is moved away
 		if err := d.SetAnchor(anchor); err != nil {
-			return "", err
+			return "", nil, err
 		}
 	} else if err := os.RemoveAll(d.Path(anchorFile)); err != nil { // which the ledger extends, or is unreadable
-		return "", err
+		return "", nil, err
 	}
 	if displaced != nil {
-		if aside, err = os.MkdirTemp(string(d), setAsidePrefix+time.Now().UTC().Format("20060102T150405Z")+"-"); err != nil {
-			return "", err
+		if aside, err = os.MkdirTemp(string(d), setAsidePrefix+time.Now().UTC().Format(setAsideLayout)+"-"); err != nil {
+			return "", nil, err
 		}
 	}
 	for _, name := range displaced {
-		if err := os.Rename(d.Path(name), filepath.Join(aside, name)); err != nil {
-			return aside, err
+		if err := os.Rename(d.Path(name), filepath.Join(aside, path.Base(name))); err != nil {
+			return aside, damaged, err
 		}
 	}
 	if err := errors.Join(os.MkdirAll(d.Path(keysDir), 0o700), os.RemoveAll(d.Projections()), os.RemoveAll(d.Path(creatingFile))); err != nil {
-		return aside, err
+		return aside, damaged, err
 	}
 	for _, file := range files {
 		if !d.has(file.Name) {
 			if err := os.Rename(staged.Path(file.Name), d.Path(file.Name)); err != nil {
-				return aside, err
+				return aside, damaged, err
 			}
 		}
 	}
 	if err := errors.Join(syncDir(d.Path(keysDir)), d.writeLayout(), d.MarkRestored()); err != nil {
-		return aside, err
+		return aside, damaged, err
 	}
-	return aside, errors.Join(os.Rename(staged.Ledger(), d.Ledger()), syncDir(string(d)))
+	return aside, damaged, errors.Join(os.Rename(staged.Ledger(), d.Ledger()), syncDir(string(d)))
 }
 
 // Size returns how many bytes the files under a folder of the directory have. They may come and go meanwhile.

@@ -2,6 +2,7 @@
 package datadir
 
 import (
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -27,6 +28,9 @@ const (
 	webhooksFile   = "webhooks.json"
 	anchorFile     = "anchor"   // the head that the stream was last trimmed behind, or that a restored store must reach
 	restoredFile   = "restored" // present until a restored store is fed again
+	inventoryFile  = "inventory"
+	erasuresFile   = "erasures"
+	alertsFile     = "alerts.json"
 	keysDir        = "keys"
 	ledgerDir      = "ledger"
 	streamDir      = "stream"
@@ -50,6 +54,12 @@ func (d Dir) Identities() string { return d.Path(identitiesFile) }
 
 // Witnesses is the file of witnesses and their newest cosignatures.
 func (d Dir) Witnesses() string { return d.Path(witnessesFile) }
+
+// Webhooks is the file of a lone ledger's webhooks.
+func (d Dir) Webhooks() string { return d.Path(webhooksFile) }
+
+// AlertCursor is the file that says how far the alerts have come.
+func (d Dir) AlertCursor() string { return d.Path(alertsFile) }
 
 // Spool is the folder where hooks leave calls for the service. It may exist before the ledger does.
 func (d Dir) Spool() string { return d.Path(spoolDir) }
@@ -106,7 +116,7 @@ func (d Dir) Prepare() error {
 		return err
 	}
 	for _, entry := range entries {
-		if !slices.Contains([]string{lockFile, layoutFile, spoolDir, stagedDir, "lost+found", ".DS_Store"}, entry.Name()) {
+		if !slices.Contains([]string{lockFile, layoutFile, spoolDir, stagedDir, erasuresFile, "lost+found", ".DS_Store"}, entry.Name()) {
 			return fmt.Errorf("%s holds other files (such as %q) and no ledger; give --data an empty or new directory", d, entry.Name())
 		}
 	}
@@ -127,7 +137,7 @@ func (d Dir) BeginCreate() error {
 			return err
 		}
 	}
-	if err := errors.Join(os.RemoveAll(d.Path(anchorFile)), os.RemoveAll(d.Path(restoredFile)), d.writeLayout()); err != nil {
+	if err := errors.Join(os.RemoveAll(d.Path(anchorFile)), d.ClearRestored(), d.LogErasures(nil), d.writeLayout()); err != nil {
 		return err
 	}
 	return WriteFile(d.Path(secretFile), []byte(rand.Text()+rand.Text()))
@@ -161,15 +171,15 @@ func (d Dir) Anchor() ([]byte, error) {
 func (d Dir) SetAnchor(head []byte) error { return WriteFile(d.Path(anchorFile), head) }
 
 // Restored reports whether the ledger comes from a copy, and is not yet known to be the newest of its history.
-func (d Dir) Restored() bool { return d.has(restoredFile) }
+func (d Dir) Restored() bool { return d.has(restoredFile) || d.checkPresent(restoredFile) != nil }
 
 // MarkRestored makes [Dir.Restored] true.
-func (d Dir) MarkRestored() error { return WriteFile(d.Path(restoredFile), nil) }
+func (d Dir) MarkRestored() error {
+	return cmp.Or(WriteFile(d.Path(restoredFile), nil), d.UpdateInventory())
+}
 
 // ClearRestored makes [Dir.Restored] false.
-func (d Dir) ClearRestored() error {
-	return errors.Join(os.RemoveAll(d.Path(restoredFile)), syncDir(string(d)))
-}
+func (d Dir) ClearRestored() error { return d.remove(restoredFile) }
 
 // WriteFile replaces a file that only its owner may read. A crash leaves the old content or the new.
 func WriteFile(path string, content []byte) error {

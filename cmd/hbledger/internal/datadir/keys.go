@@ -1,12 +1,14 @@
 package datadir
 
 import (
+	"bytes"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 
@@ -80,7 +82,7 @@ func (d Dir) Signer(key record.Key) (signature.Signer, error) {
 	found, signer, err := loadKey(ref)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("the signing key %s is not at %s; %s", keys.ID(key), ref, addKeyHint)
+		return nil, missingKey(key, ref)
 	case err != nil:
 		return nil, err
 	case !found.Equal(key):
@@ -105,4 +107,34 @@ func loadKey(ref string) (record.Key, signature.Signer, error) {
 		return record.NewKey(public), signer, nil
 	}
 	return record.Key{}, nil, fmt.Errorf("%s is not an Ed25519 key, which signed heads need; `hbledger key generate` makes one", keys.Describe(ref))
+}
+
+// checkPrivateKey fails unless the file holds the key that it is named after.
+func (d Dir) checkPrivateKey(name string) error {
+	// The operator may keep keys of their own here, and nobody is asked for a password for a check.
+	content, err := os.ReadFile(d.Path(name))
+	if err != nil || bytes.Contains(content, []byte("ENCRYPTED")) || !regexp.MustCompile(`/[0-9a-f]{16}\.`).MatchString(name) {
+		return err
+	}
+	if key, _, err := loadKey(d.Path(name)); err != nil || d.keyPath(key, privateSuffix) != d.Path(name) {
+		return fmt.Errorf("%s %w: it does not hold the key that it is named after. Put it back from a backup", d.Path(name), ErrDamaged)
+	}
+	return nil
+}
+
+// CheckHasKey fails if the directory has neither this key nor a reference to it. Unlike [Dir.Signer] it asks no KMS, and
+// for no password.
+func (d Dir) CheckHasKey(key record.Key) error {
+	path := d.keyPath(key, privateSuffix)
+	if content, err := os.ReadFile(d.keyPath(key, referenceSuffix)); err == nil {
+		path = strings.TrimRight(string(content), "\r\n")
+	}
+	if _, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) && !keys.InKMS(path) {
+		return missingKey(key, path)
+	}
+	return nil
+}
+
+func missingKey(key record.Key, ref string) error {
+	return fmt.Errorf("the signing key %s is not at %s; %s", keys.ID(key), ref, addKeyHint)
 }

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -31,16 +34,14 @@ func (d Dir) Enter(ctx context.Context, answers func(Service) bool, waiting func
 	if err := d.checkLayout(); err != nil {
 		return nil, nil, err
 	}
-	file := flock.New(d.Path(lockFile), flock.SetPermissions(0o600))
 	for {
-		locked, err := file.TryLock()
+		lock, err := d.TryLock()
 		if err != nil {
 			return nil, nil, fmt.Errorf("locking the data directory: %w", err)
 		}
-		if locked {
-			lock := &Lock{d, file}
-			if err := lock.Withdraw(); err != nil { // what a killed service left
-				return nil, nil, errors.Join(err, file.Unlock())
+		if lock != nil {
+			if err := errors.Join(lock.Withdraw(), d.removeLeftovers()); err != nil {
+				return nil, nil, errors.Join(err, lock.file.Unlock())
 			}
 			return lock, nil, nil
 		}
@@ -52,6 +53,59 @@ func (d Dir) Enter(ctx context.Context, answers func(Service) bool, waiting func
 		case <-ctx.Done():
 			return nil, nil, context.Cause(ctx)
 		case <-time.After(10 * time.Millisecond):
+		}
+	}
+}
+
+// TryLock takes the directory's lock, or returns nil if it is taken.
+func (d Dir) TryLock() (*Lock, error) {
+	file := flock.New(d.Path(lockFile), flock.SetPermissions(0o600))
+	if locked, err := file.TryLock(); !locked {
+		return nil, err
+	}
+	return &Lock{d, file}, nil
+}
+
+// removeLeftovers removes what a killed command had half written: a restore's copy of a backup, and [WriteWith]'s files.
+func (d Dir) removeLeftovers() error {
+	err := os.RemoveAll(d.Path(stagedDir))
+	for _, pattern := range []string{".*.[0-9]*", keysDir + "/.*.[0-9]*"} {
+		names, _ := fs.Glob(os.DirFS(string(d)), pattern) // the pattern is valid
+		for _, name := range names {
+			if written := strings.Replace(strings.TrimSuffix(name, path.Ext(name)), ".", "", 1); IsKept(written) {
+				err = errors.Join(err, os.Remove(d.Path(name)))
+			}
+		}
+	}
+	return err
+}
+
+// temporaryPrefix starts the names of temporary ledgers, in the system's folder for temporary files.
+const temporaryPrefix = "hbledger-temporary-"
+
+// Temporary makes a directory that remove removes. If the process is killed first, [RemoveAbandoned] does.
+func Temporary() (dir Dir, remove func() error, err error) {
+	RemoveAbandoned()
+	name, err := os.MkdirTemp("", temporaryPrefix)
+	if err != nil {
+		return "", nil, err
+	}
+	lock := flock.New(Dir(name).Path(lockFile), flock.SetPermissions(0o600))
+	if err := lock.Lock(); err != nil {
+		return "", nil, errors.Join(err, os.RemoveAll(name))
+	}
+	return Dir(name), func() error { return errors.Join(lock.Unlock(), os.RemoveAll(name)) }, nil
+}
+
+// RemoveAbandoned removes the temporary ledgers of commands that were killed. Those of other users are out of its reach.
+func RemoveAbandoned() {
+	entries, _ := os.ReadDir(os.TempDir())
+	for _, entry := range entries {
+		// A ledger is begun only under the lock, so a directory that has just been made is safe.
+		if dir := Dir(filepath.Join(os.TempDir(), entry.Name())); entry.IsDir() && strings.HasPrefix(entry.Name(), temporaryPrefix) && dir.Begun() {
+			if lock, _ := dir.TryLock(); lock != nil && lock.Release() == nil {
+				_ = os.RemoveAll(string(dir))
+			}
 		}
 	}
 }

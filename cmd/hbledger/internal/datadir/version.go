@@ -1,7 +1,6 @@
 package datadir
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -35,20 +34,4 @@ func (d Dir) checkLayout() error {
 		return fmt.Errorf("%s: %w", d, &record.VersionError{What: "layout version", Version: version})
 	}
 	return nil
-}
-
-// FileVersion is the "version" in the JSON files that [Unmarshal] reads.
-const FileVersion = 1
-
-// Unmarshal reads a JSON file's content. One of a later version gives a [record.VersionError], whatever else it holds.
-func Unmarshal(content []byte, into any) error {
-	var marked struct {
-		Version uint64 `json:"version"`
-	}
-	if err := json.Unmarshal(content, &marked); err != nil {
-		return err
-	} else if marked.Version > FileVersion {
-		return &record.VersionError{What: "version", Version: marked.Version}
-	}
-	return json.Unmarshal(content, into)
 }

@@ -25,6 +25,9 @@ func PlannedErasure(p *Printer, e apiv1.Erasure) {
 		if len(e.Findings) > 0 {
 			findings = "and the type, severity and count of its " + Count(len(e.Findings), "finding")
 		}
+		if e.Strays > 0 {
+			p.Wrapped(2, "It is also named by %s of no run, which would go too unless others of that kind came first.", Count(e.Strays, "rejected record"))
+		}
 		p.Wrapped(2, "What would stay: %s.", list("its name, the reason, each record's hash and time", findings))
 	}
 	beyondErasure(p, e)
@@ -45,11 +48,11 @@ func Erasure(p *Printer, e apiv1.Erasure) {
 	}
 	switch {
 	case e.Scrubbed && len(e.Copies) > 0:
-		p.Wrapped(2, "It is gone from the ledger in use and the stream, but may remain in what a restore left (see below). Every proof still holds.")
+		p.Wrapped(2, "It is gone from the data directory and the stream, and from what a restore left (%s). Every proof still holds.", strings.Join(e.Copies, ", "))
 	case e.Scrubbed:
 		p.Wrapped(2, "It is gone from the data directory and the stream. Every proof still holds.")
 	default:
-		p.Wrapped(2, "It is not yet gone from every file: %s. Its removal goes on by itself; run this command again to see how it stands.", e.Waiting)
+		p.Wrapped(2, "It is not yet gone from every file: %s. Run this command again to see how it stands.", e.Waiting)
 	}
 	beyondErasure(p, e)
 }
@@ -57,13 +60,10 @@ func Erasure(p *Printer, e apiv1.Erasure) {
 func beyondErasure(p *Printer, e apiv1.Erasure) {
 	p.Blank()
 	p.Line("Erasure cannot reach:")
-	if len(e.Copies) > 0 {
-		p.Line("  - what a restore left in the data directory, until you delete it: %s", strings.Join(e.Copies, ", "))
-	}
 	p.Line("  - backups, snapshots and other copies of the data directory, and the disk's free space")
 	if e.Run != "" {
 		p.Line("  - bundles and attestations already exported, and alerts already delivered")
-		p.Line("  - what other runs say of this one, and rejected records that name no run (see `hbledger erase --strays`)")
+		p.Line("  - what other runs say of this one, and rejected records that do not name it (see `hbledger erase --strays`)")
 	}
 	p.Line("  - on a cluster, a replica while it is stopped, and the servers' Raft logs until they compact them")
 	p.Line("  - what senders keep themselves, such as transcripts and logs")

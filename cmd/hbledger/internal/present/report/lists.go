@@ -122,5 +122,9 @@ func Webhooks(p *Printer, page apiv1.List[apiv1.WebhookStatus]) {
 		case apiv1.WebhookDisabled:
 			p.Wrapped(0, "%s: %s; `hbledger webhook resume %s` goes on from there.", e.Name, e.LastError, e.Name)
 		}
+		if len(e.SetAside) > 0 {
+			p.Wrapped(0, "%s has refused %s, the first of them #%s: %s. `hbledger webhook resume %s` tries again now, and with `--after %d` gives up on them.",
+				e.Name, Count(len(e.SetAside), "alert"), e.SetAside[0], e.Refusal, e.Name, e.Cursor)
+		}
 	}
 }

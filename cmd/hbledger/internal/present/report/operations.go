@@ -65,16 +65,35 @@ func Restored(p *Printer, dir string, r apiv1.Restored) {
 	if r.NewOrigin != "" {
 		p.Line("Created the ledger %s in %s, with the senders and rules of %s and a new key.", r.NewOrigin, dir, r.Origin)
 		p.Line("The %s of that one can be read with --data %s.", Count(r.Records, "record"), r.SetAside)
+		erasedAgain(p, r)
 		return
 	}
 	p.Line("Restored %s of %s in %s.", Count(r.Records, "record"), r.Origin, dir)
 	if r.SetAside != "" {
-		p.Line("What was there is in %s, which no erasure reaches.", r.SetAside)
+		p.Line("What was there is in %s.", r.SetAside)
 	}
+	if len(r.Replaced) > 0 {
+		p.Wrapped(0, "These files were damaged, and are now the backup's, so make again any change since, such as a revocation: %s.", strings.Join(r.Replaced, ", "))
+	}
+	erasedAgain(p, r)
 	if r.Awaited > 0 {
 		p.Line("A head of %s is known. The ledger signs nothing until it has taken the rest from the stream.", Count(r.Awaited, "record"))
 	}
 	p.Line("Start the service, and `hbledger status` says whether ingest continues.")
+}
+
+func erasedAgain(p *Printer, r apiv1.Restored) {
+	const named = 10
+	if erased := r.ErasedAgain; len(erased) > 0 {
+		names := strings.Join(erased[:min(len(erased), named)], ", ")
+		if len(erased) > named {
+			names += fmt.Sprintf(" and %d more", len(erased)-named)
+		}
+		p.Wrapped(0, "What was erased after the backup is erased again: %s. Until this ledger has the records of that, `hbledger verify` finds those bodies missing.", names)
+	}
+	if r.ErasuresUnread {
+		p.Wrapped(0, "Nothing here could tell of all later erasures, so runs that were erased after the backup may be back; see `hbledger restore --help`.")
+	}
 }
 
 // Witnesses writes a table of witnesses, and under it what is wrong with any.

@@ -2,8 +2,10 @@
 package alerting
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -17,18 +19,16 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/metrics"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/projector"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
+	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// The files of a data directory that belong to alerts.
-const (
-	cursorFile   = "alerts.json"
-	webhooksFile = "webhooks.json"
-)
-
 // shutdownTimeout is how long a shutdown waits for the stream of alerts.
 const shutdownTimeout = 3 * time.Second
+
+// checkInterval is how often a service that stays up reads all files of the alerts.
+const checkInterval = time.Hour
 
 // Alerter takes faults at any time, and findings once it is started. That of a temporary ledger is never started.
 type Alerter struct {
@@ -66,7 +66,9 @@ type Options struct {
 
 // Start is called once the broker is up, and before any record is projected.
 func (a *Alerter) Start(ctx context.Context, o Options) error {
-	stream, err := broker.OpenAlerts(ctx, o.Conn, o.Bytes, o.Copies)
+	stream, err := broker.OpenAlerts(ctx, o.Conn, broker.AlertsOptions{
+		Bytes: o.Bytes, Broker: o.Broker, Copies: o.Copies, After: alerts.LastSequence(o.Dir.AlertCursor()),
+	})
 	if err != nil {
 		return err
 	}
@@ -74,11 +76,16 @@ func (a *Alerter) Start(ctx context.Context, o Options) error {
 	if o.Broker != nil {
 		reopen = o.Broker.ReopenAlerts
 	}
-	a.projector, a.feed = o.Projector, alerts.Feed{Stream: stream, Changed: a.advanced.Next}
-	a.publisher = alerts.Start(alerts.Options{
-		Ledger: o.Projector.Ledger, Projections: o.Projector.Projections, Stream: stream, CursorFile: o.Dir.Path(cursorFile),
-		Advanced: a.advanced.Raise, Stored: a.Metrics.Alerted, Reopen: reopen, Logger: a.Tasks.Log,
+	a.projector = o.Projector
+	a.publisher = alerts.NewPublisher(alerts.Options{
+		Ledger: o.Projector.Ledger, Projections: o.Projector.Projections, Stream: stream, CursorFile: o.Dir.AlertCursor(),
+		Advanced: a.advanced.Raise, Stored: a.Metrics.Alerted, Reopen: reopen, RaiseFault: a.Fault, Logger: a.Tasks.Log,
 	})
+	a.feed = alerts.Feed{Stream: stream, Changed: a.advanced.Next, CheckGap: a.publisher.CheckGap}
+	a.publisher.Start()
+	if o.Deliver { // NATS consumers read the stream unseen, and would pass over damage
+		a.Tasks.Go(a.checkFilesRegularly)
+	}
 	// The publisher outlasts the tasks, so that a fault that stops the service is still alerted.
 	a.Tasks.Defer(a.close)
 	for _, fault := range a.early {
@@ -87,15 +94,26 @@ func (a *Alerter) Start(ctx context.Context, o Options) error {
 	return a.startWebhooks(ctx, o)
 }
 
+func (a *Alerter) checkFilesRegularly(ctx context.Context) error {
+	check := func() error {
+		if err := a.publisher.CheckFiles(ctx, false); err != nil && ctx.Err() == nil {
+			a.Tasks.Log.Warn("the files of the alerts were not checked", "error", err)
+		}
+		return nil
+	}
+	_ = check()
+	return task.Every(ctx, checkInterval, check)
+}
+
 func (a *Alerter) startWebhooks(ctx context.Context, o Options) error {
-	var store webhook.Store = webhook.File(o.Dir.Path(webhooksFile))
+	var store webhook.Store = webhook.File(o.Dir.Webhooks())
 	if o.Broker == nil {
 		var err error
 		if store, err = webhook.OpenBucket(ctx, o.LedgerConn, o.Copies, webhook.File(o.Dir.Path(webhooksFile))); err != nil {
 			return fmt.Errorf("opening the webhooks: %w", err)
 		}
 	}
-	a.webhooks = webhook.New(webhook.Options{Store: store, Feed: a.feed, Leads: o.Leads, Attempted: a.Metrics.Attempted, Logger: a.Tasks.Log})
+	a.webhooks = webhook.New(webhook.Options{Store: store, Feed: a.feed, Leads: o.Leads, Attempted: a.Metrics.Attempted, Fault: a.Fault, Logger: a.Tasks.Log})
 	if o.Deliver {
 		a.Tasks.Go(func(ctx context.Context) error { a.webhooks.Run(ctx); return nil })
 	}
@@ -147,18 +165,34 @@ func (a *Alerter) Fault(kind, message string) {
 	}
 }
 
-// Erase removes the content of an erased run, given by its full name, from the alerts that are kept. Call it once
-// the projections show the erasure, and not from the fold. It may be called again.
-func (a *Alerter) Erase(ctx context.Context, run string) error {
+// Erase removes the content of erased runs from the alerts that are kept. Call it once the projections show the erasures,
+// and not from the fold. It may be called again.
+func (a *Alerter) Erase(ctx context.Context, erasures []ledger.Erasure) error {
 	if a.publisher == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
-	defer cancel()
-	if err := a.waitPublished(ctx, a.projector.Projections.Cursor()); err != nil {
-		return fmt.Errorf("waiting for the run's alerts: %w", err)
+	positions, err := a.projector.Ledger.ErasedPositions(slices.DeleteFunc(slices.Clone(erasures), func(e ledger.Erasure) bool { return e.Run == "" }))
+	if err != nil || len(positions) == 0 {
+		return err
 	}
-	return a.feed.Erase(ctx, a.projector.Ledger, run)
+	limited, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	if err := a.waitPublished(limited, a.projector.Projections.Cursor()); err != nil {
+		return fmt.Errorf("waiting for the runs' alerts: %w", err)
+	}
+	return a.publisher.Erase(ctx, positions)
+}
+
+// Problems says which alerts do not reach their webhooks. Without a service that does so, it also checks the alerts' files.
+func (a *Alerter) Problems(ctx context.Context, serving bool) []error {
+	if a.publisher == nil {
+		return nil
+	}
+	problems := a.webhooks.Problems(ctx)
+	if !serving {
+		problems = append(problems, a.publisher.CheckFiles(context.WithoutCancel(ctx), true))
+	}
+	return problems
 }
 
 // Feed returns the feed of alerts, which has those of all that has been sent, unless the stream is held up.
@@ -166,7 +200,7 @@ func (a *Alerter) Feed(ctx context.Context) (alerts.Feed, error) {
 	if a.publisher == nil {
 		return alerts.Feed{}, apiv1.Invalid("a temporary ledger keeps no alerts")
 	}
-	if err := a.projector.WaitProjected(ctx); err != nil {
+	if err := cmp.Or(a.projector.WaitProjected(ctx), a.publisher.CheckFiles(ctx, true)); err != nil {
 		return alerts.Feed{}, err
 	}
 	// While the cursor moves it is worth waiting for. If it does not, a fault's alert may be what the reader is after.
@@ -194,7 +228,7 @@ func (a *Alerter) Measure(ctx context.Context, state *metrics.State) {
 	state.Alerted = a.publisher.Covered()
 	endpoints, _ := a.webhooks.List(ctx) // the dispatcher logs why it cannot read them
 	for _, e := range endpoints {
-		state.Webhooks = append(state.Webhooks, metrics.Webhook{Name: e.Name, Behind: e.Behind, Failing: e.State != apiv1.WebhookActive})
+		state.Webhooks = append(state.Webhooks, metrics.Webhook{Name: e.Name, Behind: e.Behind, Failing: e.State != apiv1.WebhookActive || len(e.SetAside) > 0})
 	}
 }
 

@@ -2,7 +2,8 @@
 //
 // The alerts of findings are a function of the ledger: the same records give the same alerts, byte for byte and in the
 // same order, whichever replica folds them and however often it is restarted. So each has a place, its mark, and the
-// newest one in the stream says where to go on. No clock decides anything but whether a fault is told again.
+// newest one in the stream says where to go on. No clock decides anything but whether a fault is told again, and
+// whether new targets that come close together share an alert.
 package alerts
 
 import (

@@ -3,6 +3,7 @@ package alerts
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
@@ -39,6 +40,8 @@ func derive(to []apiv1.Alert, run *projections.Run, r *record.Record, step *proj
 			add(apiv1.AlertWithdrawn, f)
 		case touch.Change == projections.Repeated && f.State == projections.StateOpen && powerOfTen(f.Count):
 			add(apiv1.AlertRepeated, f)
+		case touch.NewTarget && f.State == projections.StateOpen && f.Severity != projections.Low && (!f.MoreTargets || f.Count < floodCount):
+			add(apiv1.AlertExtended, f)
 		}
 	}
 	if step.Ends {
@@ -49,6 +52,42 @@ func derive(to []apiv1.Alert, run *projections.Run, r *record.Record, step *proj
 		}
 	}
 	return to
+}
+
+// floodCount is the count from which a finding with many targets is a flood, and only summaries tell of it.
+const floodCount = 1000
+
+// coalesce leaves out each alert of a new target that a later one of its finding lists too. The rest stay in order.
+func coalesce(alerts []apiv1.Alert) []apiv1.Alert {
+	if !slices.ContainsFunc(alerts, isExtended) {
+		return alerts
+	}
+	var kept []apiv1.Alert
+	next := map[string]*projections.Finding{} // by id, as the next alert that is kept has it
+	for _, alert := range slices.Backward(alerts) {
+		if f := alert.Data.Finding; f != nil {
+			if later := next[f.ID]; later != nil && isExtended(alert) && lists(later, newestTarget(f)) {
+				continue
+			}
+			next[f.ID] = f
+		}
+		kept = append(kept, alert)
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+func isExtended(alert apiv1.Alert) bool { return alert.Type == apiv1.AlertExtended }
+
+func newestTarget(f *projections.Finding) string {
+	if n := len(f.LaterTargets); n > 0 {
+		return f.LaterTargets[n-1]
+	}
+	return f.Targets[len(f.Targets)-1]
+}
+
+func lists(f *projections.Finding, target string) bool {
+	return slices.Contains(f.Targets, target) || slices.Contains(f.LaterTargets, target)
 }
 
 func powerOfTen(n uint64) bool {

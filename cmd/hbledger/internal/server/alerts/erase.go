@@ -2,56 +2,56 @@ package alerts
 
 import (
 	"context"
+	"slices"
+	"strings"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/ledger"
-	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 )
 
-// Erase removes the alerts that a run caused before its erasure. The alert of the erasure itself stays. It reads only
-// the part of the stream from the run's lifetime.
-func (f Feed) Erase(ctx context.Context, l *ledger.Ledger, run string) error {
-	first, last, err := lifetime(l, run)
-	if err != nil || last == 0 {
+// Erase removes the alerts that the records at these positions caused, and their bytes. The positions are in order, and
+// the publisher has passed them. It reads that part of the stream once, however many runs they are of.
+func (p *Publisher) Erase(ctx context.Context, positions []uint64) error {
+	if len(positions) == 0 {
+		return nil
+	}
+	p.checks.mu.Lock()
+	defer p.checks.mu.Unlock()
+	if err := p.count(ctx); err != nil {
 		return err
 	}
-	after, err := f.beforePosition(ctx, first)
-	if err != nil {
+	p.checks.saved.Erasing = true
+	if err := p.saveCursor(); err != nil {
 		return err
 	}
-	end, err := f.beforePosition(ctx, last+1)
-	if err != nil {
+	if err := p.deleteAlerts(ctx, positions); err != nil {
 		return err
 	}
-	for alert, err := range f.Between(ctx, after, end, apiv1.AlertFilter{Run: run}) {
-		if err == nil {
-			err = f.Stream.Erase(ctx, alert.Cursor)
-		}
-		if err != nil {
-			return err
-		}
+	if err := p.checkFiles(ctx); err != nil {
+		return err
 	}
-	return nil
+	return p.saveCursor()
 }
 
-// lifetime returns the positions of a run's first record, and of its last before any erasure.
-func lifetime(l *ledger.Ledger, run string) (first, last uint64, err error) {
-	for raw, err := range l.RunRecords(record.RunKey(run), 0) {
-		var leaf record.Leaf
-		if err == nil {
-			leaf, err = record.ParseLeaf(raw.Leaf)
+func (p *Publisher) deleteAlerts(ctx context.Context, positions []uint64) error {
+	after, err := Feed{Stream: p.Stream}.beforePosition(ctx, positions[0])
+	for err == nil {
+		var read []broker.Alert
+		if read, err = p.Stream.Read(ctx, broker.AlertQuery{From: after + 1, Limit: readAlerts}); len(read) == 0 {
+			break
 		}
-		if err != nil {
-			return 0, 0, err
-		}
-		if leaf.Kind == record.KindSystem {
-			if r, err := record.Decode(raw); err != nil || r.Act != nil && r.Act.Erasure != nil {
-				return first, last, err
+		for _, alert := range read {
+			position := parseMark(alert.Mark).Position
+			if after = alert.Sequence; position > positions[len(positions)-1] {
+				return nil
+			}
+			// A fault has the mark of the alert before it.
+			if _, erased := slices.BinarySearch(positions, position); erased && !strings.HasSuffix(alert.Subject, "."+string(apiv1.LedgerFault)) {
+				if err := p.Stream.Delete(ctx, alert.Sequence); err != nil {
+					return err
+				}
 			}
 		}
-		if last = leaf.Position; leaf.Index == 0 {
-			first = leaf.Position
-		}
 	}
-	return first, last, nil
+	return err
 }

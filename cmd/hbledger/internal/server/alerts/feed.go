@@ -25,20 +25,28 @@ type Feed struct {
 	Stream *broker.Alerts
 	// Changed returns a channel that is closed when there may be new alerts.
 	Changed func() <-chan struct{}
+	// CheckGap, if set, is called with the first and last of sequences that a read has passed over. They were erased, have
+	// made room, or are damaged; then it renews the stream.
+	CheckGap func(ctx context.Context, from, to uint64) error
 }
 
 // Page is some alerts in order, and the cursor to go on from. It may be empty, if the filter left nothing.
 type Page struct {
 	Alerts []apiv1.Alert
-	Cursor uint64
+	// First and Cursor are those of the first and last alert that were read, whether or not they match.
+	First, Cursor uint64
 	// Mark is that of the alert at Cursor, unless the cursor has not moved.
 	Mark apiv1.AlertMark
 }
 
 func (f Feed) page(ctx context.Context, after uint64, filter apiv1.AlertFilter) (Page, error) {
 	page := Page{Cursor: after}
+	streamID := f.Stream.ID()
 	read, err := f.Stream.Read(ctx, broker.AlertQuery{From: after + 1, Limit: readAlerts})
 	for _, stored := range read {
+		if err := f.passOver(ctx, streamID, page.Cursor+1, stored.Sequence-1); err != nil {
+			return Page{}, err
+		}
 		if page.Cursor = stored.Sequence; !admits(&filter, stored.Subject) {
 			continue
 		}
@@ -51,9 +59,22 @@ func (f Feed) page(ctx context.Context, after uint64, filter apiv1.AlertFilter) 
 		}
 	}
 	if len(read) > 0 {
-		page.Mark = parseMark(read[len(read)-1].Mark)
+		page.First, page.Mark = read[0].Sequence, parseMark(read[len(read)-1].Mark)
 	}
 	return page, err
+}
+
+// passOver fails if the stream has been renewed, as it is if alerts from one sequence to another are missing without cause.
+func (f Feed) passOver(ctx context.Context, streamID int64, from, to uint64) error {
+	if from <= to && f.CheckGap != nil {
+		if err := f.CheckGap(ctx, from, to); err != nil {
+			return err
+		}
+	}
+	if f.Stream.ID() != streamID {
+		return errRenewed
+	}
+	return nil
 }
 
 // Next returns the page after a cursor. If there is nothing after it, it waits, for a second at most.
@@ -73,8 +94,8 @@ func (f Feed) Next(ctx context.Context, after uint64, filter apiv1.AlertFilter) 
 
 // End returns the cursor that only alerts yet to come are after.
 func (f Feed) End(ctx context.Context) (uint64, error) {
-	_, last, err := f.Stream.Bounds(ctx)
-	return last, err
+	state, err := f.Stream.State(ctx)
+	return state.Last, err
 }
 
 // MarkAt returns the mark of the alert at a cursor, or the zero mark if it is not kept.
@@ -89,8 +110,13 @@ func (f Feed) MarkAt(ctx context.Context, cursor uint64) (apiv1.AlertMark, error
 // Between yields the alerts after one cursor, and up to another. It ends after an error.
 func (f Feed) Between(ctx context.Context, after, end uint64, filter apiv1.AlertFilter) iter.Seq2[apiv1.Alert, error] {
 	return func(yield func(apiv1.Alert, error) bool) {
-		for after < end {
+		for streamID := f.Stream.ID(); after < end; {
 			page, err := f.page(ctx, after, filter)
+			if err == nil && page.Cursor == after {
+				err = f.passOver(ctx, streamID, after+1, end)
+			} else if f.Stream.ID() != streamID {
+				err = errRenewed
+			}
 			if err != nil {
 				yield(apiv1.Alert{}, err)
 			}

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -207,6 +208,7 @@ func TestFlood(t *testing.T) {
 	var told struct{ Items []apiv1.Alert }
 	d.run(&findings, "findings")
 	d.run(&told, "alerts")
+	told.Items = slices.DeleteFunc(told.Items, func(a apiv1.Alert) bool { return a.Type == apiv1.AlertExtended })
 	if want := 2*messages*runsEach + 1; len(findings.Items) != want || len(told.Items) != want {
 		t.Fatalf("there are %d findings and %d alerts, want %d of each", len(findings.Items), len(told.Items), want)
 	}

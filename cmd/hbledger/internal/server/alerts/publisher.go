@@ -2,15 +2,12 @@ package alerts
 
 import (
 	"context"
-	"encoding/json"
 	"log/slog"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
@@ -32,7 +29,9 @@ type Options struct {
 	Stored func(*apiv1.Alert)
 	// Reopen is called before a write that has failed is tried again.
 	Reopen func() error
-	Logger *slog.Logger
+	// RaiseFault logs and alerts a fault of the stream itself.
+	RaiseFault func(kind, message string)
+	Logger     *slog.Logger
 	// QueueLimit is how many alerts may wait in memory. With 0 it is some tens of megabytes' worth.
 	QueueLimit int
 }
@@ -54,6 +53,9 @@ type Publisher struct {
 	stop   context.CancelFunc
 	tasks  sync.WaitGroup
 	writer writer // run's own
+	// streamID is that of the stream which the cursor speaks of.
+	streamID atomic.Int64
+	checks   checks
 
 	mu         sync.Mutex // guards what follows
 	queue      []apiv1.Alert
@@ -65,21 +67,27 @@ type Publisher struct {
 	faults    []apiv1.Alert
 }
 
-// Start starts a publisher. No record may be folded between the opening of the projections and this.
-func Start(options Options) *Publisher {
+// NewPublisher returns a publisher. No record may be folded between the opening of the projections and this.
+func NewPublisher(options Options) *Publisher {
 	if options.QueueLimit == 0 {
 		options.QueueLimit = defaultQueueLimit
 	}
 	p := &Publisher{Options: options, wake: make(chan struct{}, 1), writer: writer{options: options}}
-	saved := p.loadCursor()
-	p.cursor.Store(saved)
-	p.queuedFrom = max(saved, p.Projections.Cursor())
+	p.loadCursor()
+	p.queuedFrom = max(p.Cursor(), p.Projections.Cursor())
 	p.unobserved, p.quietFrom = p.queuedFrom, p.queuedFrom
+	return p
+}
+
+// Start starts to publish. Faults may be raised from here on.
+func (p *Publisher) Start() {
 	ctx, stop := context.WithCancel(context.Background())
 	p.stop = stop
+	p.checkAndSave(ctx) // before anybody reads past a loss
 	p.tasks.Go(func() { p.run(ctx) })
-	p.tasks.Go(func() { p.saveCursorRegularly(ctx, saved) })
-	return p
+	p.tasks.Go(func() {
+		_ = task.Every(ctx, time.Second, func() error { p.Wake(); p.checkAndSave(ctx); return nil })
+	})
 }
 
 // Cursor returns how many of the ledger's records have all their alerts in the stream. [Publisher.Wake] brings it up to
@@ -116,6 +124,8 @@ func (p *Publisher) Observe(run *projections.Run, r *record.Record, step *projec
 	}
 	if p.quietFrom = p.unobserved; len(p.queue) > p.QueueLimit {
 		p.queue, p.queuedFrom = nil, p.unobserved
+	} else if len(p.queue) == before+1 && isExtended(p.queue[before]) {
+		return // it waits for up to a second, so that targets which come together share an alert
 	}
 	p.Wake()
 }
@@ -136,13 +146,16 @@ func (p *Publisher) Fault(fault apiv1.AlertFault) {
 func (p *Publisher) Reached(size uint64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return len(p.faults) == 0 && p.Cursor() >= size
+	return len(p.faults) == 0 && p.streamID.Load() == p.Stream.ID() && p.Cursor() >= size
 }
 
-// Close stops the publisher. The next one makes again whatever has not reached the stream, but for faults.
+// Close stops the publisher. The next one makes again whatever has not reached the stream.
 func (p *Publisher) Close() {
 	p.stop()
 	p.tasks.Wait()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	p.checkAndSave(ctx)
 }
 
 func (p *Publisher) run(ctx context.Context) {
@@ -150,6 +163,8 @@ func (p *Publisher) run(ctx context.Context) {
 		wake, retry := p.wake, (<-chan time.Time)(nil)
 		if err := p.publish(ctx); err == nil {
 			delay = 0
+		} else if p.streamID.Load() != p.Stream.ID() && ctx.Err() == nil {
+			continue
 		} else if ctx.Err() == nil {
 			delay = min(2*delay+100*time.Millisecond, 30*time.Second)
 			wake, retry = nil, time.After(delay)
@@ -169,6 +184,9 @@ func (p *Publisher) run(ctx context.Context) {
 
 // publish brings the stream up to the projections.
 func (p *Publisher) publish(ctx context.Context) error {
+	if id := p.Stream.ID(); id != p.streamID.Load() {
+		p.startOver(id)
+	}
 	if err := p.publishFaults(ctx); err != nil {
 		return err
 	}
@@ -194,6 +212,18 @@ func (p *Publisher) publish(ctx context.Context) error {
 	return nil
 }
 
+// startOver has a stream that was made anew filled from the ledger.
+func (p *Publisher) startOver(streamID int64) {
+	folded := p.Projections.Cursor()
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.unobserved = max(p.unobserved, folded)
+	p.queue, p.queuedFrom, p.quietFrom = nil, p.unobserved, p.unobserved
+	p.cursor.Store(0)
+	p.streamID.Store(streamID)
+	p.writer = writer{options: p.Options, streamID: streamID}
+}
+
 func (p *Publisher) advance(to uint64) {
 	if to > p.Cursor() {
 		p.cursor.Store(to)
@@ -215,46 +245,4 @@ func (p *Publisher) publishFaults(ctx context.Context) error {
 		p.Advanced()
 	}
 	return nil
-}
-
-const cursorVersion = 1
-
-type savedCursor struct {
-	Version int `json:"version"`
-	// Stream is when the stream was created. One that is made anew is filled anew.
-	Stream  int64  `json:"stream"`
-	Records uint64 `json:"records"`
-}
-
-// loadCursor returns 0 in any doubt, which costs a replay and repeats nothing.
-func (p *Publisher) loadCursor() uint64 {
-	var saved savedCursor
-	content, err := os.ReadFile(p.CursorFile)
-	if err != nil || json.Unmarshal(content, &saved) != nil || saved.Version != cursorVersion || saved.Stream != p.Stream.Created || saved.Records > p.Ledger.Size() {
-		return 0
-	}
-	return saved.Records
-}
-
-// saveCursorRegularly saves the cursor each second in which it has moved, and at the end.
-func (p *Publisher) saveCursorRegularly(ctx context.Context, saved uint64) {
-	for ending := false; !ending; {
-		select {
-		case <-time.After(time.Second):
-			p.Wake()
-		case <-ctx.Done():
-			ending = true
-		}
-		cursor := p.Cursor()
-		if cursor == saved {
-			continue
-		}
-		content, err := json.Marshal(savedCursor{cursorVersion, p.Stream.Created, cursor})
-		if err == nil {
-			err = datadir.WriteFile(p.CursorFile, content)
-		}
-		if saved = cursor; err != nil {
-			p.Logger.Warn("the cursor of the alerts was not saved", "error", err)
-		}
-	}
 }

@@ -7,10 +7,12 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
+	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
@@ -47,7 +49,11 @@ func newStream(t testing.TB, replicas int) *broker.Alerts {
 	conn, err := server.ConnectAlerts()
 	must(t, err)
 	t.Cleanup(conn.Close)
-	stream, err := broker.OpenAlerts(t.Context(), conn, 0, replicas)
+	options := broker.AlertsOptions{Copies: replicas}
+	if replicas == 0 {
+		options.Broker = server
+	}
+	stream, err := broker.OpenAlerts(t.Context(), conn, options)
 	must(t, err)
 	return stream
 }
@@ -63,7 +69,8 @@ func newReplica(t testing.TB, stream *broker.Alerts, queueLimit int) *replica {
 	fs := vfs.NewMem()
 	r := &replica{t: t, options: alerts.Options{
 		Ledger: ledgertest.Create(t, fs, ledgertest.NewStream()), Stream: stream, CursorFile: filepath.Join(t.TempDir(), "cursor"), QueueLimit: queueLimit,
-		Advanced: func() {}, Stored: func(*apiv1.Alert) {}, Reopen: func() error { return nil }, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		RaiseFault: func(_, message string) { t.Error(message) },
+		Advanced:   func() {}, Stored: func(*apiv1.Alert) {}, Reopen: func() error { return nil }, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
 	var err error
 	r.options.Projections, err = store.Open(r.options.Ledger, store.Options{Dir: "projections", Disk: pebbledb.On(fs), Observe: func(run *projections.Run, rec *record.Record, step *projections.Step) {
@@ -82,7 +89,8 @@ func newReplica(t testing.TB, stream *broker.Alerts, queueLimit int) *replica {
 
 func (r *replica) start() {
 	if r.publisher == nil {
-		r.publisher = alerts.Start(r.options)
+		r.publisher = alerts.NewPublisher(r.options)
+		r.publisher.Start()
 	}
 }
 
@@ -121,6 +129,9 @@ func readAll(t testing.TB, feed alerts.Feed, filter apiv1.AlertFilter) (all []ap
 
 func encoded(t testing.TB, stream *broker.Alerts) (lines []string) {
 	for _, alert := range readAll(t, alerts.Feed{Stream: stream}, apiv1.AlertFilter{}) {
+		if alert.Cursor = 0; alert.Type == apiv1.AlertExtended { // how many of them come together goes by the clock
+			continue
+		}
 		data, err := alert.Encode()
 		must(t, err)
 		lines = append(lines, string(data))
@@ -231,5 +242,77 @@ func BenchmarkAppend(b *testing.B) {
 			}
 			b.ReportMetric(float64(last)/b.Elapsed().Seconds(), "alerts/s")
 		})
+	}
+}
+
+func TestWhatIsLostWhileTheServiceRunsIsMadeAgain(t *testing.T) {
+	dir := t.TempDir()
+	server, err := broker.StartEmbedded(broker.EmbeddedOptions{Dir: dir, Logger: slog.New(slog.DiscardHandler)})
+	must(t, err)
+	t.Cleanup(func() { must(t, server.Close()) })
+	conn, err := server.ConnectAlerts()
+	must(t, err)
+	t.Cleanup(conn.Close)
+	stream, err := broker.OpenAlerts(t.Context(), conn, broker.AlertsOptions{Broker: server})
+	must(t, err)
+	js, err := jetstream.New(conn)
+	must(t, err)
+	handle, err := js.Stream(t.Context(), broker.AlertsStream)
+	must(t, err)
+	r, messages := newReplica(t, stream, 0), ledgertest.NewStream()
+	var faults atomic.Int32
+	r.options.RaiseFault = func(string, string) { faults.Add(1) }
+	r.take(messages.Send(bot, ledgertest.Write("a", 1, "a.txt"), ledgertest.Write("b", 1, "b.txt")))
+	r.settle()
+	feed := alerts.Feed{Stream: stream, CheckGap: r.publisher.CheckGap}
+	for n, lose := range []func() error{
+		func() error { return handle.DeleteMsg(t.Context(), 2) },
+		func() error { return js.DeleteStream(t.Context(), broker.AlertsStream) },
+	} {
+		must(t, r.publisher.CheckFiles(t.Context(), false))
+		must(t, lose())
+		for alert, err := range feed.Between(t.Context(), 0, 4, apiv1.AlertFilter{}) {
+			if err == nil && alert.Cursor == 3 {
+				t.Error("a reader passed over the loss")
+			}
+		}
+		eventually(t, "the fault", func() bool { return faults.Load() == int32(n+1) })
+		if r.settle(); len(readAll(t, feed, apiv1.AlertFilter{})) != 4 {
+			t.Errorf("the stream holds %q", encoded(t, stream))
+		}
+	}
+}
+
+func TestAFaultThatTheStreamHasNotTakenOutlastsAStop(t *testing.T) {
+	r := newReplica(t, newStream(t, 0), 0)
+	r.start()
+	stopped := r.publisher
+	r.kill()
+	stopped.Fault(apiv1.AlertFault{Kind: "lowDisk", Message: "little is left"})
+	stopped.Close()
+	if r.settle(); len(encoded(t, r.options.Stream)) != 1 {
+		t.Errorf("the stream holds %q", encoded(t, r.options.Stream))
+	}
+}
+
+func TestEachNewTargetIsAlertedAndFewAlertsTellOfMany(t *testing.T) {
+	r, stream := newReplica(t, newStream(t, 0), 0), ledgertest.NewStream()
+	message := []string{ledgertest.Event("r", 1, "run.started", `{"declared":[]}`)}
+	for n := range 2000 {
+		message = append(message, ledgertest.Write("r", n+2, fmt.Sprint("f", n)))
+	}
+	for _, part := range [][]string{message[:27], message[27:]} {
+		r.take(stream.Send(bot, part...))
+		r.settle()
+		all, told := readAll(t, alerts.Feed{Stream: r.options.Stream}, apiv1.AlertFilter{}), map[string]bool{}
+		for _, alert := range all {
+			for _, target := range append(alert.Data.Finding.Targets, alert.Data.Finding.LaterTargets...) {
+				told[target] = true
+			}
+		}
+		if want := min(int(r.options.Ledger.Size())-2, 1000); len(told) != want || len(all) > 3+want/10 {
+			t.Errorf("%d alerts tell of %d targets, want %d", len(all), len(told), want)
+		}
+		r.kill()
 	}
 }

@@ -14,7 +14,8 @@ import (
 // writer appends to the stream by compare-and-swap on its last sequence, and leaves out what is there already. So any
 // number of replicas may write, and a write whose answer was lost is simply made again.
 type writer struct {
-	options Options
+	options  Options
+	streamID int64
 	// known says that last and reached are the stream's, unless another replica has written since.
 	known   bool
 	last    uint64
@@ -26,15 +27,17 @@ func (w *writer) refresh(ctx context.Context) error {
 		return nil
 	}
 	// In this order: if an alert comes between the two, the write that follows is refused.
-	_, last, err := w.options.Stream.Bounds(ctx)
+	state, err := w.options.Stream.State(ctx)
 	if err != nil {
 		return err
+	} else if state.ID != w.streamID {
+		return errRenewed
 	}
 	newest, err := w.options.Stream.Newest(ctx)
 	if err != nil {
 		return err
 	}
-	w.known, w.last, w.reached = true, last, apiv1.AlertMark{}
+	w.known, w.last, w.reached = true, state.Last, apiv1.AlertMark{}
 	// The marks of another ledger, which had this broker before, say nothing of ours.
 	if alert, err := decode(newest); err == nil && alert.Source == sourceOf(w.options.Ledger.Origin()) {
 		w.reached = alert.Mark
@@ -45,7 +48,7 @@ func (w *writer) refresh(ctx context.Context) error {
 
 // write stores those of the alerts, which are in order, that the stream lacks.
 func (w *writer) write(ctx context.Context, alerts []apiv1.Alert) error {
-	for len(alerts) > 0 {
+	for alerts = coalesce(alerts); len(alerts) > 0; {
 		if err := w.refresh(ctx); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ package backup
 
 import (
 	"archive/zip"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -47,6 +48,9 @@ func Write(w io.Writer, dir datadir.Dir, l *ledger.Ledger, withKeys bool) error 
 		}
 		return err
 	}
+	if unrecorded, err := l.Unrecorded(); err != nil || len(unrecorded) > 0 {
+		return cmp.Or(err, apiv1.Invalid("a backup would not verify until the ledger has recorded the erasures that its restore applied; see `hbledger status`"))
+	}
 	entry, err := create(storeEntry)
 	if err != nil {
 		return err
@@ -62,6 +66,9 @@ func Write(w io.Writer, dir datadir.Dir, l *ledger.Ledger, withKeys bool) error 
 	manifest.Origin, manifest.Records, manifest.Head = head.Origin, head.Size, string(signed)
 	// After the store, so that they hold every key and sender that it names.
 	if manifest.Files, err = dir.Files(withKeys); err != nil {
+		return err
+	}
+	if err := dir.CheckFiles(manifest.Files); err != nil {
 		return err
 	}
 	for _, file := range manifest.Files {

@@ -74,7 +74,7 @@ func replacing(old, with string) func([]byte) []byte {
 
 func TestVersion1Restores(t *testing.T) {
 	dir, restored, err := restore(t, frozen(t))
-	if lt.Must(t, err); restored != (apiv1.Restored{Origin: "ledger.example/fixture", Records: frozenHead(t).Size}) || !dir.HasLedger() || !dir.Restored() {
+	if lt.Must(t, err); restored.Origin != "ledger.example/fixture" || restored.Records != frozenHead(t).Size || restored.Awaited != 0 || !dir.HasLedger() || !dir.Restored() {
 		t.Errorf("got %+v", restored)
 	}
 }

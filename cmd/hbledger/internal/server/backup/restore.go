@@ -1,13 +1,17 @@
 package backup
 
 import (
+	"bytes"
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -20,8 +24,8 @@ import (
 )
 
 // Unpack makes a data directory of the backup in dir, which must not exist, verifies it, and marks it as restored.
-// known are signed heads from outside.
-func (b *Backup) Unpack(ctx context.Context, dir datadir.Dir, known [][]byte) (apiv1.Restored, error) {
+// given are signed heads from outside, and found are heads from files that may be damaged.
+func (b *Backup) Unpack(ctx context.Context, dir datadir.Dir, given, found [][]byte) (apiv1.Restored, error) {
 	if err := os.Mkdir(string(dir), 0o700); err != nil {
 		return apiv1.Restored{}, err
 	}
@@ -50,12 +54,16 @@ func (b *Backup) Unpack(ctx context.Context, dir datadir.Dir, known [][]byte) (a
 	if err := ledger.Load(ledger.Options{Dir: dir.Ledger(), Secret: secret}, interruptible{ctx, store}, []byte(b.Head)); err != nil {
 		return apiv1.Restored{}, err
 	}
-	return adopt(dir, known, func(l *ledger.Ledger) error {
+	restored, err := adopt(dir, given, found, func(l *ledger.Ledger) error {
 		if _, err := verify.Ledger(l.Records(0, l.Size()), verify.LedgerOptions{Head: []byte(b.Head)}); err != nil {
 			return fmt.Errorf("the backup does not verify: %w", err)
 		}
 		return nil
 	})
+	if err != nil {
+		return apiv1.Restored{}, err
+	}
+	return restored, dir.MarkRestored()
 }
 
 // checkRoom comes first because Pebble does not give up on a full disk.
@@ -84,27 +92,113 @@ func (r interruptible) Read(b []byte) (int, error) {
 	return r.Reader.Read(b)
 }
 
-// Restore puts the backup into dir, whose lock the caller holds. A ledger that is there is set aside, and the heads
-// that it knew of count as known. The stream stays, and so do identities and witnesses, which are newer.
+// Restore puts the backup into dir, whose lock the caller holds. A ledger that is there is set aside, the heads that it
+// knew of count as known, and what it had erased is erased again before the backup takes its place. The stream stays, and
+// so do identities and witnesses, which are newer.
 func (b *Backup) Restore(ctx context.Context, dir datadir.Dir, known [][]byte) (restored apiv1.Restored, err error) {
 	staged, err := dir.Stage()
 	if err != nil {
 		return apiv1.Restored{}, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(string(staged))) }()
-	if restored, err = b.Unpack(ctx, staged, append(knownIn(dir), known...)); err != nil {
+	if restored, err = b.Unpack(ctx, staged, known, knownIn(dir)); err != nil {
 		return apiv1.Restored{}, err
 	}
-	restored.SetAside, err = dir.TakeOver(staged)
+	if err := EraseAgain(ctx, dir, staged, &restored); err != nil {
+		return apiv1.Restored{}, err
+	}
+	restored.SetAside, restored.Replaced, err = dir.TakeOver(staged)
 	return restored, err
 }
 
 // Adopt marks the ledger in dir as restored, for one that was put back by other means, such as a snapshot of the disk.
-func Adopt(dir datadir.Dir, known [][]byte) (apiv1.Restored, error) {
-	return adopt(dir, append(knownIn(dir), known...), func(*ledger.Ledger) error { return nil })
+// That is also the operator's word for a ledger whose head or anchor is damaged, and those are set aside.
+func Adopt(ctx context.Context, dir datadir.Dir, known [][]byte) (apiv1.Restored, error) {
+	var headDamaged bool
+	restored, err := adopt(dir, known, knownIn(dir), func(l *ledger.Ledger) error {
+		head, _ := l.Head()
+		headDamaged = l.CheckSignature(head) != nil
+		if anchor, _ := dir.Anchor(); anchor != nil && l.CheckSignature(anchor) != nil {
+			return dir.RemoveAnchor()
+		}
+		return nil
+	})
+	if err == nil && headDamaged {
+		err = ledger.SetHeadAside(dir.Ledger())
+	}
+	if err == nil {
+		err = EraseAgain(ctx, dir, dir, &restored)
+	}
+	if err != nil {
+		return apiv1.Restored{}, err
+	}
+	return restored, dir.MarkRestored()
 }
 
-func adopt(dir datadir.Dir, known [][]byte, check func(*ledger.Ledger) error) (restored apiv1.Restored, err error) {
+// EraseAgain applies to the ledger in target every erasure that dir still tells of: in its log, in its ledger, and in
+// those that were set aside, as by a restore that was killed.
+func EraseAgain(ctx context.Context, dir, target datadir.Dir, restored *apiv1.Restored) error {
+	copies, err := dir.Copies()
+	if err != nil {
+		return err
+	}
+	secret, err := target.Secret()
+	if err != nil {
+		return err
+	}
+	var logErr, storeErr error
+	stores := 0
+	erasures := func(yield func(*ledger.PortableErasure) bool) {
+		for line, err := range dir.LoggedErasures() {
+			e := new(ledger.PortableErasure)
+			if err == nil {
+				err = json.Unmarshal(line, e)
+			}
+			if logErr = cmp.Or(logErr, err); err == nil && !yield(e) {
+				return
+			}
+		}
+		for _, name := range append(copies, "") {
+			from := datadir.Dir(dir.Path(name))
+			if from.Ledger() == target.Ledger() || from == dir.Earlier() || !from.HasStore() {
+				continue
+			}
+			more, err := yieldErasures(from, secret, yield)
+			if stores, storeErr = stores+1, cmp.Or(storeErr, err); !more {
+				return
+			}
+		}
+	}
+	applied, err := ledger.EraseInCopy(ctx, ledger.Options{Dir: target.Ledger(), Secret: secret, Restored: true}, restored.Origin, erasures)
+	if err != nil {
+		return fmt.Errorf("erasing again what was erased after the backup: %w", err)
+	}
+	for _, e := range applied {
+		restored.ErasedAgain = append(restored.ErasedAgain, cmp.Or(e.Run, apiv1.Strays))
+	}
+	restored.ErasuresUnread = (stores == 0 || storeErr != nil) && (logErr != nil || !dir.LogsErasures())
+	if len(applied) == 0 {
+		return nil
+	}
+	return os.RemoveAll(target.Projections())
+}
+
+func yieldErasures(dir datadir.Dir, secret []byte, yield func(*ledger.PortableErasure) bool) (more bool, err error) {
+	l, err := ledger.Open(ledger.Options{Dir: dir.Ledger(), Secret: secret, ReadOnly: true})
+	if err != nil {
+		return true, err
+	}
+	defer func() { err = cmp.Or(err, l.Close()) }()
+	for e, readErr := range l.Erasures() {
+		if err = cmp.Or(err, readErr); readErr == nil && !yield(e) {
+			return false, err
+		}
+	}
+	return true, err
+}
+
+// adopt holds the ledger in dir against the known heads, and makes the newest of those its anchor if it is behind that.
+func adopt(dir datadir.Dir, given, found [][]byte, check func(*ledger.Ledger) error) (restored apiv1.Restored, err error) {
 	secret, err := dir.Secret()
 	if err != nil {
 		return apiv1.Restored{}, err
@@ -119,7 +213,11 @@ func adopt(dir datadir.Dir, known [][]byte, check func(*ledger.Ledger) error) (r
 	}
 	restored = apiv1.Restored{Origin: l.Origin(), Records: l.Size()}
 	var newest []byte
-	for _, signed := range known {
+	// A damaged head would be awaited for ever. One of another ledger says that the backup does not belong here.
+	found = slices.DeleteFunc(found, func(signed []byte) bool {
+		return l.CheckSignature(signed) != nil && bytes.Contains(signed, []byte("\n— "+l.Origin()+" "))
+	})
+	for _, signed := range append(found, given...) {
 		head, err := record.ParseHead(signed)
 		if err == nil {
 			err = l.CheckConsistent(head)
@@ -132,11 +230,9 @@ func adopt(dir datadir.Dir, known [][]byte, check func(*ledger.Ledger) error) (r
 		}
 	}
 	if newest != nil {
-		if err := dir.SetAnchor(newest); err != nil {
-			return apiv1.Restored{}, err
-		}
+		err = dir.SetAnchor(newest)
 	}
-	return restored, dir.MarkRestored()
+	return restored, err
 }
 
 // knownIn returns the heads that a data directory holds. It is read after a disaster, so what is unreadable is left out.

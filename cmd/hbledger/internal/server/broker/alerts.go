@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -28,6 +30,7 @@ const (
 
 	directGet  = "$JS.API.DIRECT.GET." + AlertsStream
 	markHeader = "Hbledger-Mark"
+	idMetadata = "hbledger.renewed"
 
 	defaultAlertBytes = 1 << 30
 	maxConsumers      = 1024
@@ -39,7 +42,7 @@ const (
 
 // ConnectAlerts returns a connection to the account of the alerts. Call it once.
 func (e *Embedded) ConnectAlerts() (*nats.Conn, error) {
-	if err := e.accounts.alerts.EnableJetStream(nil, nil); err != nil {
+	if err := errors.Join(removeHalfWritten(e.dir, alertsAccount), e.accounts.alerts.EnableJetStream(nil, nil)); err != nil {
 		return nil, err
 	}
 	return nats.Connect("", nats.InProcessServer(e.server), nats.Token(e.accounts.alertsToken), nats.Name("hbledger alerts"),
@@ -48,28 +51,33 @@ func (e *Embedded) ConnectAlerts() (*nats.Conn, error) {
 
 // ReopenAlerts reads the stream of alerts from disk again if a write has failed, after which JetStream takes no other.
 func (e *Embedded) ReopenAlerts() error {
-	account := e.accounts.alerts
-	if account.JetStreamEnabled() {
-		if health := e.server.Healthz(&server.HealthzOptions{Account: alertsAccount}); !strings.Contains(health.Error, "write error") {
-			return nil
-		}
-		if err := account.DisableJetStream(); err != nil {
-			return err
-		}
+	if e.accounts.alerts.JetStreamEnabled() && !strings.Contains(e.server.Healthz(&server.HealthzOptions{Account: alertsAccount}).Error, "write error") {
+		return nil
 	}
-	return account.EnableJetStream(nil, nil)
+	return e.whileAlertsClosed(func() error { return nil })
+}
+
+// AlertsOptions say where the stream of alerts is kept.
+type AlertsOptions struct {
+	// Bytes is its limit. With 0 it keeps the one that it has.
+	Bytes int64
+	// Broker is nil on an external cluster, where Copies of the servers keep it.
+	Broker *Embedded
+	Copies int
+	// After is the last sequence of an earlier stream. One that is made anew goes on from there, so that no cursor skips alerts.
+	After uint64
 }
 
 // Alerts is the stream of alerts. The service reads it without consumers, which an auditor could delete or drain.
 type Alerts struct {
-	// Created tells the stream from any other of its name.
-	Created int64
-
-	conn   *nats.Conn
-	js     jetstream.JetStream
-	stream jetstream.Stream
+	options AlertsOptions
+	conn    *nats.Conn
+	js      jetstream.JetStream
 	// shared says that other replicas may write too.
-	shared bool
+	shared    bool
+	id, limit atomic.Int64
+	// renewing keeps requests out while [Alerts.Renew] runs.
+	renewing sync.RWMutex
 }
 
 // Alert is a message of the stream of alerts.
@@ -82,47 +90,132 @@ type Alert struct {
 	Data []byte
 }
 
-// OpenAlerts returns the stream, and creates it if there is none. With maxBytes 0 it keeps its limit. replicas is
-// how many external servers keep it, and 0 on the embedded one.
-func OpenAlerts(ctx context.Context, conn *nats.Conn, maxBytes int64, replicas int) (*Alerts, error) {
+// OpenAlerts returns the stream, and creates it if there is none.
+func OpenAlerts(ctx context.Context, conn *nats.Conn, options AlertsOptions) (*Alerts, error) {
 	js, err := jetstream.New(conn)
 	if err != nil {
 		return nil, err
 	}
-	stream, err := js.Stream(ctx, AlertsStream)
-	if errors.Is(err, jetstream.ErrStreamNotFound) || err == nil && maxBytes != 0 && stream.CachedInfo().Config.MaxBytes != maxBytes {
-		stream, err = js.CreateOrUpdateStream(ctx, jetstream.StreamConfig{
-			Name:     AlertsStream,
-			Subjects: []string{AlertsPrefix + "*.*"},
-			Storage:  jetstream.FileStorage,
-			Replicas: replicas,
-			// The oldest alerts make room: refusing new ones would hide what is happening now.
-			Discard:            jetstream.DiscardOld,
-			MaxBytes:           cmp.Or(maxBytes, defaultAlertBytes),
-			MaxConsumers:       maxConsumers,
-			DenyPurge:          true,
-			AllowDirect:        true,
-			AllowAtomicPublish: true,
-			// The shortest there is. Alerts carry no Nats-Msg-Id, and each start reads all that the window covers.
-			Duplicates: 100 * time.Millisecond,
-		})
+	a := &Alerts{options: options, conn: conn, js: js, shared: options.Copies > 0}
+	info, err := a.info(ctx)
+	if isLost(err) {
+		err = a.Renew(ctx, options.After)
+	} else if err == nil && options.Bytes != 0 && info.Config.MaxBytes != options.Bytes {
+		info.Config.MaxBytes = options.Bytes
+		_, err = js.UpdateStream(ctx, info.Config)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("opening the stream of alerts: %w", err)
 	}
-	return &Alerts{stream.CachedInfo().Created.UnixNano(), conn, js, stream, replicas > 0}, nil
+	return a, nil
 }
 
-// Bounds returns the first and the last sequence. The alerts there may have been erased.
-func (a *Alerts) Bounds(ctx context.Context) (first, last uint64, err error) {
+// isLost reports whether the stream is gone, or has files that the server cannot make sense of.
+func isLost(err error) bool {
+	refused, ok := errors.AsType[*jetstream.APIError](err)
+	return errors.Is(err, ErrNoStream) || ok && refused.ErrorCode == jetstream.ErrorCode(server.JSStreamOfflineReasonErrF)
+}
+
+// Renew leaves an empty stream with a new ID, whose sequences lie past after. It is for a stream that is lost, or on the
+// embedded server damaged. There its consumers are kept, unless their own files are damaged.
+func (a *Alerts) Renew(ctx context.Context, after uint64) (err error) {
+	a.renewing.Lock()
+	defer a.renewing.Unlock()
+	if after > 0 {
+		after++ // so that a write that expects the old last sequence is refused
+	}
+	if embedded := a.options.Broker; embedded != nil && embedded.hasAlertFiles() {
+		if err := embedded.emptyAlerts(after); err != nil {
+			return err
+		}
+		info, err := a.info(ctx)
+		if err == nil {
+			if info.Config.Metadata == nil {
+				info.Config.Metadata = map[string]string{}
+			}
+			info.Config.Metadata[idMetadata] = strconv.FormatInt(time.Now().UnixNano(), 10)
+			info.Config.MaxBytes = cmp.Or(a.options.Bytes, info.Config.MaxBytes)
+			return a.adopt(a.js.UpdateStream(ctx, info.Config))
+		} else if !isLost(err) {
+			return err
+		} else if err := embedded.removeAlerts(); err != nil {
+			return err
+		}
+	}
+	err = a.adopt(a.js.CreateStream(ctx, jetstream.StreamConfig{
+		Name:     AlertsStream,
+		Subjects: []string{AlertsPrefix + "*.*"},
+		Storage:  jetstream.FileStorage,
+		Replicas: a.options.Copies,
+		FirstSeq: after + min(after, 1),
+		// The oldest alerts make room: refusing new ones would hide what is happening now.
+		Discard:            jetstream.DiscardOld,
+		MaxBytes:           cmp.Or(a.options.Bytes, a.limit.Load(), defaultAlertBytes),
+		MaxConsumers:       maxConsumers,
+		DenyPurge:          true,
+		AllowDirect:        true,
+		AllowAtomicPublish: true,
+		// The shortest there is. Alerts carry no Nats-Msg-Id, and each start reads all that the window covers.
+		Duplicates: 100 * time.Millisecond,
+	}))
+	if errors.Is(err, jetstream.ErrStreamNameAlreadyInUse) { // another replica came first
+		_, err = a.info(ctx)
+	}
+	return err
+}
+
+// adopt notes which stream the broker has answered about.
+func (a *Alerts) adopt(stream jetstream.Stream, err error) error {
+	if err == nil {
+		a.id.Store(idOf(stream.CachedInfo()))
+		a.limit.Store(stream.CachedInfo().Config.MaxBytes)
+	}
+	return err
+}
+
+func idOf(info *jetstream.StreamInfo) int64 {
+	renewed, _ := strconv.ParseInt(info.Config.Metadata[idMetadata], 10, 64) // 0 if it never was
+	return cmp.Or(renewed, info.Created.UnixNano())
+}
+
+func (a *Alerts) info(ctx context.Context) (*jetstream.StreamInfo, error) {
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	stream, err := a.js.Stream(ctx, AlertsStream) // a handle of its own, as Info writes to the handle
-	if err != nil {
-		return 0, 0, fmt.Errorf("asking for the state of the alerts: %w", err)
+	stream, err := a.js.Stream(ctx, AlertsStream)
+	if a.adopt(stream, err) != nil {
+		return nil, fmt.Errorf("asking for the state of the alerts: %w", err)
 	}
-	state := stream.CachedInfo().State
-	return state.FirstSeq, state.LastSeq, nil
+	return stream.CachedInfo(), nil
+}
+
+// ID tells the stream from any other of its name, and from itself before [Alerts.Renew]. It is as last seen.
+func (a *Alerts) ID() int64 { return a.id.Load() }
+
+// Shared reports whether the stream is on an external cluster.
+func (a *Alerts) Shared() bool { return a.options.Broker == nil }
+
+// AlertsState is what the stream holds.
+type AlertsState struct {
+	ID int64
+	// Of the sequences from First to Last, Held are there and the others erased or lost.
+	First, Last, Held uint64
+	// Full says that the oldest alerts may be going to make room.
+	Full bool
+}
+
+// State asks the broker what the stream holds. It gives [ErrNoStream] for one that is lost.
+func (a *Alerts) State(ctx context.Context) (AlertsState, error) {
+	a.renewing.RLock()
+	defer a.renewing.RUnlock()
+	info, err := a.info(ctx)
+	if isLost(err) {
+		return AlertsState{}, fmt.Errorf("asking for the state of the alerts: %w", ErrNoStream)
+	} else if err != nil {
+		return AlertsState{}, err
+	}
+	const largestAlert = 1 << 20
+	s := info.State
+	return AlertsState{idOf(info), s.FirstSeq, s.LastSeq, s.Msgs, int64(s.Bytes)+largestAlert > info.Config.MaxBytes}, nil
 }
 
 // Newest returns the newest alert, or the zero alert if there is none. Unlike [Alerts.Read], it is never behind.
@@ -186,6 +279,8 @@ type apiAnswer struct {
 }
 
 func (a *Alerts) request(ctx context.Context, msg *nats.Msg) (answer apiAnswer, err error) {
+	a.renewing.RLock()
+	defer a.renewing.RUnlock()
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	reply, err := a.conn.RequestMsgWithContext(ctx, msg)
@@ -214,6 +309,8 @@ type AlertQuery struct {
 
 // Read returns alerts in order, and none if there are no more.
 func (a *Alerts) Read(ctx context.Context, query AlertQuery) (alerts []Alert, err error) {
+	a.renewing.RLock()
+	defer a.renewing.RUnlock()
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
 	const readBytes = 1 << 20
@@ -252,11 +349,16 @@ func (a *Alerts) Read(ctx context.Context, query AlertQuery) (alerts []Alert, er
 	}
 }
 
-// Erase removes an alert, and overwrites its bytes. It is no error if another replica has done so.
-func (a *Alerts) Erase(ctx context.Context, sequence uint64) error {
-	err := a.stream.SecureDeleteMsg(ctx, sequence)
+// Delete removes an alert. It is no error if another replica has done so.
+//
+// An external server overwrites the bytes, for which it writes a whole file of up to 8 MiB again. On the embedded one
+// they stay until [Alerts.CheckFiles], which does that for all at once.
+func (a *Alerts) Delete(ctx context.Context, sequence uint64) error {
+	request := fmt.Appendf(nil, `{"seq":%d,"no_erase":%t}`, sequence, !a.Shared())
+	_, err := a.request(ctx, &nats.Msg{Subject: "$JS.API.STREAM.MSG.DELETE." + AlertsStream, Data: request})
 	if err != nil {
-		if _, missing := a.stream.GetMsg(ctx, sequence); errors.Is(missing, jetstream.ErrMsgNotFound) {
+		request = fmt.Appendf(nil, `{"seq":%d}`, sequence)
+		if _, missing := a.request(ctx, &nats.Msg{Subject: "$JS.API.STREAM.MSG.GET." + AlertsStream, Data: request}); errors.Is(missing, jetstream.ErrMsgNotFound) {
 			return nil
 		}
 	}

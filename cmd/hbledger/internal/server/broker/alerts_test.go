@@ -14,7 +14,7 @@ func TestMendedAlertsGoOnWhereTheyStood(t *testing.T) {
 	conn, err := server.ConnectAlerts()
 	ledgertest.Must(t, err)
 	defer conn.Close()
-	stream, err := OpenAlerts(t.Context(), conn, 0, 0)
+	stream, err := OpenAlerts(t.Context(), conn, AlertsOptions{Broker: server})
 	ledgertest.Must(t, err)
 	two := []Alert{{Subject: AlertsPrefix + "low.A", Mark: "1.1"}, {Subject: AlertsPrefix + "low.B", Mark: "1.2"}}
 	ledgertest.Must(t, stream.Append(t.Context(), 0, two))

@@ -41,6 +41,7 @@ type Embedded struct {
 	server   *server.Server
 	accounts *accounts
 	listener *listener // or nil
+	dir      string
 }
 
 // StartEmbedded starts the server and returns once it takes connections.
@@ -64,13 +65,16 @@ func StartEmbedded(options EmbeddedOptions) (*Embedded, error) {
 		AuthTimeout:                loginTimeout.Seconds(),
 		CustomClientAuthentication: accounts,
 	}
+	if err := removeHalfWritten(options.Dir, ledgerAccount); err != nil {
+		return nil, err
+	}
 	s, err := server.NewServer(settings)
 	if err != nil {
 		return nil, fmt.Errorf("configuring the broker: %w", err)
 	}
 	log := &serverLog{Logger: options.Logger, fatal: make(chan error, 1)}
 	s.SetLoggerV2(log, false, false, false)
-	e := &Embedded{server: s, accounts: accounts}
+	e := &Embedded{server: s, accounts: accounts, dir: options.Dir}
 	if err := e.start(options, log); err != nil {
 		return nil, errors.Join(fmt.Errorf("starting the broker: %w", err), e.Close())
 	}

@@ -56,10 +56,14 @@ func (s *Eraser) Plan(ctx context.Context, run string) (e apiv1.Erasure, err err
 	if err != nil {
 		return e, err
 	}
-	if e.Position != 0 {
-		return e, s.Scrubber.fillProgress(&e)
+	if e.Position == 0 {
+		e.Hold, err = s.holdAgainst(run)
+	} else if err = s.Scrubber.fillProgress(&e); err == nil && e.Scrubbed {
+		err = s.Scrubber.checkCopies(ctx, &e)
 	}
-	e.Hold, err = s.holdAgainst(run)
+	if err == nil {
+		err = s.checkStrays(&e)
+	}
 	return e, err
 }
 
@@ -142,10 +146,24 @@ func (s *Eraser) Erase(ctx context.Context, sender events.Sender, run, reason st
 			return e, err
 		}
 	}
+	last := apiv1.Erasure{Position: e.Position} // erasures are scrubbed in order
 	if run != "" {
-		e.Phase = projections.PhaseErased
+		position, err := s.eraseStraysOf(ctx, sender, run, reason)
+		if err != nil {
+			return e, err
+		}
+		e.Phase, last.Position = projections.PhaseErased, max(e.Position, position)
 	}
-	return e, s.Scrubber.wait(ctx, &e)
+	if err := s.Scrubber.wait(ctx, &last); err != nil {
+		return e, err
+	}
+	if e.Scrubbed, e.Waiting = last.Scrubbed, last.Waiting; e.Scrubbed {
+		if err := s.Scrubber.checkCopies(ctx, &e); err != nil {
+			return e, err
+		}
+	}
+	err = s.checkStrays(&e)
+	return e, err
 }
 
 func checkReason(reason string) error {

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -47,6 +48,9 @@ type Scrubber struct {
 	Projections *store.Store
 	Alerter     *alerting.Alerter
 
+	// copiesMu is held while the copies in the data directory are scrubbed.
+	copiesMu sync.Mutex
+
 	// urgent holds a token if somebody waits. passed is raised after each pass, and blocked is why that left work.
 	urgent  chan struct{}
 	passes  atomic.Uint64
@@ -55,7 +59,7 @@ type Scrubber struct {
 
 	// The rest belongs to the scrubbing goroutine. done has, for each place, the position of the last erasure that is gone
 	// from it, so that a place that has to wait makes no other repeat its work.
-	done         struct{ alerts, ledger, projections, spool uint64 }
+	done         struct{ log, alerts, ledger, projections, spool, copies uint64 }
 	stream, late streamScrub
 	// These wait for the files that the last scrubs replaced. Either may be nil.
 	ledgerGone, projectionsGone func(context.Context) error
@@ -65,10 +69,11 @@ type Scrubber struct {
 var (
 	errInStream   = errors.New("the stream still holds messages from before the erasure; on a cluster they stay until every replica has taken them")
 	errSpoolInUse = errors.New("an ingest holds the spool of the hooks")
+	errCopyInUse  = errors.New("a command is using it")
 )
 
 func isTemporary(err error) bool {
-	return errors.Is(err, purge.ErrInUse) || errors.Is(err, errInStream) || errors.Is(err, errSpoolInUse)
+	return errors.Is(err, purge.ErrInUse) || errors.Is(err, errInStream) || errors.Is(err, errSpoolInUse) || errors.Is(err, errCopyInUse)
 }
 
 // Start starts to scrub, first what an earlier process has left.
@@ -153,7 +158,8 @@ func (s *Scrubber) scrub(ctx context.Context, due []ledger.Erasure, fold func(co
 			}
 		}
 	}
-	// Alerts come first: those that are yet to be made would otherwise be made from half a run.
+	in("log of erasures", &s.done.log, s.log)
+	// Alerts come before the ledger: those that are yet to be made would otherwise be made from half a run.
 	in("alerts", &s.done.alerts, func(due []ledger.Erasure) error { return s.scrubAlerts(ctx, due, fold) })
 	in("ledger", &s.done.ledger, func(due []ledger.Erasure) (err error) {
 		s.ledgerGone, err = s.Ledger.Scrub(ctx, due)
@@ -164,6 +170,7 @@ func (s *Scrubber) scrub(ctx context.Context, due []ledger.Erasure, fold func(co
 		in("projections", &s.done.projections, func(due []ledger.Erasure) error { return s.scrubProjections(ctx, due, fold) })
 	}
 	in("spool", &s.done.spool, func(due []ledger.Erasure) error { return s.scrubSpool(ctx, due) })
+	in("copies", &s.done.copies, func(due []ledger.Erasure) error { return s.scrubCopies(ctx, due) })
 	// Erasures that come meanwhile wait for their own turn, or on a busy stream no turn would ever end.
 	if s.stream.mark == 0 {
 		s.stream = streamScrub{mark: due[len(due)-1].Position, sequence: s.Ledger.Cursor().Sequence}
@@ -198,18 +205,7 @@ func (s *Scrubber) scrubAlerts(ctx context.Context, due []ledger.Erasure, fold f
 	if err := fold(ctx); err != nil {
 		return err
 	}
-	for _, e := range due {
-		if e.Run == "" {
-			continue
-		}
-		limited, cancel := context.WithTimeout(ctx, 3*scrubTimeout)
-		err := s.Alerter.Erase(limited, e.Run)
-		if cancel(); err != nil {
-			return err
-		}
-		s.done.alerts = e.Position
-	}
-	return nil
+	return s.Alerter.Erase(ctx, due)
 }
 
 func (s *Scrubber) scrubProjections(ctx context.Context, due []ledger.Erasure, fold func(context.Context) error) error {

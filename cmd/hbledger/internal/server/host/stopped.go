@@ -83,7 +83,10 @@ func NewOrigin(ctx context.Context, b *backup.Backup, dir datadir.Dir, origin st
 		return restored, err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(string(staged))) }()
-	if restored, err = b.Unpack(ctx, staged, nil); err != nil {
+	if restored, err = b.Unpack(ctx, staged, nil, nil); err != nil {
+		return restored, err
+	}
+	if err := backup.EraseAgain(ctx, dir, staged, &restored); err != nil {
 		return restored, err
 	}
 	rules, err := rulesIn(staged)

@@ -5,10 +5,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -60,15 +57,13 @@ type Registry struct {
 // Open reads the registry at path, which need not exist yet.
 func Open(path string) (*Registry, error) {
 	stored := file{Version: fileVersion}
-	content, err := os.ReadFile(path)
-	if err == nil {
-		err = json.Unmarshal(content, &stored)
-	}
-	if stored.Version != fileVersion {
-		err = &record.VersionError{What: "version", Version: stored.Version}
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("reading %s: %w", path, err)
+	content, err := datadir.ReadJSON(path)
+	if err != nil {
+		return nil, err
+	} else if content != nil {
+		if err := datadir.Unmarshal(content, &stored); err != nil {
+			return nil, fmt.Errorf("reading %s: %w", path, err)
+		}
 	}
 	r := &Registry{path: path}
 	r.use(stored.Identities)
@@ -90,7 +85,7 @@ func (r *Registry) use(entries []entry) {
 func (r *Registry) save(entries []entry) error {
 	content, err := json.MarshalIndent(file{fileVersion, entries}, "", "  ")
 	if err == nil {
-		err = datadir.WriteFile(r.path, content)
+		err = datadir.WriteJSON(r.path, content)
 	}
 	if err == nil {
 		r.use(entries)

@@ -3,6 +3,7 @@ package query
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
@@ -66,7 +67,19 @@ func Verify(ctx context.Context, l *ledger.Ledger, request apiv1.VerifyRequest, 
 	size := l.Size()
 	result, err := verifyOnce(ctx, l, request, progress)
 	if result.Fault != nil && result.Fault.Cause == verify.BodyMissing && l.Size() > size { // an erasure may have come meanwhile
-		return verifyOnce(ctx, l, request, progress)
+		result, err = verifyOnce(ctx, l, request, progress)
+	}
+	if err != nil {
+		return result, err
+	}
+	if result.Fault != nil && result.Fault.Cause == verify.BodyMissing {
+		if unrecorded, _ := l.Unrecorded(); len(unrecorded) > 0 {
+			result.Fault.Detail += fmt.Sprintf(". This copy notes, unsigned, that erasures which are recorded in a later ledger were applied to it (%d)", len(unrecorded))
+		}
+	} else if result.OK {
+		if err = l.CheckStore(); errors.Is(err, ledger.ErrDamaged) {
+			return apiv1.VerifyResult{Fault: &verify.Fault{Cause: verify.Unreadable, Detail: "the records are whole, and an index is not: " + err.Error()}}, nil
+		}
 	}
 	return result, err
 }

@@ -305,3 +305,26 @@ func TestOnlyAnAdminErasesOrHolds(t *testing.T) {
 		t.Error("a refusal left a record")
 	}
 }
+
+func TestEraseAnswersForTheStraysThatNameTheRun(t *testing.T) {
+	t.Parallel()
+	r := servicetest.Start(t, service.Options{})
+	tooEarly := func(subject string) {
+		r.Send(ledgertest.Approver, ledgertest.Event("bot/"+subject, 1, "checkpoint.decided", fmt.Sprintf(`{"name":%q,"action":"approve"}`, marked)))
+		r.Send(ledgertest.Runtime, plainRun(subject)...)
+	}
+	tooEarly("first")
+	r.Send(ledgertest.Runtime, `"another's stray"`)
+	mustErase(t, r, "bot/first")
+	mustBeGone(t, r)
+
+	tooEarly("second")
+	if e, err := r.Eraser.Erase(t.Context(), apiv1.Operator, "bot/second", "asked"); err != nil || e.Scrubbed || e.Strays != 1 {
+		t.Errorf("got %+v, %v", e, err)
+	}
+	if e := mustErase(t, r, ""); e.Records != 2 {
+		t.Errorf("%d strays were left, want the other's too", e.Records)
+	}
+	mustErase(t, r, "bot/second")
+	mustBeGone(t, r)
+}

@@ -237,7 +237,11 @@ func (s *Service) startDuties(ctx context.Context) error {
 		s.Acts.StartRecordingRevocations()
 	}
 	s.Eraser.Scrubber.Start()
+	if err := s.Eraser.StartRecording(ctx); err != nil {
+		return err
+	}
 	s.Eraser.StartRetention(o.Retention)
+	s.Status.WatchFiles(s.tasks)
 	if !o.Temporary {
 		s.Hooks.Start(ctx)
 	}

@@ -4,6 +4,7 @@ package status
 import (
 	"context"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
@@ -73,6 +74,9 @@ func (r *Reporter) Status(ctx context.Context) (status apiv1.Status) {
 	}
 	status.LedgerBytes, status.ProjectionBytes = datadir.Size(r.Dir.Ledger()), datadir.Size(r.Dir.Projections())
 	status.Disk, _ = r.Guard.MeasureDisk() // zero where the file system does not tell
+	for _, problem := range slices.Concat(r.fileProblems(), r.Alerter.Problems(ctx, status.Serving), []error{r.checkRecorded()}) {
+		note(problem)
+	}
 	status.Witnesses = r.Witnesses.List()
 	for _, w := range status.Witnesses {
 		if w.State == apiv1.WitnessForked {

@@ -11,6 +11,7 @@ import (
 // The store's keys. They hold digests and numbers only, because Pebble's manifest keeps keys after their deletion.
 const (
 	prefixProgress = 'a' // → progress
+	prefixStamp    = 'b' // see pebbledb.Stamp
 	prefixFinding  = 'f' // digest of id → the key of its row
 	prefixPosting  = 'i' // digest of a term, sort key → the key of a row
 	prefixRun      = 'k' // run key → the prefix of its rows

@@ -9,6 +9,7 @@ import (
 
 	"github.com/cockroachdb/pebble/v2"
 
+	"github.com/huoban-ledger/hbledger/internal/pebbledb"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -27,7 +28,7 @@ func (s *Store) save() error {
 	}
 	value, err := json.Marshal(progress{layoutVersion, projections.NewestLogic(), cursor, s.last})
 	if err == nil {
-		err = batch.Set([]byte{prefixProgress}, value, nil)
+		err = errors.Join(batch.Set([]byte{prefixProgress}, value, nil), pebbledb.Stamp(batch, prefixStamp, s.saved, cursor))
 	}
 	if err == nil {
 		err = batch.Commit(pebble.NoSync)

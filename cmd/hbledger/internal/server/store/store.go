@@ -116,6 +116,9 @@ func (s *Store) resume() error {
 	if p.Layout != layoutVersion || p.Logic != projections.NewestLogic() {
 		return errors.New("they were made by another release")
 	}
+	if err := pebbledb.CheckStamps(s.db, prefixStamp, p.Cursor); err != nil {
+		return err
+	}
 	raw, err := s.ledger.At(p.Cursor - 1)
 	if err != nil {
 		return err

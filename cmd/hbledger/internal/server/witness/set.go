@@ -6,8 +6,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"slices"
 	"sync"
 	"time"
@@ -59,18 +57,15 @@ type file struct {
 // Open reads a set. Without its file it is empty.
 func Open(options Options) (*Set, error) {
 	s := &Set{options: options, roundLock: semaphore.NewWeighted(1)}
-	content, err := os.ReadFile(options.Path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return s, nil
-	} else if err != nil {
+	content, err := datadir.ReadJSON(options.Path)
+	if err != nil {
 		return nil, err
+	} else if content == nil {
+		return s, nil
 	}
 	var kept file
-	err = datadir.Unmarshal(content, &kept)
-	if _, later := errors.AsType[*record.VersionError](err); later {
-		return nil, fmt.Errorf("%s: %w", options.Path, err)
-	} else if err != nil {
-		return nil, fmt.Errorf("%s is unreadable; move it away and add the witnesses again: %w", options.Path, err)
+	if err := datadir.Unmarshal(content, &kept); err != nil {
+		return nil, fmt.Errorf("reading %s: %w", options.Path, err)
 	}
 	s.all = kept.Witnesses
 	return s, nil
@@ -94,7 +89,7 @@ func (s *Set) save(all []apiv1.WitnessStatus) error {
 	if err != nil {
 		return err
 	}
-	return datadir.WriteFile(s.options.Path, content)
+	return datadir.WriteJSON(s.options.Path, content)
 }
 
 // The errors of [Set.Add] and [Set.Remove] that are the caller's fault.

@@ -4,15 +4,17 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 )
 
-// startAt moves the cursor, if the admin gave one.
+// startAt moves the cursor, if the admin gave one. That also gives up on the alerts that were set aside.
 func (d *Dispatcher) startAt(ctx context.Context, e *endpoint, start apiv1.WebhookStart, end uint64) (err error) {
 	if start.After == nil {
 		return nil
@@ -20,7 +22,7 @@ func (d *Dispatcher) startAt(ctx context.Context, e *endpoint, start apiv1.Webho
 	if *start.After > end {
 		return fmt.Errorf("%w: the newest alert has the cursor %d", errInvalid, end)
 	}
-	e.Cursor, e.Skip = *start.After, apiv1.AlertMark{}
+	e.Cursor, e.Skip, e.SetAside = *start.After, apiv1.AlertMark{}, nil
 	e.Mark, err = d.Feed.MarkAt(ctx, e.Cursor)
 	return err
 }
@@ -43,7 +45,7 @@ func (d *Dispatcher) Add(ctx context.Context, settings apiv1.WebhookSettings, st
 		if old != nil {
 			return nil, fmt.Errorf("%w: to replace it, run `hbledger webhook remove %s` first", errExists, old.Name)
 		}
-		e := &endpoint{WebhookSettings: settings, Created: time.Now().UTC(), Secret: newSecret(), Stream: d.Feed.Stream.Created, WebhookProgress: apiv1.WebhookProgress{State: apiv1.WebhookActive}}
+		e := &endpoint{WebhookSettings: settings, Created: time.Now().UTC(), Secret: newSecret(), Stream: d.Feed.Stream.ID(), WebhookProgress: apiv1.WebhookProgress{State: apiv1.WebhookActive}}
 		return e, d.startAt(ctx, e, start, end)
 	})
 	status := added.status(end)
@@ -98,6 +100,18 @@ func (d *Dispatcher) List(ctx context.Context) ([]apiv1.WebhookStatus, error) {
 		list[i] = e.status(end)
 	}
 	return list, err
+}
+
+// Problems says which endpoints are not getting their alerts. Some may be nil.
+func (d *Dispatcher) Problems(ctx context.Context) (problems []error) {
+	endpoints, err := d.endpoints(ctx)
+	if !errors.Is(err, datadir.ErrDamaged) { // which the data directory reports
+		problems = append(problems, err)
+	}
+	for _, e := range endpoints {
+		problems = append(problems, e.problem())
+	}
+	return problems
 }
 
 // Test posts an alert that is about nothing, whatever the endpoint's filter and state, and changes neither.

@@ -32,7 +32,9 @@ type Options struct {
 	Leads func() bool
 	// Attempted is called after each attempt to deliver.
 	Attempted func(name string, delivered bool)
-	Logger    *slog.Logger
+	// Fault logs and alerts a fault.
+	Fault  func(kind, message string)
+	Logger *slog.Logger
 }
 
 // Dispatcher keeps the endpoints and, while it runs, a worker for each.
@@ -155,14 +157,10 @@ func (d *Dispatcher) update(ctx context.Context, change func([]endpoint) ([]endp
 }
 
 func (d *Dispatcher) refresh(e *endpoint) {
-	if created := d.Feed.Stream.Created; e.Stream != created {
-		if e.Stream, e.Cursor = created, 0; e.Mark.After(e.Skip) {
-			e.Skip = e.Mark
-		}
-	}
 	if c := d.workers[e.Revision]; c != nil {
-		e.WebhookProgress, e.Mark = c.progress()
+		*e = c.snapshot()
 	}
+	e.follow(d.Feed.Stream.ID())
 }
 
 // change makes an admin's change to the endpoint of this name, which edit is given as nil if there is none. The

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/url"
 	"regexp"
+	"strconv"
 	"sync"
 	"time"
 
@@ -32,16 +33,58 @@ type endpoint struct {
 	Secret  string    `json:"secret"`
 	// Revision changes with each act of an admin's, which voids the progress of a delivery under way.
 	Revision string `json:"revision"`
-	// Stream is when the stream that Cursor points into was created.
+	// Stream is the ID of the stream that Cursor points into.
 	Stream int64 `json:"stream"`
 	// Mark is that of the alert at Cursor. Up to Skip, a stream that was filled anew has nothing new for the endpoint.
 	Mark apiv1.AlertMark `json:"mark,omitzero"`
 	Skip apiv1.AlertMark `json:"skip,omitzero"`
 	apiv1.WebhookProgress
+	// SetAside are the alerts before Cursor that the endpoint has refused, the oldest first. Refusal is its last answer to one.
+	SetAside []refusedAlert `json:"setAside,omitempty"`
+	Refusal  string         `json:"refusal,omitempty"`
+}
+
+type refusedAlert struct {
+	Cursor uint64          `json:"cursor"`
+	Mark   apiv1.AlertMark `json:"mark"`
+}
+
+// follow moves the endpoint to the start of a stream that was made anew. It skips what it had, up to what it had refused.
+func (e *endpoint) follow(streamID int64) {
+	if e.Stream == streamID {
+		return
+	}
+	if e.Stream, e.Cursor = streamID, 0; e.Mark.After(e.Skip) {
+		e.Skip = e.Mark
+	}
+	for _, refused := range e.SetAside {
+		if before := (apiv1.AlertMark{Position: refused.Mark.Position}); e.Skip.After(before) {
+			e.Skip = before
+		}
+	}
+	e.Mark, e.SetAside = e.Skip, nil
+}
+
+// problem says why alerts do not reach the endpoint, if that has lasted too long to be a hitch.
+func (e *endpoint) problem() error {
+	switch {
+	case e.State == apiv1.WebhookDisabled, e.Failures >= failuresToReport:
+		return fmt.Errorf("the webhook %s takes no alerts: %s. None is dropped; see `hbledger webhook list`", e.Name, e.LastError)
+	case len(e.SetAside) > 0:
+		return e.refusalProblem()
+	}
+	return nil
+}
+
+func (e *endpoint) refusalProblem() error {
+	return fmt.Errorf("the webhook %s refuses some alerts: %s. They are set aside and tried again, and the others are delivered; see `hbledger webhook list`", e.Name, e.Refusal)
 }
 
 func (e *endpoint) status(end uint64) apiv1.WebhookStatus {
 	status := apiv1.WebhookStatus{WebhookSettings: e.WebhookSettings, Created: e.Created, WebhookProgress: e.WebhookProgress, Behind: end - min(e.Cursor, end)}
+	for _, refused := range e.SetAside {
+		status.SetAside, status.Refusal = append(status.SetAside, strconv.FormatUint(refused.Cursor, 10)), e.Refusal
+	}
 	if u, err := url.Parse(e.URL); err == nil {
 		status.URL = u.Scheme + "://" + u.Host
 	}

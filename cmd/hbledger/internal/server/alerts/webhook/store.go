@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io/fs"
-	"os"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -27,16 +25,13 @@ type File string
 
 // Load implements [Store].
 func (f File) Load(context.Context) ([]byte, uint64, error) {
-	content, err := os.ReadFile(string(f))
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
+	content, err := datadir.ReadJSON(string(f))
 	return content, 0, err
 }
 
 // Save implements [Store].
 func (f File) Save(_ context.Context, content []byte, _ uint64) error {
-	return datadir.WriteFile(string(f), content)
+	return datadir.WriteJSON(string(f), content)
 }
 
 // Bucket is a store that replicas share. It belongs in the ledger's account, where no sender can read it. Each replica

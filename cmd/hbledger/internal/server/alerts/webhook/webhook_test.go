@@ -1,6 +1,7 @@
 package webhook_test
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -33,6 +34,8 @@ var must = ledgertest.Must
 type receiver struct {
 	*httptest.Server
 	status atomic.Int32
+	// refuses is a text. An alert that holds it gets 400.
+	refuses atomic.Pointer[string]
 
 	mu      sync.Mutex
 	bodies  [][]byte
@@ -45,6 +48,9 @@ func newReceiver(t *testing.T, status int32) *receiver {
 	r.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
 		status := int(r.status.Load())
+		if text := r.refuses.Load(); text != nil && bytes.Contains(body, []byte(*text)) {
+			status = http.StatusBadRequest
+		}
 		if status == http.StatusOK || request.URL.Path == "/moved" {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -63,6 +69,9 @@ func (r *receiver) runs(t *testing.T) (runs []string) {
 	for _, body := range r.bodies {
 		var alert apiv1.Alert
 		must(t, json.Unmarshal(body, &alert))
+		if alert.Data.Fault != nil {
+			alert.Data.Run = alert.Data.Fault.Kind
+		}
 		runs = append(runs, strings.TrimPrefix(alert.Data.Run, "bot/"))
 	}
 	return runs
@@ -168,13 +177,15 @@ func TestRedirectsFailAndGoneDisables(t *testing.T) {
 	}
 	r.status.Store(http.StatusGone)
 	await(t, d, "w", apiv1.WebhookDisabled)
-	r.status.Store(http.StatusOK)
+	if r.status.Store(http.StatusOK); s.Status.Status(t.Context()).Passed() {
+		t.Error("the status says nothing of it")
+	}
 	for _, start := range []apiv1.WebhookStart{{}, {After: new(uint64)}} {
 		_, err := d.Resume(t.Context(), "w", start)
 		must(t, err)
-		await(t, d, "w", apiv1.WebhookActive)
+		await(t, dispatcher(t, s), "w", apiv1.WebhookActive)
 	}
-	if !slices.Equal(r.runs(t), []string{"a", "a"}) {
+	if !slices.Equal(r.runs(t), []string{"a", "webhookFailing", "a", "webhookFailing"}) {
 		t.Errorf("got %q", r.runs(t))
 	}
 	r.Close()
@@ -196,8 +207,39 @@ func TestAStreamThatIsFilledAnewIsNotSentAgain(t *testing.T) {
 		flag(s, run, "a.txt")
 		await(t, dispatcher(t, s), "w", apiv1.WebhookActive)
 	}
-	if !slices.Equal(r.runs(t), []string{"a", "b"}) {
+	if !slices.Equal(r.runs(t), []string{"damagedAlerts", "a", "damagedAlerts", "b"}) {
 		t.Errorf("got %q", r.runs(t))
+	}
+}
+
+func TestARefusedAlertIsSetAsideAndHoldsUpNoOther(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{Serving: true})
+	r := newReceiver(t, http.StatusOK)
+	r.refuses.Store(new("poison"))
+	add(t, dispatcher(t, s), apiv1.WebhookSettings{Name: "w", URL: r.URL})
+	for _, run := range []string{"a", "poison1", "poison2", "poison3", "b"} {
+		flag(s, run, "a.txt")
+	}
+	await(t, dispatcher(t, s), "w", apiv1.WebhookActive)
+	s = s.Restart()
+	status, problems := await(t, dispatcher(t, s), "w", apiv1.WebhookActive), s.Status.Status(t.Context()).Problems
+	if !slices.Equal(r.runs(t), []string{"a", "b", "webhookRefused"}) || !slices.Equal(status.SetAside, []string{"2", "3", "4"}) || len(problems) != 1 {
+		t.Fatalf("got %q, with %+v and the problems %q", r.runs(t), status, problems)
+	}
+
+	_, err := s.Eraser.Erase(t.Context(), apiv1.Operator, "bot/poison2", "asked")
+	must(t, err)
+	await(t, dispatcher(t, s), "w", apiv1.WebhookActive)
+	r.refuses.Store(nil)
+	_, err = dispatcher(t, s).Resume(t.Context(), "w", apiv1.WebhookStart{})
+	must(t, err)
+	for deadline := time.Now().Add(time.Minute); !s.Status.Status(t.Context()).Passed() && time.Now().Before(deadline); {
+		time.Sleep(2 * time.Millisecond)
+	}
+	// The last is the alert of the erasure.
+	if got := r.runs(t)[3:]; !slices.Equal(got, []string{"poison1", "poison3", "poison2"}) {
+		t.Errorf("once it takes them, it gets %q", got)
 	}
 }
 
@@ -221,7 +263,7 @@ func TestOnlyTheLeaderDeliversAndTheNextGoesOn(t *testing.T) {
 	var replicas [2]*webhook.Dispatcher
 	for i := range int32(2) {
 		replicas[i] = webhook.New(webhook.Options{
-			Store: bucket, Feed: feed, Logger: log, Leads: func() bool { return leader.Load() == i }, Attempted: func(string, bool) { attempts[i].Add(1) },
+			Store: bucket, Feed: feed, Logger: log, Fault: s.Alerter.Fault, Leads: func() bool { return leader.Load() == i }, Attempted: func(string, bool) { attempts[i].Add(1) },
 		})
 	}
 	r := newReceiver(t, http.StatusOK)

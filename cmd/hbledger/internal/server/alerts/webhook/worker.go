@@ -3,17 +3,21 @@ package webhook
 import (
 	"context"
 	"errors"
+	"fmt"
+	"io"
 	"math"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
+	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// The waits between attempts. They never end: giving up would lose an alert, and those behind it.
+// The waits between attempts. They never end: giving up would lose an alert.
 const (
 	firstWait = 250 * time.Millisecond
 	// longestWait is short, since an endpoint has only one alert in flight and the next may be urgent.
@@ -21,10 +25,22 @@ const (
 	longestRetryAfter = time.Hour
 )
 
+const (
+	// failuresToReport in a row take about three minutes, and make a fault.
+	failuresToReport = 15
+	// maxSetAside bounds the refused alerts that are kept. An endpoint that refuses more refuses all, and stays at the next.
+	maxSetAside = 256
+)
+
 // worker delivers to one endpoint.
 type worker struct {
 	*Dispatcher
 	stop func()
+	// tries counts the failed attempts at the alert after the cursor.
+	tries int
+	// Those that are set aside are tried again at retryAt, which was retryWait after the last time.
+	retryAt   time.Time
+	retryWait time.Duration
 
 	mu sync.Mutex // guards writes to the endpoint, and reads by others than run
 	to endpoint
@@ -41,10 +57,10 @@ func (d *Dispatcher) startWorker(ctx context.Context, to endpoint) *worker {
 	return c
 }
 
-func (c *worker) progress() (apiv1.WebhookProgress, apiv1.AlertMark) {
+func (c *worker) snapshot() endpoint {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.to.WebhookProgress, c.to.Mark
+	return c.to
 }
 
 func (c *worker) record(change func(*endpoint)) {
@@ -56,8 +72,14 @@ func (c *worker) record(change func(*endpoint)) {
 // run reads again from the cursor after each failure, so an alert that is erased meanwhile is not sent.
 func (c *worker) run(ctx context.Context) {
 	for ctx.Err() == nil && c.to.State != apiv1.WebhookDisabled {
+		c.retrySetAside(ctx)
 		page, err := c.Feed.Next(ctx, c.to.Cursor, c.to.AlertFilter)
+		if id := c.Feed.Stream.ID(); id != c.to.Stream {
+			c.record(func(e *endpoint) { e.follow(id) })
+			continue
+		}
 		if err == nil {
+			c.checkBehind(ctx, page)
 			err = c.deliver(ctx, page)
 		}
 		if err != nil && ctx.Err() == nil {
@@ -69,19 +91,38 @@ func (c *worker) run(ctx context.Context) {
 	}
 }
 
+// checkBehind raises a fault if alerts have made room in a full stream before the endpoint came to them.
+func (c *worker) checkBehind(ctx context.Context, page alerts.Page) {
+	if c.to.Cursor == 0 || page.First <= c.to.Cursor+1 {
+		return
+	}
+	if state, err := c.Feed.Stream.State(ctx); err == nil && state.Full && state.First > c.to.Cursor+1 {
+		c.Fault("webhookBehind", fmt.Sprintf("the webhook %s fell so far behind that alerts made room before it got them; `hbledger findings` has their findings. Raise --alert-size", c.to.Name))
+		c.record(func(e *endpoint) { e.Cursor = min(state.First, page.First) - 1 })
+	}
+}
+
+func (c *worker) attempt(ctx context.Context, alert apiv1.Alert) error {
+	if !c.Leads() {
+		return errors.New("another replica has taken over")
+	}
+	err := post(ctx, c.client, &c.to, alert)
+	c.Attempted(c.to.Name, err == nil)
+	return err
+}
+
 func (c *worker) deliver(ctx context.Context, page alerts.Page) error {
 	for _, alert := range page.Alerts {
-		if alert.Data.Finding != nil && !alert.Mark.After(c.to.Skip) {
+		if alert.Data.Fault == nil && !alert.Mark.After(c.to.Skip) || c.to.Format == apiv1.FormatChat && canWait(alert) {
 			continue
 		}
-		if !c.Leads() {
-			return errors.New("another replica has taken over")
+		if err := c.attempt(ctx, alert); err != nil {
+			if c.tries++; !c.setAside(alert, err) {
+				return err
+			}
+			continue
 		}
-		err := post(ctx, c.client, &c.to, alert)
-		if c.Attempted(c.to.Name, err == nil); err != nil {
-			return err
-		}
-		if c.to.Failures > 0 {
+		if c.tries = 0; c.to.Failures > 0 {
 			c.Logger.Info("a webhook takes alerts again", "webhook", c.to.Name)
 		}
 		c.record(func(e *endpoint) {
@@ -94,6 +135,72 @@ func (c *worker) deliver(ctx context.Context, page alerts.Page) error {
 		}
 	})
 	return nil
+}
+
+// canWait reports whether people can do without an alert until the finding's next summary.
+func canWait(alert apiv1.Alert) bool {
+	return alert.Type == apiv1.AlertExtended && alert.Severity.Rank() < projections.High.Rank()
+}
+
+// setAside moves the cursor past an alert that the endpoint keeps refusing, if the alert itself may be the cause. An
+// endpoint that is down, busy, moved or misaddressed keeps its alerts in order.
+func (c *worker) setAside(alert apiv1.Alert, err error) bool {
+	if len(c.to.SetAside) >= maxSetAside || !c.keepsRefusing(err) {
+		return false
+	}
+	first := len(c.to.SetAside) == 0
+	if c.tries = 0; first {
+		c.retryAt, c.retryWait = time.Now().Add(longestWait), longestWait
+	}
+	c.record(func(e *endpoint) {
+		e.Cursor, e.Mark, e.Refusal = alert.Cursor, alert.Mark, err.Error()
+		e.SetAside = append(e.SetAside, refusedAlert{alert.Cursor, alert.Mark})
+	})
+	if first {
+		c.Fault("webhookRefused", c.to.refusalProblem().Error())
+	}
+	return true
+}
+
+func (c *worker) keepsRefusing(err error) bool {
+	status := 0
+	if refused, ok := errors.AsType[*statusError](err); ok {
+		status = refused.status
+	}
+	switch status {
+	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotAcceptable, http.StatusConflict, http.StatusRequestEntityTooLarge,
+		http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity, http.StatusUnavailableForLegalReasons:
+		return c.to.Failures >= 2 // at this alert or at those just before, as a run's alerts are often refused together
+	}
+	// A handler that crashes on an alert answers 500 or hangs up. So does one that is down, so it gets longer.
+	return (status == http.StatusInternalServerError || errors.Is(err, io.EOF)) && c.tries >= 10
+}
+
+// retrySetAside tries the refused alerts again: at the start, and then after waits that double up to an hour.
+func (c *worker) retrySetAside(ctx context.Context) {
+	if len(c.to.SetAside) == 0 || time.Now().Before(c.retryAt) {
+		return
+	}
+	c.retryWait = min(max(2*c.retryWait, longestWait), longestRetryAfter)
+	c.retryAt = time.Now().Add(c.retryWait)
+	for _, refused := range c.to.SetAside {
+		delivered, kept := uint64(0), false
+		for alert, err := range c.Feed.Between(ctx, refused.Cursor-1, refused.Cursor, apiv1.AlertFilter{}) { // none if it is erased
+			if err == nil {
+				err = c.attempt(ctx, alert)
+			}
+			if _, answered := errors.AsType[*statusError](err); err != nil && !answered && !errors.Is(err, io.EOF) {
+				return
+			}
+			delivered, kept = 1, err != nil
+		}
+		if !kept && c.Feed.Stream.ID() == c.to.Stream {
+			c.record(func(e *endpoint) {
+				e.SetAside = slices.DeleteFunc(slices.Clone(e.SetAside), func(other refusedAlert) bool { return other == refused })
+				e.Delivered += delivered
+			})
+		}
+	}
 }
 
 // fail notes a failure, and returns how long to wait.
@@ -114,6 +221,9 @@ func (c *worker) fail(err error) (wait time.Duration) {
 			e.NextAttempt = time.Now().UTC().Add(wait)
 		}
 	})
+	if state == apiv1.WebhookDisabled || c.to.Failures == failuresToReport {
+		c.Fault("webhookFailing", c.to.problem().Error())
+	}
 	return wait
 }
 
