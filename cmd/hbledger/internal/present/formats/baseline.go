@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -54,6 +55,8 @@ type accepted struct {
 	targets map[string]bool
 	// unlisted is the largest count of a finding with more targets than it lists.
 	unlisted uint64
+	// listsLater is false for a baseline of version 1.0.0, which has only the first targets.
+	listsLater bool
 }
 
 // saved is any value that a baseline is made of: a list, a Run, a finding, a SARIF log or an OCSF event.
@@ -171,11 +174,11 @@ func (b *Baseline) Audited(runs map[string]bool) {
 			known = &accepted{targets: map[string]bool{}}
 			b.accepted[key] = known
 		}
-		for _, target := range row.Targets {
+		for _, target := range slices.Concat(row.Targets, row.LaterTargets) {
 			known.targets[target] = true
 		}
 		if row.MoreTargets {
-			known.unlisted = max(known.unlisted, row.Count)
+			known.unlisted, known.listsLater = max(known.unlisted, row.Count), known.listsLater || len(row.LaterTargets) > 0
 		}
 	}
 }
@@ -192,6 +195,11 @@ func (b *Baseline) State(f *apiv1.Finding) BaselineState {
 	}
 	for _, target := range f.Targets {
 		if !covered(func(a *accepted) bool { return a.targets[target] }) {
+			return Updated
+		}
+	}
+	for _, target := range f.LaterTargets {
+		if !covered(func(a *accepted) bool { return a.targets[target] || a.unlisted > 0 && !a.listsLater }) {
 			return Updated
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -41,8 +42,8 @@ func csvRecord(f Row) []string {
 	if f.Acknowledgement != nil {
 		ack = *f.Acknowledgement
 	}
-	targets := make([]string, len(f.Targets))
-	for i, target := range f.Targets {
+	targets := slices.Concat(f.Targets, f.LaterTargets)
+	for i, target := range targets {
 		targets[i] = cell(target)
 	}
 	return []string{

@@ -115,15 +115,15 @@ func TestAFormulaStaysTextInCSV(t *testing.T) {
 }
 
 func TestABaselineCoversWhatItLists(t *testing.T) {
-	many := func(count uint64) formats.Row {
+	many := func(count uint64, later string) formats.Row {
 		row := finding("bot/many", "m")
-		row.MoreTargets, row.Count = true, count
+		row.MoreTargets, row.Count, row.LaterTargets = true, count, []string{later}
 		return row
 	}
 	staged := finding("bot/kept", "a")
 	staged.Stage = "deploy"
 	for _, format := range []string{formats.JSONLines, formats.OCSF, formats.SARIF} {
-		baseline, err := formats.ReadBaseline(bytes.NewReader(write(t, format, finding("bot/kept", "a", "b"), finding("bot/gone", "c"), many(30))))
+		baseline, err := formats.ReadBaseline(bytes.NewReader(write(t, format, finding("bot/kept", "a", "b"), finding("bot/gone", "c"), many(30, "y"))))
 		ledgertest.Must(t, err)
 		baseline.Audited(map[string]bool{"bot/kept": true, "bot/many": true, "bot/fresh": true})
 		for name, c := range map[string]struct {
@@ -135,8 +135,9 @@ func TestABaselineCoversWhatItLists(t *testing.T) {
 			"another stage":                    {staged, formats.New},
 			"a renamed run":                    {finding("bot/fresh", "c"), formats.Unchanged},
 			"what another run was excused for": {finding("bot/fresh", "a"), formats.Updated},
-			"as many unlisted targets":         {many(30), formats.Unchanged},
-			"more unlisted targets":            {many(31), formats.Updated},
+			"as many unlisted targets":         {many(30, "y"), formats.Unchanged},
+			"more unlisted targets":            {many(31, "y"), formats.Updated},
+			"another later target":             {many(30, "z"), formats.Updated},
 		} {
 			if got := baseline.State(&c.row.Finding); got != c.want {
 				t.Errorf("%s, %s: %s, want %s", format, name, got, c.want)

@@ -3,6 +3,7 @@ package formats
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/projections"
@@ -47,7 +48,7 @@ func newDetection(f Row, version string) object {
 		severity = rank + 1
 	}
 	resources := []object{{"name": f.Run, "type": "Agent run"}}
-	for _, target := range f.Targets {
+	for _, target := range slices.Concat(f.Targets, f.LaterTargets) {
 		resources = append(resources, object{"name": target, "type": cmp.Or(string(f.SideEffect), string(f.Type)) + " target"})
 	}
 	info := object{
