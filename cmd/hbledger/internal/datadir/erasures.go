@@ -15,7 +15,7 @@ import (
 func (d Dir) LogErasures(objects [][]byte) error {
 	lines := []byte("\n") // which ends a line that a crash has cut
 	for _, object := range objects {
-		lines = append(append(lines, addChecksum(object)...), '\n')
+		lines = append(append(lines, AddChecksum(object)...), '\n')
 	}
 	file, err := os.OpenFile(d.Path(erasuresFile), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
 	if err != nil {
@@ -45,7 +45,7 @@ func (d Dir) LoggedErasures() iter.Seq2[[]byte, error] {
 			if len(lines.Bytes()) == 0 {
 				continue
 			}
-			object, err := removeChecksum(lines.Bytes())
+			object, err := RemoveChecksum(lines.Bytes())
 			if err != nil {
 				err = fmt.Errorf("line %d of %s %w: %w", number, file.Name(), ErrDamaged, err)
 			}

@@ -36,17 +36,18 @@ func Unmarshal(content []byte, into any) error {
 // checksumStart begins a JSON object whose first member is a digest of the rest. To other readers it is one more member.
 const checksumStart = `{"checksum":"`
 
-func addChecksum(object []byte) []byte {
+// AddChecksum returns a JSON object that has members with one more, by which [RemoveChecksum] notices damage.
+func AddChecksum(object []byte) []byte {
 	digest := sha256.Sum256(object)
 	return fmt.Appendf(nil, `%s%x",%s`, checksumStart, digest[:8], object[1:])
 }
 
-// removeChecksum returns the object that addChecksum was given. Version 1.0.0 wrote none, and nor does a person.
-func removeChecksum(content []byte) ([]byte, error) {
+// RemoveChecksum returns the object that AddChecksum was given. Version 1.0.0 wrote none, and nor does a person.
+func RemoveChecksum(content []byte) ([]byte, error) {
 	object := content
 	if bytes.HasPrefix(content, []byte(checksumStart)) {
 		_, rest, _ := bytes.Cut(content, []byte(","))
-		if object = append([]byte("{"), rest...); !bytes.Equal(addChecksum(object), content) {
+		if object = append([]byte("{"), rest...); !bytes.Equal(AddChecksum(object), content) {
 			return nil, errors.New("its checksum does not match")
 		}
 	}
@@ -67,7 +68,7 @@ func ReadJSON(path string) ([]byte, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if content, err = removeChecksum(content); err != nil {
+	if content, err = RemoveChecksum(content); err != nil {
 		return nil, fmt.Errorf("%s %w: %w. %s", path, ErrDamaged, err, remedies[filepath.Base(path)])
 	}
 	return content, nil
@@ -76,7 +77,7 @@ func ReadJSON(path string) ([]byte, error) {
 // WriteJSON is [WriteFile] for a JSON object that has members, in a data directory. From then on it is noticed if the
 // file changes or goes missing.
 func WriteJSON(path string, object []byte) error {
-	if err := WriteFile(path, addChecksum(object)); err != nil {
+	if err := WriteFile(path, AddChecksum(object)); err != nil {
 		return err
 	}
 	return Dir(filepath.Dir(path)).UpdateInventory()

@@ -11,16 +11,16 @@ import (
 
 func TestNoFlippedBitChangesWhatIsRead(t *testing.T) {
 	object := []byte("{\n  \"version\": 1, \"revoked\": \"2026-01-01\"\n}")
-	written := addChecksum(object)
+	written := AddChecksum(object)
 	for bit := range 8 * len(written) {
 		damaged := bytes.Clone(written)
 		damaged[bit/8] ^= 1 << (bit % 8)
-		if read, err := removeChecksum(damaged); err == nil && !bytes.HasSuffix(read, object[1:]) {
+		if read, err := RemoveChecksum(damaged); err == nil && !bytes.HasSuffix(read, object[1:]) {
 			t.Errorf("bit %d gives %s", bit, read)
 		}
 	}
 	for _, content := range [][]byte{written, object} {
-		if read, err := removeChecksum(content); err != nil || !bytes.Equal(read, object) {
+		if read, err := RemoveChecksum(content); err != nil || !bytes.Equal(read, object) {
 			t.Errorf("%s gives %s, %v", content, read, err)
 		}
 	}

@@ -69,7 +69,7 @@ func (s Spool) write(path string, entry Entry) error {
 		err = os.MkdirAll(filepath.Dir(path), 0o700)
 	}
 	if err == nil {
-		err = datadir.WriteFile(path, content)
+		err = datadir.WriteFile(path, datadir.AddChecksum(content))
 	}
 	if err != nil {
 		// A disk that has no room for another file can still rename one, and any that is no entry stands for a loss.
@@ -175,6 +175,9 @@ func readEntry(path string) (*Entry, error) {
 	content, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
+	}
+	if content, err = datadir.RemoveChecksum(content); err != nil {
+		return nil, errDamaged
 	}
 	var entry Entry
 	err = datadir.Unmarshal(content, &entry)

@@ -109,7 +109,7 @@ func (a *Alerter) startWebhooks(ctx context.Context, o Options) error {
 	var store webhook.Store = webhook.File(o.Dir.Webhooks())
 	if o.Broker == nil {
 		var err error
-		if store, err = webhook.OpenBucket(ctx, o.LedgerConn, o.Copies, webhook.File(o.Dir.Path(webhooksFile))); err != nil {
+		if store, err = webhook.OpenBucket(ctx, o.LedgerConn, o.Copies, webhook.File(o.Dir.Webhooks())); err != nil {
 			return fmt.Errorf("opening the webhooks: %w", err)
 		}
 	}
