@@ -94,7 +94,10 @@ func Temporary() (dir Dir, remove func() error, err error) {
 	if err := lock.Lock(); err != nil {
 		return "", nil, errors.Join(err, os.RemoveAll(name))
 	}
-	return Dir(name), func() error { return errors.Join(lock.Unlock(), os.RemoveAll(name)) }, nil
+	return Dir(name), func() error {
+		_ = os.RemoveAll(name) // under the lock, so that nobody else does; Windows keeps the lock's own file until then
+		return errors.Join(lock.Unlock(), os.RemoveAll(name))
+	}, nil
 }
 
 // RemoveAbandoned removes the temporary ledgers of commands that were killed. Those of other users are out of its reach.

@@ -72,14 +72,10 @@ func (a *Alerter) Start(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	reopen := func() error { return nil }
-	if o.Broker != nil {
-		reopen = o.Broker.ReopenAlerts
-	}
 	a.projector = o.Projector
 	a.publisher = alerts.NewPublisher(alerts.Options{
 		Ledger: o.Projector.Ledger, Projections: o.Projector.Projections, Stream: stream, CursorFile: o.Dir.AlertCursor(),
-		Advanced: a.advanced.Raise, Stored: a.Metrics.Alerted, Reopen: reopen, RaiseFault: a.Fault, Logger: a.Tasks.Log,
+		Advanced: a.advanced.Raise, Stored: a.Metrics.Alerted, RaiseFault: a.Fault, Logger: a.Tasks.Log,
 	})
 	a.feed = alerts.Feed{Stream: stream, Changed: a.advanced.Next, CheckGap: a.publisher.CheckGap}
 	a.publisher.Start()

@@ -144,6 +144,8 @@ func (p *Publisher) renew(ctx context.Context, cause error) error {
 	}
 	if err := p.Stream.Renew(ctx, c.saved.Last); err != nil {
 		return fmt.Errorf("%w, and was not made anew: %w", cause, err)
+	} else if p.Stream.ID() == c.saved.Stream { // a server of a cluster had not caught up, and the stream is there
+		return nil
 	}
 	c.saved, c.held, c.heldUpTo = savedCursor{Stream: p.Stream.ID(), Last: c.saved.Last, Shared: p.Stream.Shared(), Erasing: true}, nil, 0
 	p.raiseRenewed(cause)

@@ -27,8 +27,6 @@ type Options struct {
 	Advanced func()
 	// Stored is called with each alert that this publisher has put into the stream.
 	Stored func(*apiv1.Alert)
-	// Reopen is called before a write that has failed is tried again.
-	Reopen func() error
 	// RaiseFault logs and alerts a fault of the stream itself.
 	RaiseFault func(kind, message string)
 	Logger     *slog.Logger
@@ -173,7 +171,7 @@ func (p *Publisher) run(ctx context.Context) {
 		select {
 		case <-wake:
 		case <-retry:
-			if err := p.Reopen(); err != nil {
+			if err := p.Stream.Reopen(); err != nil {
 				p.Logger.Warn("the stream of alerts was not opened again", "error", err)
 			}
 		case <-ctx.Done():

@@ -70,7 +70,7 @@ func newReplica(t testing.TB, stream *broker.Alerts, queueLimit int) *replica {
 	r := &replica{t: t, options: alerts.Options{
 		Ledger: ledgertest.Create(t, fs, ledgertest.NewStream()), Stream: stream, CursorFile: filepath.Join(t.TempDir(), "cursor"), QueueLimit: queueLimit,
 		RaiseFault: func(_, message string) { t.Error(message) },
-		Advanced:   func() {}, Stored: func(*apiv1.Alert) {}, Reopen: func() error { return nil }, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+		Advanced:   func() {}, Stored: func(*apiv1.Alert) {}, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
 	}}
 	var err error
 	r.options.Projections, err = store.Open(r.options.Ledger, store.Options{Dir: "projections", Disk: pebbledb.On(fs), Observe: func(run *projections.Run, rec *record.Record, step *projections.Step) {

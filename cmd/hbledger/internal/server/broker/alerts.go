@@ -49,14 +49,6 @@ func (e *Embedded) ConnectAlerts() (*nats.Conn, error) {
 		nats.CustomInboxPrefix(alertsInbox), nats.MaxReconnects(-1))
 }
 
-// ReopenAlerts reads the stream of alerts from disk again if a write has failed, after which JetStream takes no other.
-func (e *Embedded) ReopenAlerts() error {
-	if e.accounts.alerts.JetStreamEnabled() && !strings.Contains(e.server.Healthz(&server.HealthzOptions{Account: alertsAccount}).Error, "write error") {
-		return nil
-	}
-	return e.whileAlertsClosed(func() error { return nil })
-}
-
 // AlertsOptions say where the stream of alerts is kept.
 type AlertsOptions struct {
 	// Bytes is its limit. With 0 it keeps the one that it has.
@@ -76,7 +68,7 @@ type Alerts struct {
 	// shared says that other replicas may write too.
 	shared    bool
 	id, limit atomic.Int64
-	// renewing keeps requests out while [Alerts.Renew] runs.
+	// renewing keeps requests out while the stream is closed, when they would take it for lost.
 	renewing sync.RWMutex
 }
 
@@ -162,6 +154,17 @@ func (a *Alerts) Renew(ctx context.Context, after uint64) (err error) {
 		_, err = a.info(ctx)
 	}
 	return err
+}
+
+// Reopen has the embedded server read the stream from disk again if a write has failed, after which it takes no other.
+func (a *Alerts) Reopen() error {
+	e := a.options.Broker
+	if e == nil || e.accounts.alerts.JetStreamEnabled() && !strings.Contains(e.server.Healthz(&server.HealthzOptions{Account: alertsAccount}).Error, "write error") {
+		return nil
+	}
+	a.renewing.Lock()
+	defer a.renewing.Unlock()
+	return e.whileAlertsClosed(func() error { return nil })
 }
 
 // adopt notes which stream the broker has answered about.

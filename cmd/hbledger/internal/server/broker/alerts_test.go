@@ -23,7 +23,7 @@ func TestMendedAlertsGoOnWhereTheyStood(t *testing.T) {
 	}
 
 	ledgertest.Must(t, server.accounts.alerts.DisableJetStream())
-	ledgertest.Must(t, server.ReopenAlerts())
+	ledgertest.Must(t, stream.Reopen())
 	ledgertest.Must(t, stream.Append(t.Context(), 2, two))
 	if read, err := stream.Read(t.Context(), AlertQuery{From: 1, Limit: 10}); err != nil || len(read) != 4 {
 		t.Errorf("read %+v, %v", read, err)
