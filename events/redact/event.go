@@ -20,12 +20,14 @@ func Data(data events.Data) error {
 	case *events.ArtifactProduced:
 		return artifact(d)
 	case *events.CheckpointRequested:
-		mask(&d.Name, &d.Reason, &d.Stage, &d.Call)
+		mask(&d.Name, &d.Reason, &d.Stage, &d.Call, &d.CallDigest)
 		d.ArtifactRefs, d.RequiredActions = masked(d.ArtifactRefs), masked(d.RequiredActions)
 	case *events.CheckpointDecided:
 		mask(&d.Name, &d.Comment)
 		mask(&d.By)
 		mask(&d.Action)
+	case *events.CheckpointUsed:
+		mask(&d.Name, &d.Call)
 	case *events.ConditionReported:
 		mask(&d.Type, &d.Stage, &d.Message)
 	}
@@ -80,10 +82,17 @@ func Call(effects []events.Effect) {
 		if len(hidden) > 0 && !isCommand {
 			e.Target, e.Machine, e.Branch = hidden.mask(e.Type, e.Target), hidden.mask(events.NetworkAccess, e.Machine), hidden.mask("", e.Branch)
 		}
-		if Effect(e); isCommand && e.Target != target && i+1 < len(effects) {
+		if Effect(e); isCommand && e.Target != target && mayRepeatSecret(e.Target, effects[i+1:]) {
 			hidden = hiddenIn(target, e.Target)
 		}
 	}
+}
+
+// mayRepeatSecret spares a second reading to a command from which only content was dropped, unless it reaches a host: that
+// content may have been a script.
+func mayRepeatSecret(masked string, inferred []events.Effect) bool {
+	return slices.ContainsFunc(inferred, func(e events.Effect) bool { return e.Type == events.NetworkAccess && e.Target != "" }) ||
+		len(inferred) > 0 && strings.Contains(masked, maskText)
 }
 
 // hiddenWords are the lower-cased words of the secrets in a command that its masked form does not show elsewhere.

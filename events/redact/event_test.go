@@ -92,7 +92,7 @@ func TestDataAndEventMaskEveryField(t *testing.T) {
 		&events.Effect{Risk: []events.Risk{events.Risk(secret)}, Origin: events.Origin{File: secret}},
 		&events.RunStarted{Labels: events.Labels{"password": "hunter2", "a": secret}, Objects: []json.RawMessage{[]byte(`{"a":["` + secret + `"]}`)}},
 		&events.CheckpointRequested{ArtifactRefs: []events.Ref{events.Ref(secret)}},
-		&events.CheckpointDecided{}, &events.ConditionReported{}, &events.ArtifactProduced{ContentRef: map[string]string{"token": "hunter2"}},
+		&events.CheckpointDecided{}, &events.CheckpointUsed{}, &events.ConditionReported{}, &events.ArtifactProduced{ContentRef: map[string]string{"token": "hunter2"}},
 	} {
 		fields := reflect.ValueOf(data).Elem()
 		for i := range fields.NumField() {
@@ -119,6 +119,9 @@ func TestEventChangesOnlyWhatHoldsASecret(t *testing.T) {
 		{`{ "id":"1", "data": {"target" : "mysql -p§ \"a\"", "n": 1.50, "x": "\u0061"} }`, maskText},
 		{`{"data":{"extra":{"list":[{"password":"§"}]}},"vendor":"TOKEN=§"}`, maskText},
 		{`{"data":{"target":"cat > f <<EOF\n§\nEOF"}}`, omittedText},
+		{`{"data":{"labels":{"password" : "§"}}}`, maskText},
+		{`{"data":{"target":"echo § > f"}}`, omittedText},
+		{`{"data": TOKEN=§ }`, maskText},
 		{`{"data":{"a":"TOKEN=§","a":"TOKEN=§"}}`, maskText},
 		{`{"data":{"a":"TOKEN=§", oops "password": "§"`, maskText},
 		{`{"subject":"TOKEN=§","data":{"declared":[{"targets":["mysql -p§*"]}],"objects":[{"when":{"targets":["TOKEN=§"]}}]}}`, "hunter2"},

@@ -18,6 +18,9 @@ import (
 // change, so an event without one keeps its bytes. So do the fields that identify and date it, and signatures.
 // Bytes that are not JSON are masked as text: the ledger keeps those too.
 func Event(event []byte) []byte {
+	if plainlyClean(string(event)) {
+		return event
+	}
 	masked, err := maskJSON(event, func(path []string) maskFunc {
 		switch last := path[len(path)-1]; {
 		case len(path) == 1 && (last == "subject" || last == "source" || last == "id" || last == "specversion" || last == "time"):
@@ -43,6 +46,36 @@ func Event(event []byte) []byte {
 		return []byte(Text(string(masked)))
 	}
 	return masked
+}
+
+// plainlyClean reports whether an event has nothing to mask wherever its strings stand, which spares most events the
+// decoder. It says no if it cannot tell.
+func plainlyClean(event string) bool {
+	if strings.Contains(event, `\`) { // without escapes, every second quote opens a string
+		return false
+	}
+	for hasHost := strings.Contains(event, string(events.NetworkAccess)) || strings.Contains(event, `"machine"`); ; {
+		between, rest, opens := strings.Cut(event, `"`)
+		if len(between) > len(`:1234567890,`) && Text(between) != between || strings.Contains(between, "=") {
+			return false
+		}
+		if !opens {
+			return true
+		}
+		text, rest, closes := strings.Cut(rest, `"`)
+		if event = rest; !closes {
+			return false
+		}
+		switch text {
+		case "specversion", "1.0", "id", "source", "subject", "seq", "time", "type", "data", "target", "stage", "call", "tool", "outcome", string(events.TypeEffectObserved):
+			continue
+		}
+		isName := byteAt(rest, skip(rest, 0, isSpace)) == ':'
+		isTime := skip(text, 0, func(c byte) bool { return isDigit(c) || strings.IndexByte("-:.TZ+", c) >= 0 }) == len(text)
+		if isName && secretName(text) || !isTime && (Command(text) != text || hasHost && longestRun(text) >= minTokenBytes) {
+			return false
+		}
+	}
 }
 
 // A maskFunc masks a string that is stored under a name, which is empty in a list.

@@ -32,6 +32,9 @@ func Text(s string) string {
 // here-strings, what echo, Set-Content and the like put into a file, and what an editor or inline code puts into a file
 // of secrets. Classify a command first, since what is dropped may be a script. "[OMITTED]" stands in its place.
 func Command(command string) string {
+	if len(command) < minTokenBytes && skip(command, 0, func(c byte) bool { return isNameByte(c) || c == '/' }) == len(command) {
+		return command
+	}
 	return untilStable(command, func(s string) string {
 		if strings.Contains(s, "\n") {
 			s = omit(s, powerShellBodies(s))
@@ -182,6 +185,9 @@ func (f *finder) noteVariable(reference string) {
 }
 
 func omit(s string, spans []span) string {
+	if len(spans) == 0 {
+		return s
+	}
 	cuts := make([]cut, len(spans))
 	for i, at := range spans {
 		cuts[i] = cut{at, omittedText}

@@ -234,7 +234,7 @@ func unlistedCmdlet(v *invocation) {
 	}
 	switch cloud := matches(cloudNouns, noun) && !matches(ownNouns, noun); {
 	case cloud && verb == "remove":
-		destroys("delete "+noun, valueOf("-Name -BucketName -InstanceId -Identity -DatabaseName -ResourceGroupName -TableName"))(v.call)
+		destroys("delete "+strings.TrimPrefix(noun, "az"), valueOf("-Name -BucketName -InstanceId -Identity -DatabaseName -ResourceGroupName -TableName"))(v.call)
 	case cloud && listed("publish", verb):
 		releases(v.call)
 	case cloud && (listed(changingCmdletVerbs, verb) && verb != "export" || verb == "write"):
