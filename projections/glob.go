@@ -174,7 +174,7 @@ func (g *pathGlob) matchPath(t *target, reading globReading, b *budget) match {
 		return best
 	}
 	// The whole path counts inside the workspace too, or a run could hide ~/.ssh by calling it its workspace.
-	if t.whole() == "" {
+	if t.text == "" && !t.isGlob && !strings.Contains(t.inside, g.word) && !strings.Contains(t.in.root, g.word) || t.whole() == "" {
 		return best
 	}
 	return max(best, g.matchForm(strings.TrimLeft(t.whole(), "/"), t, reading, b))

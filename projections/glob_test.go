@@ -120,6 +120,12 @@ func TestShortcutsAgreeWithDoublestar(t *testing.T) {
 			if got, want := p.match(text, new(budget)) == fullMatch, doublestar.MatchUnvalidated(p.text, text); got != want {
 				t.Fatalf("%q on %q: got %v", p.text, text, got)
 			}
+			// With a long start, the automaton answers in doublestar's place.
+			start := strings.Repeat("x", 300) + "/"
+			if long := newPattern(start + p.text); !strings.Contains(p.text, "*{") && !strings.HasSuffix(p.text, "/") && !strings.HasSuffix(text, "/") &&
+				(long.match(start+text, new(budget)) == fullMatch) != doublestar.MatchUnvalidated(long.text, start+text) {
+				t.Fatalf("%q on %q differs after a long start", p.text, text)
+			}
 		}
 	})
 }

@@ -30,11 +30,13 @@ func newPattern(text string) pattern {
 		p.prefix = strings.TrimSuffix(text[:first], "/")
 		p.suffix = strings.Trim(text[strings.LastIndexAny(text, special)+1:], "/")
 	}
-	if !strings.ContainsAny(text, `[{\`) {
-		for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return c == '*' || c == '?' || c == '/' }) {
-			if len(word) > len(p.word) {
-				p.word = word
-			}
+	plain := text
+	if end := strings.IndexAny(text, `[{\`); end >= 0 {
+		plain = text[:end]
+	}
+	for word := range strings.FieldsFuncSeq(plain, func(c rune) bool { return c == '*' || c == '?' || c == '/' }) {
+		if len(word) > len(p.word) {
+			p.word = word
 		}
 	}
 	return p

@@ -135,13 +135,11 @@ func (rule *rule) matchGlobs(c *effectCase, reading globReading) match {
 			matched = mayMatch
 		}
 	}
-	for _, key := range [...]struct {
-		globs []*glob
-		name  string
-	}{{rule.tools, c.Tool}, {rule.senders, c.sender}} {
-		if key.globs != nil {
-			matched = min(matched, matchName(key.globs, key.name, &c.target.budget))
-		}
+	if rule.tools != nil {
+		matched = min(matched, matchName(rule.tools, c.Tool, &c.target.budget))
+	}
+	if rule.senders != nil {
+		matched = min(matched, matchName(rule.senders, c.sender, &c.target.budget))
 	}
 	switch {
 	case rule.branches == nil:

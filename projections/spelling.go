@@ -54,9 +54,10 @@ func (t *target) respelled() *target {
 		return t.other
 	}
 	t.mayRespell = false
-	name := cmp.Or(t.whole(), t.inside)
-	switch {
+	// Most paths are on Linux, and are spared the making of their whole form.
+	switch start := cmp.Or(t.text, t.in.root); {
 	case t.windows:
+		name := cmp.Or(t.whole(), t.inside)
 		if drive := unixDrive.FindStringSubmatch(windowsForm(t.written)); drive != nil {
 			name = drive[1] + ":/" + windowsForm(t.written)[len(drive[0]):]
 		}
@@ -65,8 +66,8 @@ func (t *target) respelled() *target {
 			t.other = new(in.path(name))
 			t.other.windows, t.other.isGlob = true, t.isGlob || short
 		}
-	case onMac(t.in.root) || onMac(t.in.home) || onMac(name) || strings.HasPrefix(name, "/mnt/") && wslDrive.MatchString(name):
-		t.other = new(t.in.respelled(false).path(foldPath(name)))
+	case onMac(t.in.root) || onMac(t.in.home) || onMac(start) || strings.HasPrefix(start, "/mnt/") && wslDrive.MatchString(start):
+		t.other = new(t.in.respelled(false).path(foldPath(cmp.Or(t.whole(), t.inside))))
 		t.other.isGlob = t.isGlob
 	}
 	return t.other
