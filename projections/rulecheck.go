@@ -50,7 +50,7 @@ func negatedGlobFaults(written huoban.Object, spec any) (faults []*huoban.Fault)
 		for i, glob := range globs {
 			if strings.HasPrefix(glob, "!") {
 				faults = append(faults, written.Fault(fmt.Sprintf("%s/%d", pointer, i),
-					fmt.Sprintf(`"!" does not negate, so %s matches only what starts with it; leave targets out of a rule with exceptTargets`, quote(glob))))
+					fmt.Sprintf(`"!" does not negate, so %s matches only what starts with it; to exempt targets from a rule, use exceptTargets`, quote(glob))))
 			}
 		}
 	}

@@ -112,6 +112,9 @@ func judged(v projections.Verdict, inRun bool) string {
 	if v.Independent {
 		parts[0] += " (from an approver, not the runtime)"
 	}
+	if v.PossiblyDenied != "" {
+		parts = append(parts, "too little is known of it to tell whether "+v.PossiblyDenied+" denies it")
+	}
 	if v.Trust == projections.Untrusted {
 		parts = append(parts, v.Object+" is untrusted")
 	}
