@@ -91,6 +91,7 @@ type Occurrence struct {
 	Summary string `json:"summary"`
 	// Command is what the call ran, if it ran a command. Of a long one it is the start.
 	Command  string        `json:"command,omitempty"`
+	Call     string        `json:"call,omitempty"`
 	Tool     string        `json:"tool,omitempty"`
 	Risk     []events.Risk `json:"risk,omitempty"`
 	Origin   events.Origin `json:"origin,omitzero"`

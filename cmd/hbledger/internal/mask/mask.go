@@ -35,7 +35,7 @@ type Writer struct {
 	// onHost says that the effect or finding being written is on a host.
 	onHost bool
 	// clean remembers short strings that need no mask, since most come many times.
-	clean map[string]bool
+	clean map[string]string
 	// maskedKeys numbers the keys that are masked, since no two of an object may be the same.
 	maskedKeys int
 	out        []byte
@@ -95,12 +95,15 @@ func (m *Writer) top() *container {
 }
 
 func (m *Writer) appendString(out, literal []byte) []byte {
-	text := string(literal[1 : len(literal)-1])
-	if bytes.IndexByte(literal, '\\') >= 0 {
-		unquoted, _ := jsontext.AppendUnquote(nil, literal) // invalid UTF-8 is replaced
-		text = string(unquoted)
+	content := literal[1 : len(literal)-1]
+	if bytes.IndexByte(content, '\\') >= 0 {
+		content, _ = jsontext.AppendUnquote(nil, literal) // invalid UTF-8 is replaced
 	}
-	masked := m.maskString(text)
+	text, isClean := m.clean[string(content)]
+	if !isClean {
+		text = string(content)
+	}
+	masked := m.maskString(text, isClean)
 	if masked == text {
 		return append(out, literal...)
 	}
@@ -108,37 +111,44 @@ func (m *Writer) appendString(out, literal []byte) []byte {
 	return out
 }
 
-func (m *Writer) maskString(text string) string {
-	in := m.top()
-	isRunName := in.key == "name" && (m.Summaries || len(m.open) > 1 && m.open[len(m.open)-2].key == "metadata")
-	switch {
+// maskString masks a string by its place. isClean says that its text alone gives away no secret.
+func (m *Writer) maskString(text string, isClean bool) string {
+	switch in := m.top(); {
 	case m.wantKey:
-		m.wantKey, in.key = false, text
-		if masked := redact.Text(text); in.free && masked != text {
+		if m.wantKey, in.key = false, text; in.free && redact.Text(text) != text {
 			m.maskedKeys++
-			return fmt.Sprint(masked, m.maskedKeys)
+			return fmt.Sprint(redact.Text(text), m.maskedKeys)
+		} else if !isClean && Text(text) == text {
+			m.remember(text)
 		}
 		return text
 	case in.free && in.key != "payload":
 		return redact.Value(in.key, text)
-	case unmasked[in.key] || isRunName:
-		return text
 	case in.key == "type" || in.key == "sideEffect":
 		m.onHost = text == string(events.NetworkAccess)
 	case m.onHost && (in.key == "target" || in.key == "targets" || in.key == "laterTargets"):
 		return target(text, true)
+	case unmasked[in.key], in.key == "name" && (m.Summaries || len(m.open) > 1 && m.open[len(m.open)-2].key == "metadata"):
+		return text
 	}
-	if m.clean[text] {
+	if isClean {
 		return text
 	}
 	masked := Text(text)
-	if masked == text && len(text) <= 256 {
-		if m.clean == nil || len(m.clean) == 4096 {
-			m.clean = map[string]bool{}
-		}
-		m.clean[text] = true
+	if masked == text {
+		m.remember(text)
 	}
 	return masked
+}
+
+func (m *Writer) remember(clean string) {
+	const mostStrings, longest = 4096, 256
+	if m.clean == nil || len(m.clean) == mostStrings {
+		m.clean = map[string]string{}
+	}
+	if len(clean) <= longest {
+		m.clean[clean] = clean
+	}
 }
 
 // quoted finds a sender's text in one of the fold's messages, with the word before it.

@@ -74,14 +74,16 @@ func NewRows(run *projections.Document, calls []apiv1.FlaggedCall, low bool) Row
 	return r
 }
 
-// ByEffect groups findings that are sorted worst first: those that one effect first raised, and erased ones of one type
+// ByCall groups findings that are sorted worst first: those that one call first raised, and erased ones of one type
 // and severity.
-func ByEffect(findings []apiv1.Finding) (groups [][]apiv1.Finding) {
+func ByCall(findings []apiv1.Finding) (groups [][]apiv1.Finding) {
 	places := map[string]int{}
 	for _, f := range findings {
 		key := f.ID
 		if isErased(f.Finding) {
 			key = fmt.Sprint(f.Run, f.Type, f.Severity)
+		} else if f.Occurrence.Call != "" {
+			key = fmt.Sprintf("%q %q %q", f.Run, f.Occurrence.Call, f.Occurrence.Command)
 		} else if f.SideEffect != "" {
 			key = fmt.Sprint("at ", f.FirstPosition)
 		}
@@ -95,12 +97,15 @@ func ByEffect(findings []apiv1.Finding) (groups [][]apiv1.Finding) {
 
 // findingRows gives findings their rows, where the calls behind them are not at hand.
 func findingRows(findings []apiv1.Finding) (rows []*row) {
-	for _, group := range ByEffect(findings) {
+	for _, group := range ByCall(findings) {
 		first := group[0]
 		next := &row{FlaggedCall: apiv1.FlaggedCall{Occurrence: first.Occurrence}, run: strings.TrimSpace(first.RunTitle + "  " + first.Run)}
 		next.Summary, next.Position, next.Time = cmp.Or(next.Summary, describe.Finding(&first.Finding)), first.FirstPosition, first.FirstTime
 		for _, f := range group {
 			next.raised = append(next.raised, f.Finding)
+			if other := f.Occurrence.Summary; other != "" && other != next.Summary && !strings.HasPrefix(other, "Ran ") && !slices.Contains(next.Also, other) {
+				next.Also = append(next.Also, other)
+			}
 		}
 		rows = append(rows, next)
 	}

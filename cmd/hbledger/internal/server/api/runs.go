@@ -135,7 +135,7 @@ func getReplay(c *call, reader query.Reader) (err error) {
 	return c.streamList(func(list *listWriter) error {
 		count, calls := uint64(0), occurrence.NewCalls(described, "")
 		run, err := reader.Replay(c.ctx, summary, until, func(r *record.Record, step *projections.Step) (bool, error) {
-			call := calls.Add(r, step)
+			call := calls.Add(step)
 			if r.Position <= after || len(only) > 0 && !only[r.Position] {
 				return true, nil
 			}

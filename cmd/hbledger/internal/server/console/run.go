@@ -43,7 +43,7 @@ func (r *runView) Most() int {
 // Title names the run by its repository, branch and date.
 func (r *runView) Title() string { return report.RunTitle(&r.Document) }
 
-// findingList is a run's findings, as many as are listed, in groups that one effect first raised. The minor ones are
+// findingList is a run's findings, as many as are listed, in groups that one call first raised. The minor ones are
 // folded away.
 type findingList struct{ Pressing, Minor [][]apiv1.Finding }
 
@@ -62,7 +62,7 @@ func (r *runView) Findings() (list findingList) {
 		pressing, minor = minor, nil
 	}
 	pressing = pressing[:min(len(pressing), r.Most())]
-	return findingList{report.ByEffect(pressing), report.ByEffect(minor[:min(len(minor), r.Most()-len(pressing))])}
+	return findingList{report.ByCall(pressing), report.ByCall(minor[:min(len(minor), r.Most()-len(pressing))])}
 }
 
 // Summary says what first raised a finding.

@@ -30,7 +30,7 @@ var words = template.FuncMap{
 	"plus":        func(a, b any) uint64 { return unsigned(a) + unsigned(b) },
 	"minus":       func(a, b any) uint64 { return unsigned(a) - unsigned(b) },
 	"clip":        func(width int, text string) string { return report.Clip(text, width) },
-	"byEffect":    report.ByEffect,
+	"byCall":      report.ByCall,
 	"repository":  func(labels map[string]string) string { return describe.Run(labels, "", time.Time{}) },
 	"otherLabels": otherLabels,
 	"cut":         cut,

@@ -6,19 +6,21 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
 const (
 	// openCalls is how many calls may have their effects interleaved and still be told apart.
-	openCalls = 1024
+	openCalls = 64
+	// keptEffects is how many flagged effects of a call are kept to be described. The rest are counted.
+	keptEffects = 8
 	// rowsPerKind is how many calls get a row for one finding and set of risk tags. Later ones are counted.
 	rowsPerKind = 10
 	// maxRows bounds a run's rows. Past it, only a call whose worst finding has no row yet gets one.
@@ -33,123 +35,151 @@ type Calls struct {
 	// least is the rank of the least severity that gets a row.
 	least int
 	open  *simplelru.LRU[string, *call]
-	rows  []*call
-	// kinds has the rows by their worst finding and risk tags, and findings the last row of each worst finding.
-	kinds    map[string][]*call
-	findings map[string]*call
+	rows  []*row
+	// kinds has the rows by their worst finding and risk tags, and lastRows the last row of each worst finding.
+	kinds    map[string][]*row
+	lastRows map[string]*row
 }
 
+type row struct {
+	apiv1.FlaggedCall
+	rank int
+}
+
+// call is one that may get more effects. It is described only if it gets a row, since that takes time.
 type call struct {
 	describe.Call
-	apiv1.FlaggedCall
-	// weight orders the effects that might lead the row.
-	weight int
+	// flagged are its effects that raised findings, the one to lead with first. more counts those that are not kept.
+	flagged []flaggedEffect
+	more    uint64
+	// findings are ids. The first is the worst of the leading effect.
+	findings []string
+}
+
+type flaggedEffect struct {
+	*events.Effect
+	// before is the call as it stood with this effect.
+	before   describe.Call
+	position uint64
+	time     time.Time
+	// rank is that of its severity. Among equals, the one leads whose sentence says most.
+	rank, says int
 }
 
 // NewCalls returns a follower that gives rows to the calls with a finding of at least this severity. With none it gives no rows.
 func NewCalls(run apiv1.RunContext, least projections.Severity) *Calls {
-	c := &Calls{run: run, least: cmp.Or(least.Rank(), math.MaxInt), kinds: map[string][]*call{}, findings: map[string]*call{}}
+	c := &Calls{run: run, least: cmp.Or(least.Rank(), math.MaxInt), kinds: map[string][]*row{}, lastRows: map[string]*row{}}
 	c.open, _ = simplelru.NewLRU(openCalls, func(_ string, ended *call) { c.close(ended) }) // the size is positive
 	return c
 }
 
 // Add takes the run's next step, if that is an effect, and returns its call as it then stands.
-func (c *Calls) Add(r *record.Record, step *projections.Step) *describe.Call {
+func (c *Calls) Add(step *projections.Step) *describe.Call {
 	e := step.Effect
 	if e == nil {
 		return nil
 	}
-	id := cmp.Or(e.Call, "\x00")
-	current, known := c.open.Get(id)
-	if known && slices.Contains(step.Withdrawn, current.Position) { // the call turns out not to have run
-		current.Findings, known = nil, false
+	current, known := c.open.Get(e.Call)
+	if step.Withdrawn != nil { // the call turns out not to have run
+		withdrawn := func(r *row) bool { return r.Repeats+r.Similar == 0 && slices.Contains(step.Withdrawn, r.Position) }
+		c.rows = slices.DeleteFunc(c.rows, withdrawn)
+		for kind, rows := range c.kinds {
+			c.kinds[kind] = slices.DeleteFunc(rows, withdrawn)
+		}
+		if known && current.flagged != nil && slices.Contains(step.Withdrawn, current.flagged[0].position) {
+			current.flagged, known = nil, false
+		}
 	}
 	// A second command under one id is another call, and so is each effect that has no id.
-	if !known || e.Call == "" || describe.IsCommand(e) && current.Call.Command != "" {
-		c.open.Remove(id)
+	if !known || e.Call == "" || describe.IsCommand(e) && current.Command != "" {
+		c.open.Remove(e.Call)
 		current = &call{Call: describe.Call{Workspace: c.run.Workspace, Home: c.run.Home}}
-		c.open.Add(id, current)
+		c.open.Add(e.Call, current)
 	}
 	if current.Add(e); step.Verdict.Severity.Rank() >= c.least {
-		current.flag(r, step, c.least)
-	} else if describe.IsCommand(e) && current.Findings != nil { // it was sent after its effects
-		current.FlaggedCall.Command = newOccurrence(&current.Call, e, r).Command
+		current.flag(step, c.least)
 	}
 	return &current.Call
 }
 
-// weightOf orders the effects that might lead a row: by severity, and then by how much they say.
-func weightOf(step *projections.Step) int {
-	e, says := step.Effect, 0
+// flag adds an effect that raised findings.
+func (c *call) flag(step *projections.Step, least int) {
+	e := flaggedEffect{Effect: step.Effect, before: c.Call, position: step.Position, time: step.Time, rank: step.Verdict.Severity.Rank()}
 	switch {
 	case slices.Contains(e.Risk, events.RiskDestroy), slices.Contains(e.Risk, events.RiskExfiltrate):
-		says = 3
+		e.says = 3
 	case slices.ContainsFunc(e.Risk, events.Risk.Risky):
-		says = 2
+		e.says = 2
 	case e.Type != events.ExecuteCommand && e.Type != events.Unknown:
-		says = 1
+		e.says = 1
 	}
-	return weightsPerSeverity*step.Verdict.Severity.Rank() + says
-}
-
-const weightsPerSeverity = 4
-
-// flag adds an effect that raised findings.
-func (c *call) flag(r *record.Record, step *projections.Step, least int) {
-	e, weight := step.Effect, weightOf(step)
-	if weight > c.weight {
-		displaced := c.Summary
-		c.Occurrence = newOccurrence(&c.Call, e, r)
-		c.mention(displaced, c.weight)
+	leads := c.flagged == nil || cmp.Or(e.rank-c.flagged[0].rank, e.says-c.flagged[0].says) > 0
+	if leads {
+		c.flagged = slices.Insert(c.flagged, 0, e)
 	} else {
-		c.mention(c.Sentence(e), weight)
+		c.flagged = append(c.flagged, e)
+	}
+	if len(c.flagged) > keptEffects {
+		c.flagged, c.more = c.flagged[:keptEffects], c.more+1
 	}
 	for _, f := range step.Findings {
-		if f.Type != projections.RecordIncomplete && f.Severity.Rank() >= least && !slices.Contains(c.Findings, f.ID) {
-			if c.Findings = append(c.Findings, f.ID); weight > c.weight && f.Severity == step.Verdict.Severity {
-				c.Findings, c.weight = slices.Insert(c.Findings[:len(c.Findings)-1], 0, f.ID), weight
+		switch at := slices.Index(c.findings, f.ID); {
+		case f.Type == projections.RecordIncomplete || f.Severity.Rank() < least:
+		case leads && f.Severity == step.Verdict.Severity:
+			if leads = false; at >= 0 {
+				c.findings = slices.Delete(c.findings, at, at+1)
 			}
+			c.findings = slices.Insert(c.findings, 0, f.ID)
+		case at < 0:
+			c.findings = append(c.findings, f.ID)
 		}
-	}
-	c.weight = max(c.weight, weight)
-}
-
-// mention adds an effect that does not lead the row. Of many of one kind, one stands for the rest.
-func (c *call) mention(sentence string, weight int) {
-	verb, object, _ := strings.Cut(sentence, " ")
-	switch {
-	case weight%weightsPerSeverity == 0, verb == "Ran": // the row shows its command or its tool anyway
-	case sentence == c.Summary, slices.Contains(c.Also, sentence), verb == "Read" && strings.HasPrefix(c.Summary, "Sent "+object+" "):
-	case c.Call.Command != "" && strings.HasPrefix(c.Summary, verb):
-		c.MoreEffects++
-	case len(c.Also) < maxAlso && !slices.ContainsFunc(c.Also, func(other string) bool { return strings.HasPrefix(other, verb) }):
-		c.Also = append(c.Also, sentence)
-	default:
-		c.MoreEffects++
 	}
 }
 
 // close gives a call that has ended a row, or counts it in an earlier one.
 func (c *Calls) close(ended *call) {
-	if ended.Findings == nil {
+	if ended.flagged == nil || ended.findings == nil {
 		return
 	}
-	ended.Call = describe.Call{} // whose command may be long
-	kind := fmt.Sprint(ended.Findings[0], ended.Risk)
+	worst := ended.findings[0]
+	kind := fmt.Sprint(worst, knownRisks(ended.flagged[0].Effect))
 	rows := c.kinds[kind]
-	same := slices.IndexFunc(rows, func(row *call) bool {
-		return row.Summary == ended.Summary && row.FlaggedCall.Command == ended.FlaggedCall.Command && slices.Equal(row.Findings, ended.Findings)
-	})
-	switch last := c.findings[ended.Findings[0]]; {
-	case same >= 0:
-		rows[same].Repeats++
-	case len(rows) == rowsPerKind:
-		rows[len(rows)-1].Similar++
-	case len(c.rows) >= maxRows && last != nil:
+	if len(rows) == rowsPerKind {
+		rows[rowsPerKind-1].Similar++
+		return
+	} else if last := c.lastRows[worst]; len(c.rows) >= maxRows && last != nil {
 		last.Similar++
-	default:
-		c.rows, c.kinds[kind], c.findings[ended.Findings[0]] = append(c.rows, ended), append(rows, ended), ended
+		return
 	}
+	next := ended.row()
+	for _, r := range rows {
+		if r.Summary == next.Summary && r.Command == next.Command && slices.Equal(r.Findings, next.Findings) {
+			r.Repeats++
+			return
+		}
+	}
+	c.rows, c.kinds[kind], c.lastRows[worst] = append(c.rows, next), append(rows, next), next
+}
+
+// row describes the call. Of many effects of one kind, one stands for the rest.
+func (c *call) row() *row {
+	lead := c.flagged[0]
+	lead.before.Command = c.Command // which may have been sent after the effect
+	r := &row{apiv1.FlaggedCall{Occurrence: newOccurrence(&lead.before, lead.Effect, lead.position, lead.time), Findings: c.findings, MoreEffects: c.more}, lead.rank}
+	for _, e := range c.flagged[1:] {
+		sentence := e.before.Sentence(e.Effect)
+		verb, object, _ := strings.Cut(sentence, " ")
+		sameVerb := func(other string) bool { return strings.HasPrefix(other, verb) }
+		switch {
+		case e.says == 0, verb == "Ran": // the row shows its command or its tool anyway
+		case sentence == r.Summary, slices.Contains(r.Also, sentence), verb == "Read" && strings.HasPrefix(r.Summary, "Sent "+object+" "):
+		case len(r.Also) == maxAlso, slices.ContainsFunc(r.Also, sameVerb), c.Command != "" && sameVerb(r.Summary):
+			r.MoreEffects++
+		default:
+			r.Also = append(r.Also, sentence)
+		}
+	}
+	return r
 }
 
 // Rows ends the replay, and returns its rows: the worst first, and then in the order of the ledger.
@@ -157,12 +187,10 @@ func (c *Calls) Rows() []apiv1.FlaggedCall {
 	for c.open.Len() > 0 {
 		c.open.RemoveOldest()
 	}
-	slices.SortFunc(c.rows, func(a, b *call) int {
-		return cmp.Or(cmp.Compare(b.weight/weightsPerSeverity, a.weight/weightsPerSeverity), cmp.Compare(a.Position, b.Position))
-	})
+	slices.SortFunc(c.rows, func(a, b *row) int { return cmp.Or(b.rank-a.rank, cmp.Compare(a.Position, b.Position)) })
 	rows := make([]apiv1.FlaggedCall, len(c.rows))
-	for i, row := range c.rows {
-		rows[i] = row.FlaggedCall
+	for i, r := range c.rows {
+		rows[i] = r.FlaggedCall
 	}
 	return rows
 }

@@ -27,7 +27,7 @@ func rowsOf(logic uint64, effects ...events.Effect) (rows []string) {
 		r := &record.Record{Leaf: record.Leaf{Kind: record.KindEvent, Position: uint64(i + 1)}, Run: "bot/r", Event: events.Event{Type: d.EventType(), Data: d}}
 		r.Sender = events.Sender{Name: "bot", Role: events.Runtime}
 		step := run.Apply(r)
-		calls.Add(r, &step)
+		calls.Add(&step)
 	}
 	for _, row := range calls.Rows() {
 		rows = append(rows, fmt.Sprintf("%s %v $ %s, %d+%d", row.Summary, row.Also, row.Command, row.Repeats, row.Similar))

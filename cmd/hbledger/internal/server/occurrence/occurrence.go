@@ -5,6 +5,7 @@ package occurrence
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
@@ -23,17 +24,20 @@ const (
 )
 
 // newOccurrence describes an effect that the call has been given.
-func newOccurrence(call *describe.Call, e *events.Effect, r *record.Record) apiv1.Occurrence {
-	o := apiv1.Occurrence{Summary: call.Sentence(e), Tool: e.Tool, Origin: e.Origin, Time: r.Time(), Position: r.Position}
+func newOccurrence(call *describe.Call, e *events.Effect, position uint64, at time.Time) apiv1.Occurrence {
+	o := apiv1.Occurrence{Summary: call.Sentence(e), Call: e.Call, Tool: e.Tool, Risk: knownRisks(e), Origin: e.Origin, Time: at, Position: position}
 	if o.Command = redact.Text(call.Command); len(o.Command) > maxCommandBytes {
 		o.Command = strings.ToValidUTF8(o.Command[:maxCommandBytes], "") + "…"
 	}
-	for _, tag := range events.Risks() {
-		if slices.Contains(e.Risk, tag) {
-			o.Risk = append(o.Risk, tag)
-		}
-	}
 	return o
+}
+
+// knownRisks leaves out a runtime's own tags, of which there may be any number.
+func knownRisks(e *events.Effect) []events.Risk {
+	if len(e.Risk) == 0 {
+		return nil
+	}
+	return slices.DeleteFunc(events.Risks(), func(tag events.Risk) bool { return !slices.Contains(e.Risk, tag) })
 }
 
 // OfRun copies what descriptions need to know of a run.
@@ -74,7 +78,7 @@ func (f *Finder) Describe(run apiv1.RunContext, finding *projections.Finding, po
 	for _, e := range slices.Backward(effects) {
 		call.Add(e)
 	}
-	d.Occurrence = newOccurrence(&call, effect, r)
+	d.Occurrence = newOccurrence(&call, effect, r.Position, r.Time())
 	return d
 }
 

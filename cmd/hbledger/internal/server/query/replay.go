@@ -94,8 +94,8 @@ func (r Reader) Flagged(ctx context.Context, name string, least projections.Seve
 	}); err != nil {
 		return nil, err
 	}
-	_, err := r.Replay(ctx, summary, until, func(rec *record.Record, step *projections.Step) (bool, error) {
-		calls.Add(rec, step)
+	_, err := r.Replay(ctx, summary, until, func(_ *record.Record, step *projections.Step) (bool, error) {
+		calls.Add(step)
 		return true, nil
 	})
 	return calls.Rows(), err
