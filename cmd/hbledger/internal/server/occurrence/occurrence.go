@@ -67,11 +67,16 @@ func (f *Finder) Describe(run apiv1.RunContext, finding *projections.Finding, po
 	}
 	effects, others := []*events.Effect{effect}, 0
 	// A call's effects are mostly in a row. A few of other calls may lie between them.
-	for at := position; at > 0 && position-at < lookBack && others < 4 && effect.Call != "" && !describe.IsCommand(effects[len(effects)-1]); at-- {
-		if earlier, e := f.effectAt(at - 1); e != nil && earlier.RunKey == r.RunKey && e.Call == effect.Call {
-			effects = append(effects, e)
-		} else if earlier == nil || earlier.RunKey == r.RunKey {
-			others++
+	if effect.Call != "" && !describe.IsCommand(effect) {
+		for _, at := range slices.Backward(f.positionsBefore(r)) {
+			if _, e := f.effectAt(at); e != nil && e.Call == effect.Call {
+				effects = append(effects, e)
+			} else {
+				others++
+			}
+			if others == 4 || describe.IsCommand(effects[len(effects)-1]) {
+				break
+			}
 		}
 	}
 	call := describe.Call{Workspace: run.Workspace, Home: run.Home}
@@ -80,6 +85,19 @@ func (f *Finder) Describe(run apiv1.RunContext, finding *projections.Finding, po
 	}
 	d.Occurrence = newOccurrence(&call, effect, r.Position, r.Time())
 	return d
+}
+
+// positionsBefore returns those of the records of r's run that come shortly before it. It reads only leaves, since in a
+// busy ledger most are of other runs.
+func (f *Finder) positionsBefore(r *record.Record) (positions []uint64) {
+	for leaves := range f.Ledger.Leaves(r.Position-min(r.Position, lookBack), r.Position) {
+		for encoded := range slices.Chunk(leaves, record.LeafSize) {
+			if leaf, err := record.ParseLeaf(encoded); err == nil && leaf.RunKey == r.RunKey {
+				positions = append(positions, leaf.Position)
+			}
+		}
+	}
+	return positions
 }
 
 // effectAt returns the record at a position if it can be read, and its effect if it is one.
