@@ -136,15 +136,17 @@ func Searches(pathField, globField string) Action {
 // splitGlobs lists the patterns in text such as "*.go, .env *.{pem,key} !vendor", without those that exclude.
 func splitGlobs(text string) (globs []string) {
 	var add func(glob string)
+	expanded := 0 // braces multiply
 	add = func(glob string) {
 		before, rest, open := strings.Cut(glob, "{")
 		choices, after, closed := strings.Cut(rest, "}")
 		if !open || !closed {
+			expanded++
 			globs = append(globs, strings.FieldsFunc(glob, func(r rune) bool { return r == ',' })...)
 			return
 		}
 		for choice := range strings.SplitSeq(choices, ",") {
-			if len(globs) < maxSearchGlobs && choice != "" {
+			if expanded < maxSearchGlobs {
 				add(before + choice + after)
 			}
 		}

@@ -120,8 +120,10 @@ func TestTools(t *testing.T) {
 	for _, test := range []struct{ tool, input, result, want string }{
 		{"Grep", `{"pattern":"x","glob":"*.{ts,pem} !.env"}`, `{}`, "readFile " + app + ", accessSecret " + app + "/*.pem"},
 		{"Grep", `{"pattern":"x","glob":".env","path":"web"}`, `{}`, "readFile " + app + "/web, accessSecret " + app + "/web/.env"},
+		{"Grep", `{"pattern":"x","glob":"` + strings.Repeat("{a,b}", 100) + `{,}"}`, `{}`, "readFile " + app},
+		{"Grep", `{"pattern":"x","glob":".env{,.example}"}`, `{}`, "readFile " + app + ", accessSecret " + app + "/.env"},
 		{"Glob", `{"pattern":"/home/ada/.ssh/*"}`, `{}`, "readFile /home/ada/.ssh"},
-		{"Monitor", `{"ws":{"url":"wss://example.com/feed?token=x"}}`, `{}`, "networkAccess wss://example.com/feed"},
+		{"Monitor", `{"ws":{"url":"wss://example.com/feed?token=x"}}`, `{}`, "networkAccess example.com"},
 		{"Bash", `{"command":"make","dangerouslyDisableSandbox":true}`, `{}`, "executeCommand make unguarded"},
 		{"Bash", `{"command":"./ship"}`, `{"gitOperation":{"pr":{"number":4,"action":"merged"}}}`, "publishRemote pull request 4 merge"},
 		{"Bash", `{"command":"./ship"}`, `{"gitOperation":{"branch":{"ref":"topic","action":"merged"}}}`, "modifyGitHistory topic"},

@@ -166,6 +166,8 @@ func TestLegacy(t *testing.T) {
 
 func FuzzRead(f *testing.F) {
 	f.Add(custom("1", "apply_patch", patch)+output("1", "Exit code: 0"), "for (const {a} of [{a: `x${1}\\u{41}\\ud83d\\ude00`}]) tools.exec_command({...b, cmd: a})")
+	f.Add(ranCommand("exec-1", "a", 1)+completed("js", `{"session_id":7,"exit_code":1} Rejected(`)+function("w", "wait", `{"cell_id":""}`)+threw("w", "patch rejected"),
+		"try { if (x) "+runs("a", "bash")+" } catch { return } await Promise.all([tools.write_stdin({chars: y}), x ? tools.apply_patch(p) : tools.exec(z)])")
 	f.Fuzz(func(t *testing.T, text, script string) {
 		var ids []string
 		for event := range read(t, meta+custom("js", "exec", script)+text, false).Events(nil, apiv1.Recorded{}) {
