@@ -138,9 +138,12 @@ func (a *app) printServing(dir datadir.Dir, at host.Addresses, senders []apiv1.I
 	})
 }
 
-// parseSize reads a number of bytes such as 512MiB or 2 GB.
+// parseSize reads a number of bytes such as 512MiB or 2 GB. A bare K, M, G or T counts in powers of two, as in df and du.
 func parseSize(text string, least uint64) (uint64, error) {
-	size, err := humanize.ParseBytes(strings.TrimSpace(text))
+	if text = strings.TrimSpace(text); strings.TrimRight(text, "KMGTkmgt") != text {
+		text += "iB"
+	}
+	size, err := humanize.ParseBytes(text)
 	if err != nil || strings.Contains(text, ",") { // the library would read 1,5GB as 15GB
 		return 0, errors.New("want a size such as 512MiB or 2GB")
 	}
