@@ -20,6 +20,9 @@ type writer struct {
 	known   bool
 	last    uint64
 	reached apiv1.AlertMark
+	// confirmed says that a write has succeeded since they were read. Until then, alerts of a write that was given up may
+	// still be arriving, and the stream could refuse the first of several and take the rest. So the first goes alone.
+	confirmed bool
 }
 
 func (w *writer) refresh(ctx context.Context) error {
@@ -37,7 +40,7 @@ func (w *writer) refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.known, w.last, w.reached = true, state.Last, apiv1.AlertMark{}
+	w.known, w.confirmed, w.last, w.reached = true, false, state.Last, apiv1.AlertMark{}
 	// The marks of another ledger, which had this broker before, say nothing of ours.
 	if alert, err := decode(newest); err == nil && alert.Source == sourceOf(w.options.Ledger.Origin()) {
 		w.reached = alert.Mark
@@ -57,6 +60,9 @@ func (w *writer) write(ctx context.Context, alerts []apiv1.Alert) error {
 			return nil
 		}
 		end := min(first+broker.MaxAlertBatch, len(alerts))
+		if !w.confirmed {
+			end = first + 1
+		}
 		if err := w.append(ctx, alerts[first:end]); err == nil {
 			alerts = alerts[end:]
 		} else if !errors.Is(err, broker.ErrConcurrentWrite) {
@@ -108,7 +114,7 @@ func (w *writer) append(ctx context.Context, alerts []apiv1.Alert) error {
 		w.known = false
 		return err
 	}
-	w.last, w.reached = w.last+uint64(len(alerts)), alerts[len(alerts)-1].Mark
+	w.confirmed, w.last, w.reached = true, w.last+uint64(len(alerts)), alerts[len(alerts)-1].Mark
 	for i := range alerts {
 		w.options.Stored(&alerts[i])
 	}
