@@ -116,8 +116,8 @@ func (l *Ledger) Unrecorded() (erasures []*PortableErasure, err error) {
 	return erasures, cmp.Or(err, readErr)
 }
 
-// ErrHeld says that a legal hold in a copy of the ledger stops an erasure there.
-var ErrHeld = errors.New("a legal hold in it stops the erasure")
+// errHeld says that a legal hold in a copy of the ledger stops an erasure there.
+var errHeld = errors.New("a legal hold in it stops the erasure")
 
 // EraseInCopy removes what these erasures cover from a ledger that is not open, and returns those that concerned it.
 // Such a copy can sign no record of that, so the erasures stay listed in [Ledger.Unrecorded]. Every leaf stays, and so
@@ -199,7 +199,7 @@ func (l *Ledger) planInCopy(origin string, erasures iter.Seq[*PortableErasure]) 
 		if _, isHeld, err := l.HoldAgainst(run); err != nil {
 			return nil, nil, nil, err
 		} else if isHeld && l.Origin() != origin {
-			held = ErrHeld
+			held = errHeld
 			continue
 		}
 		e.Records, e.Exact = records, false

@@ -214,6 +214,10 @@ func (row *row) print(p *Printer, detail Detail, day string, explain func(projec
 	}
 	if row.Similar > 0 {
 		p.Line("%*s…and %s like this one", rowIndent, "", Count(row.Similar, "more call"))
+		if latest := slices.Clone(row.raised[0].LaterTargets); len(latest) > 0 {
+			slices.Reverse(latest)
+			p.Line("%*s%s", rowIndent, "", Clip("the latest targets: "+list(latest...), room))
+		}
 	}
 }
 

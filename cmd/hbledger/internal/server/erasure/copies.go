@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"os"
 	"slices"
 	"time"
@@ -127,10 +128,10 @@ func (s *Scrubber) mayHold(dir datadir.Dir, erasures []*ledger.PortableErasure) 
 		return true
 	}
 	return slices.ContainsFunc(erasures, func(e *ledger.PortableErasure) bool {
-		for first, err := range s.Ledger.DecodeRun(record.RunKey(e.Run)) {
-			return err != nil || time.Unix(0, first.Received).Before(setAside.Add(time.Second))
-		}
-		return true // strays
+		next, stop := iter.Pull2(s.Ledger.DecodeRun(record.RunKey(e.Run)))
+		defer stop()
+		first, err, found := next() // none for strays
+		return !found || err != nil || time.Unix(0, first.Received).Before(setAside.Add(time.Second))
 	})
 }
 
