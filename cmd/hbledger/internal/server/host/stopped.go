@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"os"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
@@ -93,9 +92,9 @@ func NewOrigin(ctx context.Context, b *backup.Backup, dir datadir.Dir, origin st
 	if err != nil {
 		return restored, err
 	}
-	err = Run(ctx, service.Options{Dir: dir, Create: true, Origin: origin, Logger: logger}, func(c *client.Client, _ *service.Service) (err error) {
+	err = Run(ctx, service.Options{Dir: dir, Create: true, Origin: origin, Logger: logger}, func(_ *client.Client, s *service.Service) (err error) {
 		if len(rules.Objects) > 0 {
-			err = c.Call(ctx, http.MethodPut, client.Path(nil, "rules"), rules, new(apiv1.RulesInForce))
+			_, err = s.Acts.RecordRules(ctx, apiv1.Operator, rules.Objects)
 		}
 		return err
 	})

@@ -90,7 +90,7 @@ func (o *Operator) ApplyRules(ctx context.Context, sender events.Sender, objects
 	}
 	o.applying.Lock()
 	defer o.applying.Unlock()
-	position, err := o.recordRules(ctx, sender, objects)
+	position, err := o.RecordRules(ctx, sender, objects)
 	if err != nil {
 		return apiv1.RulesInForce{}, err
 	}
@@ -101,7 +101,9 @@ func (o *Operator) ApplyRules(ctx context.Context, sender events.Sender, objects
 	return rulesOf(raw)
 }
 
-func (o *Operator) recordRules(ctx context.Context, sender events.Sender, objects []json.RawMessage) (uint64, error) {
+// RecordRules puts rules in force under the newest logic without checking them. Rules that were stored once keep their
+// meaning, even if [Operator.ApplyRules] would refuse them today.
+func (o *Operator) RecordRules(ctx context.Context, sender events.Sender, objects []json.RawMessage) (uint64, error) {
 	return o.Submitter.Act(ctx, sender, record.Act{ID: rand.Text(), Rules: &record.Rules{Objects: objects, Logic: projections.NewestLogic()}})
 }
 
@@ -118,7 +120,7 @@ func (o *Operator) UpgradeLogic(ctx context.Context) error {
 	}
 	rules, err := o.Rules()
 	if newest := projections.NewestLogic(); err == nil && rules.Logic < newest {
-		if _, err = o.recordRules(ctx, apiv1.Operator, rules.Objects); err == nil {
+		if _, err = o.RecordRules(ctx, apiv1.Operator, rules.Objects); err == nil {
 			o.Tasks.Log.Warn(fmt.Sprintf("the rules were applied again under logic version %d, for runs that begin from now on; "+
 				"older runs keep their findings, and an older hbledger can no longer open this ledger", newest))
 		}
