@@ -85,7 +85,7 @@ func (s *session) accessFile(kind events.SideEffect, name string, risks ...event
 		return secret
 	}
 	risks = slices.Clip(risks)
-	if isGuard(kind, name) || real != name && isGuard(kind, real) {
+	if s.isGuard(kind, name) || real != name && s.isGuard(kind, real) {
 		risks = append(risks, events.RiskGuardConfig)
 	}
 	if kind == events.WriteFile && isDisk(real) {

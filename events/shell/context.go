@@ -14,6 +14,9 @@ type Context struct {
 	Upstream      string            // where a bare git push goes, as REMOTE/BRANCH
 	Remotes       map[string]string // URLs by the remote's name
 
+	// MovedFolders holds the agents' folders that are not in their usual place, by their usual name, such as .claude.
+	MovedFolders map[string]string
+
 	// Registries holds the URLs of those that are not the public one, under npm, pypi, crates, go or rubygems.
 	Registries map[string]string
 

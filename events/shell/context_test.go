@@ -124,6 +124,16 @@ func TestOwnFolders(t *testing.T) {
 	}
 }
 
+func TestSettingsInAMovedFolderAreGuards(t *testing.T) {
+	checkCommands(t, Context{Dir: "/w", MovedFolders: map[string]string{".claude": "/cfg/", ".codex": ""}}, map[string]string{
+		"echo {} > /cfg/settings.json":  "write!guardConfig",
+		"rm /cfg/hooks/check.sh":        "delete!guardConfig",
+		"echo x > /cfg/plans/a.txt":     "write",
+		"echo {} > /cfg2/settings.json": "write",
+		"echo {} > config.toml":         "write",
+	})
+}
+
 func TestGlobsAndLinks(t *testing.T) {
 	live := testContext
 	live.Glob = func(pattern string) (paths []string, ok bool) {

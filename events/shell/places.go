@@ -125,6 +125,16 @@ func isGuard(access events.SideEffect, name string) bool {
 	return (matches(guardPaths, name) || matches(guardPaths, strings.TrimSuffix(name, "/*"))) && !matches(notGuards, name)
 }
 
+// isGuard also knows the settings in an agent's folder that has been moved.
+func (s *session) isGuard(access events.SideEffect, name string) bool {
+	for usual, moved := range s.context.MovedFolders {
+		if moved = s.resolve(moved); isAbsolute(moved) && within(name, moved) && isGuard(access, usual+name[len(moved):]) {
+			return true
+		}
+	}
+	return isGuard(access, name)
+}
+
 // isSecretName reports whether a variable or an option of this name holds a secret.
 func isSecretName(name string) bool {
 	name = strings.ToUpper(strings.ReplaceAll(strings.TrimLeft(name, "-"), "-", "_"))

@@ -141,7 +141,7 @@ func stagesSecrets(c *call) {
 // movesGuards counts a rename as a deletion only where the old name mattered.
 func movesGuards(c *call) {
 	for _, from := range allButLast(c) {
-		if isGuard(events.DeleteFile, c.resolve(from.text)) {
+		if c.isGuard(events.DeleteFile, c.resolve(from.text)) {
 			vacates(at(from.text))(c)
 		}
 	}

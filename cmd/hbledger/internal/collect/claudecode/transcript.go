@@ -182,6 +182,7 @@ func (r *reader) enter(l line) {
 		}
 		if r.byID[id] == nil {
 			s := &session{Builder: adapter.NewBuilder(Runtime, r.file, ownFolders(r.file.Name))}
+			s.Context.MovedFolders = map[string]string{".claude": configFolder(r.file.Name)}
 			s.ID, r.byID[id], r.sessions = id, s, append(r.sessions, s)
 		}
 		r.current = r.byID[id]

@@ -48,6 +48,7 @@ func Read(r io.Reader, file transcript.File) ([]*transcript.Session, error) {
 		Builder: adapter.NewBuilder(Runtime, file, ownFolders(file.Name)),
 		file:    file, uses: map[string]*use{}, processes: map[string]*process{},
 	}
+	reader.Context.MovedFolders = map[string]string{".codex": codexHome(file.Name)}
 	if err := adapter.ReadLines(r, file, Recognizes, reader); err != nil {
 		return nil, err
 	}

@@ -16,10 +16,15 @@ import (
 // along with the rollouts, so the name of one tells where they are.
 func ownFolders(rolloutName string) []string {
 	globs := []string{"~/.codex/memories/**", "~/.codex/plans/**"}
-	if home := cmp.Or(adapter.HomeAbove(rolloutName, "/sessions/2"), adapter.HomeAbove(rolloutName, "/archived_sessions/")); home != "" && home != adapter.Home(home)+"/.codex" {
+	if home := codexHome(rolloutName); home != "" && home != adapter.Home(home)+"/.codex" {
 		globs = append(globs, adapter.Below(home+"/memories"), adapter.Below(home+"/plans"))
 	}
 	return globs
+}
+
+// codexHome returns the folder whose sessions hold a rollout, or "" if it lies elsewhere.
+func codexHome(rolloutName string) string {
+	return cmp.Or(adapter.HomeAbove(rolloutName, "/sessions/2"), adapter.HomeAbove(rolloutName, "/archived_sessions/"))
 }
 
 // firstWithItems is the first version known to write an item for each call that a script makes.

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"io"
+	"os"
 	"slices"
 
 	"github.com/go-json-experiment/json"
@@ -27,7 +28,8 @@ func (h *handler) readCall(dir string, history *shell.History) (call *transcript
 	}
 	in := machine.Describe(shell.Context{
 		Dir: dir, Home: facts.Home, Workspace: facts.Workspace, Worktrees: folders, History: history,
-		OpenStdin: h.Enforce && h.agent.Hooks.TypesIntoCommands,
+		OpenStdin:    h.Enforce && h.agent.Hooks.TypesIntoCommands,
+		MovedFolders: map[string]string{h.agent.Folder: os.Getenv(h.agent.FolderVariable)},
 	})
 	followed, realPath := false, in.RealPath
 	in.RealPath = func(path string) string {
