@@ -37,7 +37,7 @@ func TestPathsOfLogic2(t *testing.T) {
 		{windows, ".env", ".env::$DATA", fullMatch, fullMatch},
 		{windows, "**/.env", `D:\else\.env:stream`, noMatch, fullMatch},
 		{windows, ".claude/settings.json", `.claude.\settings.json. `, fullMatch, fullMatch},
-		{windows, "**", `..\other.\a`, noMatch, noMatch},
+		{windows, "**", `..\lib.\a`, noMatch, noMatch},
 		{windows, "a", `/c/Users/developer1/my app/a`, fullMatch, fullMatch},
 		{windows, "~/AppData/Local/Temp/**", `C:\Users\DEVELO~1\AppData\Local\Temp\a`, fullMatch, fullMatch},
 		{windows, "src/**", `\\?\C:\Users\DEVELO~1\MYAPP~1\src\a`, fullMatch, fullMatch},

@@ -36,17 +36,17 @@ func TestIngestMasksAFileAndTakesItAgainHoweverItWasStored(t *testing.T) {
 	}
 
 	ingestFile(file("new", "hunter2"))
-	for _, raw := range ledgertest.Records(t, running.Service.Ledger) {
+	for _, raw := range ledgertest.Records(t, running.Ledger) {
 		if strings.Contains(string(raw.Body), "hunter2") {
 			t.Errorf("the ledger has %s", raw.Body)
 		}
 	}
 	running.Send(apiv1.Local, file("unmasked", "hunter2")...)
 	running.Send(apiv1.Local, file("masked-otherwise", "hun[REDACTED]")...)
-	size := running.Service.Ledger.Size()
+	size := running.Ledger.Size()
 	for _, subject := range []string{"new", "unmasked", "masked-otherwise"} {
-		if got := ingestFile(file(subject, "hunter2")); got.Duplicate != 3 || got.Rejected != 1 || running.Service.Ledger.Size() != size {
-			t.Errorf("%s: %+v, and the ledger has grown by %d", subject, got, running.Service.Ledger.Size()-size)
+		if got := ingestFile(file(subject, "hunter2")); got.Duplicate != 3 || got.Rejected != 1 || running.Ledger.Size() != size {
+			t.Errorf("%s: %+v, and the ledger has grown by %d", subject, got, running.Ledger.Size()-size)
 		}
 	}
 

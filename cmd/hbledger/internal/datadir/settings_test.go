@@ -43,7 +43,7 @@ func TestWhatKilledCommandsLeftIsRemoved(t *testing.T) {
 	t.Setenv("TMPDIR", t.TempDir())
 	inUse, remove, err := Temporary()
 	lt.Must(t, err)
-	abandoned, dir := Dir(inUse+"0"), Dir(t.TempDir())
+	abandoned, dir := inUse+"0", Dir(t.TempDir())
 	stays := []string{inUse.Ledger(), dir.Path(".notes.1"), Dir(os.TempDir()).Path("hbledger-mine", ledgerDir)}
 	goes := []string{abandoned.Ledger(), dir.Path(stagedDir, ledgerDir), dir.Path(".webhooks.json.123"), dir.Path(keysDir, ".0a.key.123")}
 	for _, path := range append(stays, goes...) {

@@ -53,9 +53,10 @@ var seed = maphash.MakeSeed()
 // digestOf covers the part of a call's input that is text, since Claude Code adds defaults to the rest.
 func digestOf(tool string, input gjson.Result) (digest uint64) {
 	for key, value := range input.ForEach {
-		if value.Type == gjson.String {
+		switch value.Type {
+		case gjson.String:
 			digest += maphash.Comparable(seed, [2]string{key.Str, value.Str})
-		} else if value.Type == gjson.JSON {
+		case gjson.JSON:
 			digest += maphash.String(seed, value.Raw)
 		}
 	}

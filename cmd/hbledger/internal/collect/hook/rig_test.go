@@ -154,7 +154,7 @@ func (a *agent) wantEffects(kind string, want ...string) {
 func (a *agent) wantFinding(reason string, want bool) {
 	a.t.Helper()
 	findings := a.document().Status.Findings
-	if slices.ContainsFunc(findings, func(f projections.Finding) bool { return string(f.Reason) == reason && f.State != "withdrawn" }) != want {
+	if slices.ContainsFunc(findings, func(f projections.Finding) bool { return f.Reason == reason && f.State != "withdrawn" }) != want {
 		a.t.Errorf("want %s: %t; the findings are %+v", reason, want, findings)
 	}
 }
