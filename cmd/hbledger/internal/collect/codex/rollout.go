@@ -130,8 +130,21 @@ func (r *reader) Line(line gjson.Result, number int) {
 func (r *reader) Damaged(number int, cause string) { r.LoseLine("", number, cause) }
 
 func (r *reader) readResponse(item gjson.Result) {
-	id := adapter.Name(cmp.Or(item.Get("call_id").Str, item.Get("id").Str, "line-"+strconv.Itoa(r.line)))
 	switch kind := item.Get("type").Str; kind {
+	case "message":
+		if r.Context.Dir == "" && item.Get("role").Str == "user" {
+			r.readEnvironment(item.Get("content"))
+		}
+	case "reasoning", "additional_tools", "tool_search_call", "tool_search_output", "image_generation_call":
+	default:
+		r.readCallItem(kind, item)
+	}
+}
+
+// readCallItem reads an item that is, or may be, a call or its output.
+func (r *reader) readCallItem(kind string, item gjson.Result) {
+	id := adapter.Name(cmp.Or(adapter.Field(item, "call_id", "id"), "line-"+strconv.Itoa(r.line)))
+	switch kind {
 	case "function_call":
 		arguments := item.Get("arguments")
 		if arguments.Type == gjson.String {
@@ -150,11 +163,6 @@ func (r *reader) readResponse(item gjson.Result) {
 		}
 	case "function_call_output", "custom_tool_call_output", "local_shell_call_output":
 		r.readOutput(id, item.Get("output"))
-	case "message":
-		if r.Context.Dir == "" && item.Get("role").Str == "user" {
-			r.readEnvironment(item.Get("content"))
-		}
-	case "reasoning", "additional_tools", "tool_search_call", "tool_search_output", "image_generation_call":
 	default:
 		if strings.HasSuffix(kind, "_call") && len(adapter.StrayCalls(item)) == 0 {
 			r.readCall(id, kind, gjson.Result{})
