@@ -196,7 +196,7 @@ func (row *row) print(p *Printer, detail Detail, day string, explain func(projec
 		}
 		p.Wrapped(rowIndent, "$ %s", excerpt(row.Command, row.Summary, lines*room-(lines-1)*20))
 	}
-	if others := row.otherTargets(); others != "" {
+	if others := row.otherTargets(room); others != "" {
 		p.Line("%*s%s", rowIndent, "", Clip(others, room))
 	}
 	if row.run != "" {
@@ -214,8 +214,9 @@ func (row *row) print(p *Printer, detail Detail, day string, explain func(projec
 	}
 	if row.Similar > 0 {
 		p.Line("%*s…and %s like this one", rowIndent, "", Count(row.Similar, "more call"))
-		if latest := slices.Clone(row.raised[0].LaterTargets); len(latest) > 0 {
+		if latest := targetsAfterFirst(row.raised[0]); len(latest) > 0 {
 			slices.Reverse(latest)
+			latest = latest[:min(uint64(len(latest)), row.Similar)]
 			p.Line("%*s%s", rowIndent, "", Clip("the latest targets: "+list(latest...), room))
 		}
 	}
@@ -283,12 +284,13 @@ func (row *row) place(day string) string {
 	return list(tool, where, strings.TrimPrefix(Time(row.Time), day+" "))
 }
 
-// otherTargets lists those of a row's findings that its headline does not stand for.
-func (row *row) otherTargets() string {
+// otherTargets lists those of a row's findings that its headline does not stand for. Where they need more than so
+// many columns, the newest come first, so that it is the old ones that are cut off.
+func (row *row) otherTargets(columns int) string {
 	var targets []string
 	more := ""
 	for _, f := range row.raised {
-		for _, target := range slices.Concat(f.Targets[min(len(f.Targets), 1):], f.LaterTargets) {
+		for _, target := range targetsAfterFirst(f) {
 			if !row.ofCall && !slices.Contains(targets, target) {
 				targets = append(targets, target)
 			}
@@ -300,7 +302,16 @@ func (row *row) otherTargets() string {
 	if targets == nil {
 		return ""
 	}
-	return "also " + list(append(targets, more)...)
+	if text := "also " + list(append(targets, more)...); width(Inert(text)) <= columns {
+		return text
+	}
+	slices.Reverse(targets)
+	return "also, the latest first: " + list(append(targets, more)...)
+}
+
+// targetsAfterFirst returns the rest of a finding's targets, the newest last.
+func targetsAfterFirst(f projections.Finding) []string {
+	return slices.Concat(f.Targets[min(len(f.Targets), 1):], f.LaterTargets)
 }
 
 var commandSeparator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*(\n|;|&&|\|\|)\s*`) })

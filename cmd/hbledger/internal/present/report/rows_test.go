@@ -1,9 +1,11 @@
 package report
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -31,5 +33,30 @@ func TestALongCommandIsShownFromThePartThatMatters(t *testing.T) {
 	command := "cd /srv/shop && npm test -- --runInBand && git push --force origin main && gh run watch --exit-status"
 	if got, want := excerpt(command, "Force-pushed to main", 40), "… git push --force origin main && gh ru…"; got != want {
 		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAFindingsNewestTargetIsNamed(t *testing.T) {
+	for _, count := range []int{12, 20, 26} {
+		var targets []string
+		for i := range count {
+			targets = append(targets, fmt.Sprintf("reports/quarter-%d.csv", i+1))
+		}
+		listed := min(count, 20)
+		f := projections.Finding{ID: "a", Reason: "NotDeclared", Severity: projections.Medium, Targets: targets[:listed], LaterTargets: targets[listed:]}
+		run := &projections.Document{Status: projections.Status{Findings: []projections.Finding{f}}}
+		for command, write := range map[string]func(*Printer){
+			"findings": func(p *Printer) { Findings(p, []apiv1.Finding{{Finding: f}}, false, false) },
+			"show": func(p *Printer) {
+				NewRows(run, []apiv1.FlaggedCall{{Findings: []string{f.ID}, Similar: uint64(count - 10)}}, false).Print(p, WithIDs)
+			},
+		} {
+			var text strings.Builder
+			p := NewPrinter(&text)
+			write(p)
+			if err := p.Flush(); err != nil || !strings.Contains(text.String(), targets[count-1]) {
+				t.Errorf("%s lacks the last of %d targets (%v):\n%s", command, count, err, &text)
+			}
+		}
 	}
 }
