@@ -58,3 +58,7 @@ func (s *secret) digest(content []byte, names ...string) digest {
 
 // check is stored, so that the wrong secret is noticed before it salts a record.
 func (s *secret) check() digest { return s.digest(nil, "check") }
+
+// IndexDigest returns a digest of text under the ledger's secret, for the keys of an index that is kept beside the
+// ledger. Keys can outlive an erasure, and without the secret these confirm no guess at the text.
+func (l *Ledger) IndexDigest(text string) [16]byte { return l.secret.digest([]byte(text), "index") }

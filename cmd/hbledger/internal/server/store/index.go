@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/go-json-experiment/json"
@@ -15,7 +16,9 @@ import (
 
 // A term is one thing that rows can be filtered by, such as "runtime=ci". Its postings list its rows by sort key, and
 // all rows of a kind have their sort keys in one order, so that any terms can be intersected without reading a row.
-func postings(kind byte, term string) []byte { return key(prefixPosting, digest(string(kind)+term)) }
+func (s *Store) postings(kind byte, term string) []byte {
+	return key(prefixPosting, s.digest(string(kind)+term))
+}
 
 // sortKey sorts the worst row first, and among equals the one seen last.
 func sortKey(severity projections.Severity, last time.Time, position uint64) []byte {
@@ -27,16 +30,17 @@ func sortKey(severity projections.Severity, last time.Time, position uint64) []b
 // nameLengths are the lengths of a subject's start that are indexed. With 0 the whole subject is.
 var nameLengths = []int{1, 4, 8, 16, 0}
 
-func nameKey(subject string, length int) []byte {
+func (s *Store) nameKey(subject string, length int) []byte {
 	if length == 0 {
-		return key(prefixName, digest("="+subject))
+		return key(prefixName, s.digest("="+subject))
 	}
-	return key(prefixName, digest("^"+subject[:length]))
+	return key(prefixName, s.digest("^"+subject[:length]))
 }
 
 type entry struct{ key, value []byte }
 
 type entries struct {
+	store  *Store
 	prefix rowPrefix
 	list   []entry
 	err    error
@@ -49,21 +53,21 @@ func (e *entries) add(rowKey []byte, row any, place []byte, terms []string) {
 	}
 	e.list = append(e.list, entry{rowKey, value})
 	for _, term := range terms {
-		e.list = append(e.list, entry{append(postings(rowKey[len(e.prefix)], term), place...), rowKey})
+		e.list = append(e.list, entry{append(e.store.postings(rowKey[len(e.prefix)], term), place...), rowKey})
 	}
 }
 
 // derive returns the rows and index entries of a run.
-func derive(cached *cachedRun) ([]entry, error) {
+func (s *Store) derive(cached *cachedRun) ([]entry, error) {
 	runKey, run := cached.key, cached.run
 	summary := run.Summary()
 	if summary.Name == "" { // its records so far are erased, and the erasure that names it is yet to be folded
 		return nil, nil
 	}
-	e := entries{prefix: cached.prefix, list: sealEntries(runKey, summary.Name, run)}
+	e := entries{store: s, prefix: cached.prefix, list: sealEntries(runKey, summary.Name, run)}
 	for _, length := range nameLengths {
 		if length <= len(summary.Subject) {
-			e.list = append(e.list, entry{append(nameKey(summary.Subject, length), runKey[:12]...), []byte(summary.Name)})
+			e.list = append(e.list, entry{append(s.nameKey(summary.Subject, length), runKey[:12]...), []byte(summary.Name)})
 		}
 	}
 	common := Filter{Runtime: summary.Runtime, Phase: summary.Phase, Labels: summary.Labels}.terms()
@@ -71,7 +75,7 @@ func derive(cached *cachedRun) ([]entry, error) {
 	e.add(e.prefix.row(rowSummary), summary, sortKey(summary.Severity, summary.LastTime, summary.FirstPosition), append(common, runTerms(summary)...))
 
 	for _, f := range run.Findings() {
-		id := digest(f.ID)
+		id := findingDigest(f.ID)
 		terms := append(common, Filter{Run: summary.Name, Type: f.Type, State: f.State}.terms()...)
 		row := e.prefix.row(rowFinding, id...)
 		e.list = append(e.list, entry{key(prefixFinding, id), row})
@@ -84,7 +88,7 @@ func derive(cached *cachedRun) ([]entry, error) {
 	for _, c := range run.Checkpoints() {
 		if c.Waits() { // the one that has waited longest comes first
 			terms := append(common, Filter{Run: summary.Name, Open: summary.Open || summary.Phase == projections.PhaseLapsed}.terms()...)
-			e.add(e.prefix.row(rowCheckpoint, digest(c.Name)...), apiv1.Checkpoint{Run: summary.Name, RunPhase: summary.Phase, Checkpoint: c}, sortKey("", time.Time{}, ^c.Position), terms)
+			e.add(e.prefix.row(rowCheckpoint, s.digest(c.Name)...), apiv1.Checkpoint{Run: summary.Name, RunPhase: summary.Phase, Checkpoint: c}, sortKey("", time.Time{}, ^c.Position), terms)
 		}
 	}
 	return e.list, e.err
@@ -118,7 +122,7 @@ func (f Filter) terms() (terms []string) {
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(f.Labels)) {
-		terms = append(terms, "label="+string(digest(name))+f.Labels[name])
+		terms = append(terms, "label="+strconv.Quote(name)+f.Labels[name])
 	}
 	if f.Open {
 		terms = append(terms, "open")

@@ -53,7 +53,17 @@ func key(prefix byte, parts ...[]byte) []byte {
 	return slices.Concat(append([][]byte{{prefix}}, parts...)...)
 }
 
-func digest(text string) []byte {
-	sum := sha256.Sum256([]byte(text))
-	return sum[:12]
+const digestBytes = 12
+
+// digest is keyed with the ledger's secret, which is not among the store's files.
+func (s *Store) digest(text string) []byte {
+	sum := s.ledger.IndexDigest(text)
+	return sum[:digestBytes]
+}
+
+// findingDigest is not keyed: it breaks ties in the order of findings, which is the same in every ledger. An erasure
+// keeps the ids anyway.
+func findingDigest(id string) []byte {
+	sum := sha256.Sum256([]byte(id))
+	return sum[:digestBytes]
 }

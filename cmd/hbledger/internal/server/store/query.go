@@ -69,7 +69,7 @@ func (s *Store) Finding(id string) (finding apiv1.Finding, found bool, err error
 		return apiv1.Finding{}, false, err
 	}
 	defer snapshot.Close()
-	value, err := get(snapshot, key(prefixFinding, digest(id)))
+	value, err := get(snapshot, key(prefixFinding, findingDigest(id)))
 	if value != nil {
 		value, err = get(snapshot, value)
 	}
@@ -93,7 +93,7 @@ func (s *Store) Match(subject string, prefix bool, limit int, keep func(name str
 		return nil, err
 	}
 	defer snapshot.Close()
-	entries, err := snapshot.NewIter(under(nameKey(subject, length)))
+	entries, err := snapshot.NewIter(under(s.nameKey(subject, length)))
 	if err != nil {
 		return nil, err
 	}
@@ -154,7 +154,7 @@ func (s *Store) scan(kind byte, f Filter, visit func(place, row []byte) (more bo
 	}
 	lists := make([]postingList, len(terms))
 	for i, term := range terms {
-		lists[i].prefix = postings(kind, term)
+		lists[i].prefix = s.postings(kind, term)
 		if lists[i].Iterator, err = snapshot.NewIter(under(lists[i].prefix)); err != nil {
 			return err
 		}

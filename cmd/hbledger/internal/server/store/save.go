@@ -49,7 +49,7 @@ func (s *Store) saveRun(batch *pebble.Batch, cached *cachedRun) error {
 	if err != nil {
 		return err
 	}
-	entries, err := derive(cached)
+	entries, err := s.derive(cached)
 	if err != nil {
 		return err
 	}

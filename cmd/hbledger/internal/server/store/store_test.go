@@ -2,13 +2,16 @@ package store_test
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
+	"log/slog"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"pgregory.net/rapid"
 
@@ -181,5 +184,51 @@ func TestProjectionsOfAnotherHistoryAreRebuilt(t *testing.T) {
 		}
 		ledgertest.Must(t, s.Close())
 		ledgertest.Must(t, l.Close())
+	}
+}
+
+// Pebble's manifest keeps keys after an erasure, so nobody without the ledger's secret may be able to compute one.
+func TestKeysMadeFromContentDependOnTheSecret(t *testing.T) {
+	stream := ledgertest.NewStream()
+	stream.Send(ledgertest.Runtime,
+		ledgertest.Event("a", 1, "run.started", `{"declared":[],"labels":{"patient":"jones"}}`),
+		ledgertest.Event("a", 2, "checkpoint.requested", `{"name":"discharge","reason":"why"}`))
+	seen := map[string]bool{}
+	for _, secret := range []string{"x", "y"} {
+		fs := vfs.NewMem()
+		options := ledgertest.Options(fs)
+		options.Secret = []byte(strings.Repeat(secret, 32))
+		l, err := ledger.Open(options)
+		ledgertest.Must(t, err)
+		_, err = l.Append(stream.Messages)
+		ledgertest.Must(t, err)
+		s := open(t, l, fs)
+		ledgertest.Must(t, s.CatchUp(t.Context()))
+		ledgertest.Must(t, errors.Join(s.Close(), l.Close()))
+
+		db, err := pebble.Open("projections", pebbledb.Options(fs, slog.New(slog.DiscardHandler), "test"))
+		ledgertest.Must(t, err)
+		keys, err := db.NewIter(nil)
+		ledgertest.Must(t, err)
+		postings, checkpoints := 0, 0
+		for keys.First(); keys.Valid(); keys.Next() {
+			key := string(keys.Key())
+			switch {
+			case key[0] == 'i':
+				postings++
+			case key[0] == 'z' && key[9] == 'c':
+				checkpoints++
+			default:
+				continue
+			}
+			if seen[key] {
+				t.Errorf("the key %q is the same under another secret", key)
+			}
+			seen[key] = true
+		}
+		ledgertest.Must(t, errors.Join(keys.Close(), db.Close()))
+		if postings == 0 || checkpoints != 1 {
+			t.Errorf("there are %d postings and %d checkpoints", postings, checkpoints)
+		}
 	}
 }
