@@ -246,6 +246,9 @@ func TestTheDemoFitsAPhoneAndGoesOnOnceApproved(t *testing.T) {
 	b.do(chromedp.EmulateViewport(360, 740), chromedp.Navigate(s.Console))
 	for _, page := range []string{"", "run?name=fix", "run?name=summarise", "replay?name=fix&from=end", "findings", "sign-in", "checkpoints", "run?name=release"} {
 		b.do(chromedp.Navigate(s.HTTP + "/console/" + page))
+		if page != "sign-in" {
+			b.sees("Sign out")
+		}
 		b.await(`document.documentElement.scrollWidth <= innerWidth && !document.querySelector("[role=alert]")`)
 	}
 	b.press("[value=approve]", "Approved: checkpoint publish")

@@ -95,7 +95,37 @@ func TestLinkSignsInOnce(t *testing.T) {
 	// A session is good for pages only, and signing out ends it for whoever has kept the cookie.
 	second.do(http.MethodGet, "/v1/runs", nil, "Cookie", cookie.Name+"="+cookie.Value, "Authorization", "Bearer "+cookie.Value).want(http.StatusUnauthorized)
 	first.do(http.MethodPost, link("sign-out"), nil).want(http.StatusSeeOther)
-	second.do(http.MethodGet, root, nil, "Cookie", cookie.Name+"="+cookie.Value).want(http.StatusUnauthorized)
+	second.do(http.MethodGet, *first.home, nil, "Cookie", cookie.Name+"="+cookie.Value).want(http.StatusUnauthorized)
+}
+
+// A server on another port of the host gets the cookie, and a pasted address has the key.
+func TestNeitherTheCookieNorTheKeyIsASessionAlone(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	s.sendRun(ledgertest.Runtime, "a")
+	owner, withCookie := s.signIn(admin), s.stranger()
+	withCookie.Jar = owner.Jar
+	key := strings.Trim(strings.TrimPrefix(*owner.home, root), "/")
+	for _, home := range []string{root, *s.signIn(ledgertest.Runtime).home} {
+		for _, page := range []string{"", link("run", "name", "bot/a"), link("download", "name", "bot/a", "as", "json")} {
+			withCookie.get(home+page).want(http.StatusUnauthorized, `id="resume"`).lacks(key, "stray.txt")
+		}
+		withCookie.get(home + link("sign-in")).lacks(key)
+		withCookie.do(http.MethodPost, home+link("decision", "run", "bot/a", "checkpoint", "push"), url.Values{"action": {"approve"}}).want(http.StatusUnauthorized)
+	}
+	if got := withCookie.get("/").header.Get("Location"); got != root {
+		t.Errorf("the cookie alone leads to %s", got)
+	}
+	s.stranger().get(*owner.home).want(http.StatusUnauthorized).lacks(`id="resume"`)
+
+	// No link leaves the session, so that it works without the script.
+	for _, page := range []string{root, link("findings"), link("checkpoints"), link("run", "name", "bot/a"), link("replay", "name", "bot/a")} {
+		for _, address := range owner.get(page).want(http.StatusOK).find(`(?:href|action)="(/[^"]*)"`) {
+			if !strings.HasPrefix(address, root+"assets/") {
+				t.Errorf("%s links to %s", page, address)
+			}
+		}
+	}
 }
 
 func TestRevokingATokenEndsItsSessionsAndLinks(t *testing.T) {
@@ -143,7 +173,8 @@ func TestSignInReturnsOnlyToTheConsole(t *testing.T) {
 		`/\example.com`:              root,
 		"/console/../v1/runs":        root,
 	} {
-		if got := s.stranger().do(http.MethodPost, link("sign-in", "back", back), form).header.Get("Location"); got != want {
+		got := s.stranger().do(http.MethodPost, link("sign-in", "back", back), form).header.Get("Location")
+		if got = keyedPath.ReplaceAllString(got, root); got != want {
 			t.Errorf("back=%s leads to %q, want %q", back, got, want)
 		}
 	}

@@ -91,7 +91,7 @@ func (c *Console) Handler() http.Handler {
 	for _, route := range routes {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) { c.serve(route, w, r) })
 	}
-	return api.Guard(mux, c.public...)
+	return api.Guard(cutKey(mux), c.public...)
 }
 
 // visit is one request.
@@ -103,6 +103,8 @@ type visit struct {
 	// session is nil unless somebody is signed in. api then calls as that sender.
 	session *grant
 	api     *client.Client
+	// lacksKey says that the request has a session's cookie, but not its key.
+	lacksKey bool
 	// version is set for a live page, and changes whenever the page might.
 	version string
 }
@@ -172,7 +174,11 @@ func (v *visit) get(result any, query url.Values, parts ...string) error {
 	return v.api.Get(v.r.Context(), client.Path(query, parts...), result)
 }
 
+// redirect takes a plain address, and leads to the session's if there is one.
 func (v *visit) redirect(to string) error {
+	if v.session != nil {
+		to = root + v.session.key + "/" + strings.TrimPrefix(to, root)
+	}
 	http.Redirect(v.w, v.r, to, http.StatusSeeOther)
 	return nil
 }
@@ -182,7 +188,7 @@ func getRoot(v *visit) error { return v.redirect(root) }
 // viewer is who looks at a page, and from where. The zero viewer is the reader of a saved page, who can do nothing.
 type viewer struct {
 	events.Sender
-	// Here is the page's address, for forms to come back to.
+	// Here is the page's plain address, for forms to come back to.
 	Here string
 }
 

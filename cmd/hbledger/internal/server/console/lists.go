@@ -50,10 +50,10 @@ func readList[T any](v *visit, route string, defaults url.Values) (*listPage[T],
 	}
 	others := maps.Clone(page.Query)
 	if others.Del("after"); page.Query.Has("after") {
-		page.First = v.r.URL.Path + "?" + others.Encode()
+		page.First = "?" + others.Encode()
 	}
 	if others.Set("after", page.Next); page.Next != "" {
-		page.More = v.r.URL.Path + "?" + others.Encode()
+		page.More = "?" + others.Encode()
 	}
 	return page, nil
 }

@@ -38,13 +38,13 @@ func TestDecisionsAndAcknowledgementsAreUnderTheSendersName(t *testing.T) {
 	if got := queue.find(`name="action" value="(\w+)"`); fmt.Sprint(got) != "[approve requestChanges reject skip abort]" {
 		t.Errorf("the actions are %v", got)
 	}
-	decide := queue.find(`action="(/console/decision[^"]*)"`)[0]
+	decide := queue.find(`action="(decision[^"]*)"`)[0]
 	back := approver.do(http.MethodPost, decide, url.Values{"action": {"reject"}, "comment": {"Not today"}}).want(http.StatusSeeOther).header.Get("Location")
 	approver.get(back).want(http.StatusOK, "Rejected: checkpoint push of bot/a", "Nothing waits")
 	approver.get(back).lacks("Rejected")
 	s.signIn(admin).do(http.MethodPost, decide, url.Values{"action": {"approve"}}).want(http.StatusConflict, "lead has decided this checkpoint already")
 
-	approver.get(link("findings")).want(http.StatusOK, "stray.txt").lacks("/console/acknowledgement")
+	approver.get(link("findings")).want(http.StatusOK, "stray.txt").lacks(`action="acknowledgement`)
 	auditor.do(http.MethodPost, link("acknowledgement", "finding", finding), url.Values{"disposition": {"incident"}, "note": {"Told the team"}}).want(http.StatusSeeOther)
 	auditor.get(link("findings")).want(http.StatusOK, "No finding is open")
 	auditor.get(link("findings", "state", "any")).want(http.StatusOK, "Told the team")
@@ -100,7 +100,7 @@ func TestRunsAreFilteredAndPaged(t *testing.T) {
 	}
 	s.sendRun(ledgertest.Runtime, "worst")
 	s.Send(ledgertest.Runtime, starts...)
-	b, names := s.signIn(ledgertest.Auditor), `href="/console/run\?name=bot%2F([^"]*)"`
+	b, names := s.signIn(ledgertest.Auditor), `href="run\?name=bot%2F([^"]*)"`
 
 	if got := b.get(root).find(names); len(got) != rowsPerPage || got[0] != "worst" {
 		t.Errorf("the first page has %v", got)
@@ -189,7 +189,7 @@ func TestSendersTextStaysText(t *testing.T) {
 	}
 	receipts := s.Send(ledgertest.Runtime, message...)
 	run, b := "bot/"+subject, s.signIn(admin)
-	decide := b.get(link("checkpoints")).find(`action="(/console/decision[^"]*)"`)[0]
+	decide := b.get(link("checkpoints")).find(`action="(decision[^"]*)"`)[0]
 	check := func(page answer) {
 		t.Helper()
 		page.want(page.status, "&lt;img src=x").lacks("<img", "\u202e", "\x1b", "\r", "ZgotmplZ")

@@ -36,6 +36,7 @@ type frame struct {
 	Page    any
 	Viewer  viewer
 	Origin  string
+	Key     string
 	Waiting string
 	Notice  string
 	Version string
@@ -63,7 +64,7 @@ func (f frame) Policy() string {
 func (v *visit) show(status int, name, title string, page any) error {
 	f := frame{Title: title, Section: name, Page: page, Viewer: v.viewer(), Version: v.version}
 	if v.session != nil {
-		f.Origin, f.Waiting = v.service.Ledger.Origin(), v.waiting()
+		f.Origin, f.Key, f.Waiting = v.service.Ledger.Origin(), v.session.key, v.waiting()
 		if v.r.Header.Get("If-None-Match") == "" { // a page that refreshes itself in another tab leaves the notice alone
 			if notice := v.session.notice.Swap(nil); notice != nil {
 				f.Notice = *notice

@@ -2,11 +2,14 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"crypto/subtle"
 	"net/http"
 	"net/url"
 	"path"
+	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -18,8 +21,8 @@ import (
 
 // Link returns a link that signs in once, as the holder of token. The operator needs none.
 func (c *Console) Link(sender events.Sender, token string) apiv1.Link {
-	code, expires := c.links.add(sender, token)
-	return apiv1.Link{URL: c.public[0].String() + link("sign-in", "code", code), Sender: sender, ExpiresAt: expires.UTC().Truncate(time.Second)}
+	code, added := c.links.add(sender, token)
+	return apiv1.Link{URL: c.public[0].String() + root + link("sign-in", "code", code), Sender: sender, ExpiresAt: added.expires.UTC().Truncate(time.Second)}
 }
 
 // valid asks on every request, so that revoking a token ends its links and sessions at once.
@@ -57,17 +60,43 @@ func (v *visit) sessionSecret() string {
 	return cookie.Value
 }
 
-func (v *visit) resumeSession() {
-	if session := v.sessions.find(v.sessionSecret(), false); v.valid(session) {
-		if v.session, v.api = session, v.operator; session.sender != apiv1.Operator {
-			v.api = v.operator.As(session.token)
+// A session takes two secrets. Browsers send a host's cookies to all of its ports, so any server that an agent starts on
+// this machine may get the cookie. The second secret, the key, is in the path of the session's pages: /console/KEY/run.
+// Their links are relative, and no referrer leaves the origin. Only a sign-in tells the key. The script keeps it in the
+// origin's storage, to lead from a plain address such as /console/run to the session's.
+
+type keyInContext struct{}
+
+// cutKey moves a session's key from the path of a request to its context.
+func cutKey(next http.Handler) http.Handler {
+	keyed := regexp.MustCompile(`^` + root + `([A-Z2-7]{26,})/([^/]*)$`) // as rand.Text spells it
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if match := keyed.FindStringSubmatch(r.URL.Path); match != nil {
+			r = r.Clone(context.WithValue(r.Context(), keyInContext{}, match[1]))
+			r.URL.Path, r.URL.RawPath = root+match[2], ""
 		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (v *visit) resumeSession() {
+	session := v.sessions.find(v.sessionSecret(), false)
+	if !v.valid(session) {
+		return
+	}
+	key, _ := v.r.Context().Value(keyInContext{}).(string)
+	if v.lacksKey = subtle.ConstantTimeCompare([]byte(key), []byte(session.key)) == 0; v.lacksKey {
+		return
+	}
+	if v.session, v.api = session, v.operator; session.sender != apiv1.Operator {
+		v.api = v.operator.As(session.token)
 	}
 }
 
 func (v *visit) startSession(sender events.Sender, token string) error {
 	v.sessions.find(v.sessionSecret(), true)
-	secret, _ := v.sessions.add(sender, token)
+	secret, session := v.sessions.add(sender, token)
+	v.session = session
 	http.SetCookie(v.w, v.cookie(secret))
 	v.log.Info("signed in to the console", "sender", sender.Name, "role", sender.Role)
 	return v.redirect(v.back())
@@ -82,12 +111,16 @@ func (v *visit) back() string {
 	return (&url.URL{Path: u.Path, RawQuery: u.Query().Encode()}).String()
 }
 
-type signInPage struct{ Problem, Back string }
+type signInPage struct {
+	Problem, Back string
+	// Resume tells the script to ask for the page again with the key that it has kept.
+	Resume bool
+}
 
 func (v *visit) askToSignIn(problem string) error {
-	page := signInPage{problem, v.back()}
+	page := signInPage{Problem: problem, Back: v.back()}
 	if v.r.Method == http.MethodGet && problem == "" {
-		page.Back = v.r.URL.RequestURI()
+		page.Back, page.Resume = v.r.URL.RequestURI(), v.lacksKey
 	} else if v.r.Method == http.MethodPost {
 		page.Problem = cmp.Or(problem, "Your session has ended, so nothing was recorded. Sign in and try again.")
 	}
@@ -120,7 +153,8 @@ func postSignOut(v *visit) error {
 	ended := v.cookie("")
 	ended.MaxAge = -1
 	http.SetCookie(v.w, ended)
-	return v.redirect(link("sign-in"))
+	v.session = nil
+	return v.redirect(root + link("sign-in"))
 }
 
 // maxGrants bounds one sender's links or sessions, so that nobody can fill memory or crowd others out.
@@ -136,6 +170,8 @@ type grant struct {
 	sender  events.Sender
 	token   string
 	expires time.Time
+	// key is a session's second secret.
+	key string
 	// notice is what the session's next page says of its last action.
 	notice atomic.Pointer[string]
 }
@@ -148,7 +184,7 @@ type grants struct {
 	held map[[sha256.Size]byte]*grant
 }
 
-func (g *grants) add(sender events.Sender, token string) (secret string, expires time.Time) {
+func (g *grants) add(sender events.Sender, token string) (secret string, added *grant) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.held == nil {
@@ -168,9 +204,9 @@ func (g *grants) add(sender events.Sender, token string) (secret string, expires
 	if count >= maxGrants {
 		delete(g.held, oldest)
 	}
-	secret, expires = rand.Text(), now.Add(g.lifetime)
-	g.held[sha256.Sum256([]byte(secret))] = &grant{sender: sender, token: token, expires: expires}
-	return secret, expires
+	secret, added = rand.Text(), &grant{sender: sender, token: token, expires: now.Add(g.lifetime), key: rand.Text()}
+	g.held[sha256.Sum256([]byte(secret))] = added
+	return secret, added
 }
 
 // find returns nil for a secret that is unknown or has expired. With spend set, nobody finds the grant again.

@@ -1,12 +1,14 @@
 package console
 
 import (
+	"cmp"
 	"io"
 	"log/slog"
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
 	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -35,16 +37,18 @@ func startSite(t testing.TB) *site {
 	return s
 }
 
-// browser keeps cookies, and does not follow redirects.
+// browser keeps cookies, and does not follow redirects. As the script does, it leads from plain addresses to its session's.
 type browser struct {
 	*http.Client
 	site *site
+	// home is root, with the key once it has signed in.
+	home *string
 }
 
 func (s *site) stranger() browser {
 	jar, err := cookiejar.New(nil)
 	ledgertest.Must(s.t, err)
-	return browser{&http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, s}
+	return browser{&http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, s, new(root)}
 }
 
 // signIn adds a sender, and signs in with its token.
@@ -64,11 +68,18 @@ type answer struct {
 	body   string
 }
 
+var keyedPath = regexp.MustCompile(`^/console/\w{26}/`)
+
 // do sends a request. headers are names and values in turn.
 func (b browser) do(method, path string, form url.Values, headers ...string) answer {
 	t := b.site.t
 	t.Helper()
-	r, err := http.NewRequestWithContext(t.Context(), method, b.site.url+strings.TrimPrefix(path, b.site.url), strings.NewReader(form.Encode()))
+	if path = strings.TrimPrefix(path, b.site.url); !keyedPath.MatchString(path) && !strings.HasPrefix(path, root+"assets/") {
+		if page := strings.TrimPrefix(path, root); !strings.HasPrefix(page, "/") {
+			path = *b.home + strings.TrimPrefix(page, "./")
+		}
+	}
+	r, err := http.NewRequestWithContext(t.Context(), method, b.site.url+path, strings.NewReader(form.Encode()))
 	ledgertest.Must(t, err)
 	r.Header.Set("Content-Type", "application/x-www-form-urlencoded")
 	for i := 0; i < len(headers); i += 2 {
@@ -80,6 +91,7 @@ func (b browser) do(method, path string, form url.Values, headers ...string) ans
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	ledgertest.Must(t, err)
+	*b.home = cmp.Or(keyedPath.FindString(response.Header.Get("Location")), *b.home)
 	return answer{t, response.StatusCode, response.Header, string(body)}
 }
 

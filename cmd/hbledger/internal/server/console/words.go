@@ -45,7 +45,7 @@ var words = template.FuncMap{
 
 var actions = []events.Action{events.Approve, events.RequestChanges, events.Reject, events.Skip, events.Abort}
 
-// link returns the address of a page, with a query of those names and values whose value is not empty.
+// link returns the relative address of a page, with a query of those names and values whose value is not empty.
 func link(page string, pairs ...any) string {
 	query := url.Values{}
 	for i := 0; i+1 < len(pairs); i += 2 {
@@ -53,7 +53,7 @@ func link(page string, pairs ...any) string {
 			query.Set(fmt.Sprint(pairs[i]), value)
 		}
 	}
-	return (&url.URL{Path: root + page, RawQuery: query.Encode()}).String()
+	return (&url.URL{Path: cmp.Or(page, "./"), RawQuery: query.Encode()}).String()
 }
 
 // otherLabels leaves out those that a run's title shows.

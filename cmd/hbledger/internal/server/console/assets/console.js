@@ -1,5 +1,5 @@
 // @ts-check
-// Live updates and keys. Every page works without this script.
+// Live updates, keys, and the way from a plain address to the session's. Every page works without this script.
 
 const POLL_MS = 1500;
 /** How long a form ignores a press after it has moved under the pointer. */
@@ -132,7 +132,7 @@ function find(selector) {
 const keys = {
   j: () => focusRow(1),
   k: () => focusRow(-1),
-  "/": () => (find(".find input") ? find(".find input")?.focus() : location.assign("/console/#find")),
+  "/": () => (find(".find input") ? find(".find input")?.focus() : location.assign("./#find")),
   ArrowLeft: () => find("a[rel=prev]")?.click(),
   ArrowRight: () => find("a[rel=next]")?.click(),
 };
@@ -152,5 +152,17 @@ document.addEventListener("submit", (event) => {
   if (moved || (question && !confirm(question))) event.preventDefault();
 });
 
+/**
+ * Keeps the session's key, which no other origin can read, or uses it to reach a page that was asked for without it.
+ * @returns {void}
+ */
+function resumeSession() {
+  if (document.body.dataset.key) return localStorage.setItem("key", document.body.dataset.key);
+  const key = localStorage.getItem("key");
+  const path = `/console/${key}/${location.pathname.split("/").pop()}`;
+  if (key && find("#resume") && path !== location.pathname) location.replace(path + location.search + location.hash);
+}
+
 const liveStatus = document.getElementById("live");
 if (liveStatus && document.body.dataset.version) void follow(document.body.dataset.version, liveStatus);
+resumeSession(); // last, since it throws in a browser that refuses storage
