@@ -31,7 +31,9 @@ type Finding struct {
 	MoreTargets bool     `json:"moreTargets,omitzero"`
 	// LaterTargets are the latest 20 distinct ones that Targets had no room for, the newest last.
 	LaterTargets []string `json:"laterTargets,omitempty"`
-	// Message, Rule and Approval describe the first occurrence.
+	// DescribedPosition is set once the first occurrence is withdrawn, to that of one that still counts.
+	DescribedPosition uint64 `json:"describedPosition,omitzero"`
+	// Message, Rule and Approval describe the occurrence at [Finding.Described].
 	Message string `json:"message"`
 	// Rule is the rule or declaration that fired.
 	Rule string `json:"rule,omitempty"`
@@ -52,10 +54,16 @@ type finding struct {
 	// Listings has an entry for each of Targets. LastUnlisted is the position of the latest occurrence that has none there.
 	Listings     []listing
 	LastUnlisted uint64
-	// Described is the position of the occurrence that Message describes. FirstWithdrawn says that this one is withdrawn.
-	Described      uint64
-	FirstWithdrawn bool
+	// Raised is the position at which the finding was new, or last came back from being withdrawn.
+	Raised uint64
+	// Candidates are kept while the described occurrence may be withdrawn: that one, and later ones to take its place.
+	// DescribedWithdrawn says that it was withdrawn, and that none was left.
+	Candidates         []description
+	DescribedWithdrawn bool
 }
+
+// Described returns the position of the occurrence that stands for the finding: the first, unless that is withdrawn.
+func (f *Finding) Described() uint64 { return cmp.Or(f.DescribedPosition, f.FirstPosition) }
 
 // listing says when a target was listed, and counts its occurrences that are not withdrawn.
 type listing struct{ Position, Occurrences uint64 }
@@ -131,7 +139,7 @@ func (r *Run) raise(step *Step, of FindingType, key findingKey, target string) (
 		f, change = r.newFinding(step, of, key), New
 	}
 	if first = change == New || f.State == StateWithdrawn; first {
-		f.Described, f.FirstWithdrawn = step.Position, false
+		f.Raised = step.Position
 	}
 	if f.State == StateWithdrawn {
 		f.dropWithdrawnTargets()
@@ -214,7 +222,7 @@ func (r *Run) raiseOnRun(step *Step, why *reason, stage, target, message string)
 // With upTo it covers what was listed by that position, and has no force if somebody has acknowledged the finding since.
 func (r *Run) acknowledge(data *events.FindingAcknowledged, by events.Sender, step *Step) {
 	f, upTo := r.findingByID(data.Finding), *cmp.Or(data.UpTo, &step.Position)
-	if f == nil || !f.stands() || data.Malformed != "" || f.Described > upTo || f.Acknowledgement != nil && f.Acknowledgement.Position > upTo {
+	if f == nil || !f.stands() || data.Malformed != "" || f.Raised > upTo || f.Acknowledgement != nil && f.Acknowledgement.Position > upTo {
 		return
 	}
 	seen := sort.Search(len(f.Listings), func(i int) bool { return f.Listings[i].Position > upTo })
@@ -243,7 +251,7 @@ func (f *finding) view() Finding {
 	switch {
 	case f.State == StateWithdrawn:
 		view.Message += " This is withdrawn: the call was later reported as blocked."
-	case f.FirstWithdrawn:
+	case f.DescribedWithdrawn:
 		view.Message += " That call was later reported as blocked, but others were not."
 	}
 	return view

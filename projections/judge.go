@@ -278,9 +278,9 @@ func (r *Run) effect(data *events.Effect, rec *record.Record, step *Step) {
 	for i := range c.breached {
 		b := &c.breaches[i]
 		f, first := r.raise(step, b.why.of, findingKey{b.why.name, c.judged, stage, b.severity}, data.Target)
-		if first {
-			f.Rule, f.Message = r.explain(&c, b)
-			f.Approval = b.approval
+		if first || f.needsCandidate() {
+			rule, message := r.explain(&c, b)
+			f.offer(description{step.Position, rule, message, b.approval, !mayBeSettled}, first)
 		}
 		if mayBeSettled {
 			added.Findings, added.Target = append(added.Findings, f.ID), clip(data.Target, maxTextBytes)

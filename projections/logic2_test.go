@@ -157,7 +157,7 @@ func TestABlockedReportWithdrawsAFinding(t *testing.T) {
 
 func TestAFindingThatRestsOnMoreIsNotWithdrawn(t *testing.T) {
 	run := startRun(nil, "run.started: {declared: [publishRemote]}", push("a", "one", "unknown"), push("a", "two", "unknown"), push("b", "two", "unknown"), push("a", "one", "blocked"))
-	if f := run.Findings()[0]; f.State != StateOpen || f.Withdrawn != 2 || !slices.Equal(f.Targets, []string{"two"}) || !strings.Contains(f.Message, "others were not") {
+	if f := run.Findings()[0]; f.State != StateOpen || f.Withdrawn != 2 || !slices.Equal(f.Targets, []string{"two"}) || !strings.Contains(f.Message, `"two"`) {
 		t.Errorf("got %+v", f)
 	}
 	run.send(push("b", "two", "blocked"))
@@ -174,6 +174,21 @@ func TestAFindingThatRestsOnMoreIsNotWithdrawn(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			wantFindings(t, startRun(nil, append([]string{"run.started: {declared: [publishRemote]}"}, lines...)...).Run, forcedPush, blockedPush)
 		})
+	}
+}
+
+func TestAFindingDescribesACallThatStillCounts(t *testing.T) {
+	run := startRun(nil, "run.started: {declared: [publishRemote]}")
+	positions := map[string]uint64{}
+	for _, c := range []struct{ call, outcome, described string }{
+		{"a", "unknown", "a"}, {"b", "unknown", "a"}, {"c", "unknown", "a"}, {"d", "succeeded", "a"}, {"e", "succeeded", "a"},
+		{"b", "blocked", "a"}, {"a", "blocked", "c"}, {"c", "blocked", "d"},
+	} {
+		positions[c.call] = run.send(push(c.call, "branch-"+c.call, c.outcome)).Position
+		run.Run = reload(run.Run)
+		if f := run.Findings()[0]; f.Described() != positions[c.described] || !strings.Contains(f.Message, "branch-"+c.described) {
+			t.Errorf("after %v the finding is %+v", c, f)
+		}
 	}
 }
 

@@ -203,12 +203,17 @@ func codeCheckpoint(c *codec, p *checkpoint) {
 func codeFinding(c *codec, f *finding) {
 	c.text(&f.ID, (*string)(&f.Type), &f.Reason, (*string)(&f.SideEffect), &f.Stage, (*string)(&f.Severity))
 	c.text(&f.Message, &f.Rule, (*string)(&f.Approval), (*string)(&f.State))
-	c.number(&f.Count, &f.Withdrawn, &f.FirstPosition, &f.LastPosition, &f.Described, &f.LastUnlisted)
+	c.number(&f.Count, &f.Withdrawn, &f.FirstPosition, &f.LastPosition, &f.DescribedPosition, &f.Raised, &f.LastUnlisted)
 	c.time(&f.FirstTime, &f.LastTime)
 	codeList(c, &f.Targets, codeText)
 	codeList(c, &f.LaterTargets, codeText)
 	codeList(c, &f.Listings, func(c *codec, l *listing) { c.number(&l.Position, &l.Occurrences) })
-	c.flag(&f.MoreTargets, &f.FirstWithdrawn)
+	codeList(c, &f.Candidates, func(c *codec, d *description) {
+		c.number(&d.Position)
+		c.text(&d.Rule, &d.Message, (*string)(&d.Approval))
+		c.flag(&d.Final)
+	})
+	c.flag(&f.MoreTargets, &f.DescribedWithdrawn)
 	codeOptional(c, &f.Acknowledgement, func(c *codec, a *Acknowledgement) {
 		c.text(&a.By, &a.Disposition, &a.Note)
 		c.number(&a.Position)

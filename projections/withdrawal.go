@@ -73,6 +73,9 @@ func (r *Run) settle(blocked *events.Effect, step *Step) {
 	for _, f := range r.state.Findings {
 		if f.State != StateWithdrawn {
 			f.dropWithdrawnTargets()
+			if f.DescribedWithdrawn && len(f.Candidates) > 0 {
+				f.describe(f.Candidates[0])
+			}
 		}
 	}
 	step.Changed = true
@@ -86,7 +89,40 @@ func (r *Run) withdraw(f *finding, effect unsettledEffect) {
 		f.State = StateWithdrawn
 		r.touch(f, Withdrawn)
 	}
-	f.FirstWithdrawn = f.FirstWithdrawn || effect.Position == f.Described
+	f.DescribedWithdrawn = f.DescribedWithdrawn || effect.Position == f.Described()
+	f.Candidates = slices.DeleteFunc(f.Candidates, func(d description) bool { return d.Position == effect.Position })
+}
+
+// description is what a finding says of one occurrence.
+type description struct {
+	Position      uint64
+	Rule, Message string
+	Approval      Approval
+	// Final says that the occurrence cannot be withdrawn.
+	Final bool
+}
+
+// needsCandidate reports whether all the occurrences that the finding can describe may be withdrawn.
+func (f *finding) needsCandidate() bool {
+	return f.DescribedWithdrawn || len(f.Candidates) > 0 && !f.Candidates[len(f.Candidates)-1].Final
+}
+
+// offer describes the finding by a new occurrence, or keeps that as a candidate: the earliest few, and the latest.
+func (f *finding) offer(d description, first bool) {
+	const maxCandidates = 8
+	if first || f.DescribedWithdrawn {
+		if f.describe(d); d.Final {
+			return
+		}
+	}
+	f.Candidates = append(f.Candidates[:min(len(f.Candidates), maxCandidates-1)], d)
+}
+
+func (f *finding) describe(d description) {
+	f.Rule, f.Message, f.Approval, f.DescribedWithdrawn = d.Rule, d.Message, d.Approval, false
+	if d.Position != f.FirstPosition {
+		f.DescribedPosition = d.Position
+	}
 }
 
 // dropWithdrawnTargets leaves the targets of the occurrences that stand.

@@ -43,7 +43,7 @@ type Recorded struct {
 type Finding struct {
 	Run string `json:"run"`
 	projections.Finding
-	// Description is of its first occurrence, and is set on request.
+	// Description is of its first occurrence that still counts, and is set on request.
 	Description
 }
 

@@ -85,7 +85,7 @@ func ByCall(findings []apiv1.Finding) (groups [][]apiv1.Finding) {
 		} else if f.Occurrence.Call != "" {
 			key = fmt.Sprintf("%q %q %q", f.Run, f.Occurrence.Call, f.Occurrence.Command)
 		} else if f.SideEffect != "" {
-			key = fmt.Sprint("at ", f.FirstPosition)
+			key = fmt.Sprint("at ", f.Described())
 		}
 		if _, known := places[key]; !known {
 			places[key], groups = len(groups), append(groups, nil)
@@ -100,7 +100,7 @@ func findingRows(findings []apiv1.Finding) (rows []*row) {
 	for _, group := range ByCall(findings) {
 		first := group[0]
 		next := &row{FlaggedCall: apiv1.FlaggedCall{Occurrence: first.Occurrence}, run: strings.TrimSpace(first.RunTitle + "  " + first.Run)}
-		next.Summary, next.Position, next.Time = cmp.Or(next.Summary, describe.Finding(&first.Finding)), first.FirstPosition, first.FirstTime
+		next.Summary, next.Position, next.Time = cmp.Or(next.Summary, describe.Finding(&first.Finding)), first.Described(), cmp.Or(next.Time, first.FirstTime)
 		for _, f := range group {
 			next.raised = append(next.raised, f.Finding)
 			if other := f.Occurrence.Summary; other != "" && other != next.Summary && !strings.HasPrefix(other, "Ran ") && !slices.Contains(next.Also, other) {

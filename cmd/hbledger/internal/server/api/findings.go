@@ -68,7 +68,7 @@ func getFindings(c *call, reader query.Reader) error {
 			if err != nil {
 				return err
 			}
-			f.Description = finder.Describe(run, &f.Finding, f.FirstPosition)
+			f.Description = finder.Describe(run, &f.Finding, f.Described())
 		}
 		return list.item(f)
 	})

@@ -241,3 +241,14 @@ func TestASavedPageStandsAlone(t *testing.T) {
 		t.Errorf("the policy %q would block the page's own style", policy)
 	}
 }
+
+func TestAWithdrawnCallDoesNotStandForItsFinding(t *testing.T) {
+	t.Parallel()
+	s := startSite(t)
+	write := func(seq int, call, outcome string) string {
+		return ledgertest.Event("a", seq, "effect.observed", fmt.Sprintf(`{"type":"writeFile","target":"%s.txt","call":%[1]q,"outcome":%q}`, call, outcome))
+	}
+	s.Send(ledgertest.Runtime, ledgertest.Event("a", 1, "run.started", `{"declared":[]}`),
+		write(2, "refused", "unknown"), write(3, "done", "succeeded"), write(4, "refused", "blocked"))
+	s.signIn(ledgertest.Auditor).get(link("findings", "type", "UndeclaredSideEffectObserved")).want(http.StatusOK, "Wrote done.txt").lacks("refused.txt")
+}

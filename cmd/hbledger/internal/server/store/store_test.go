@@ -198,7 +198,7 @@ func TestKeysMadeFromContentDependOnTheSecret(t *testing.T) {
 		fs := vfs.NewMem()
 		options := ledgertest.Options(fs)
 		options.Secret = []byte(strings.Repeat(secret, 32))
-		l, err := ledger.Open(options)
+		l, err := ledger.Create(options)
 		ledgertest.Must(t, err)
 		_, err = l.Append(stream.Messages)
 		ledgertest.Must(t, err)
