@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -40,6 +41,7 @@ type Alerter struct {
 	webhooks  *webhook.Dispatcher
 	feed      alerts.Feed
 	advanced  task.Signal
+	started   atomic.Bool // set after projector and publisher
 
 	mu sync.Mutex
 	// early are the faults that came before the start.
@@ -82,6 +84,7 @@ func (a *Alerter) Start(ctx context.Context, o Options) error {
 	if o.Deliver { // NATS consumers read the stream unseen, and would pass over damage
 		a.Tasks.Go(a.checkFilesRegularly)
 	}
+	a.started.Store(true)
 	// The publisher outlasts the tasks, so that a fault that stops the service is still alerted.
 	a.Tasks.Defer(a.close)
 	for _, fault := range a.early {
@@ -234,8 +237,11 @@ func (a *Alerter) Progress() (records uint64, pending bool) {
 	return covered, covered < folded
 }
 
-// Backlogged reports whether the alerts are behind by more than a light sender's records.
-func (a *Alerter) Backlogged() bool {
-	const records = 1024
-	return a.publisher.Covered()+records < a.projector.Projections.Cursor()
+// Lag returns how many folded records wait for their alerts. It may be called before the start.
+func (a *Alerter) Lag() uint64 {
+	if !a.started.Load() {
+		return 0
+	}
+	folded := a.projector.Projections.Cursor()
+	return folded - min(a.publisher.Covered(), folded)
 }

@@ -238,7 +238,7 @@ func (c *Consumer) charge(batch []queued, spent time.Duration) {
 	for _, m := range batch {
 		if m.Sender != apiv1.Operator { // whose seals and lapses nobody waits for
 			sender := c.Quotas.Of(m.Sender)
-			sender.Charge(quota.MessageTime)
+			sender.Charge(quota.StreamTime(len(m.Data)))
 			sender.Touch()
 		}
 	}

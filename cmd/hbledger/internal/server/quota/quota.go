@@ -18,7 +18,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
 // What one sender may have under way. Past the first it is refused, and past the others it waits.
@@ -46,20 +45,6 @@ const (
 	publishTimeout = 2 * time.Second
 )
 
-const (
-	// timeShare is the inverse of the share of the pipeline's time that a sender gets while it keeps others waiting.
-	timeShare = 3
-	// freeDebt is the debt that nobody waits for, and maxDebt the most that is remembered.
-	freeDebt = 20 * time.Millisecond
-	maxDebt  = 10 * time.Second
-	// rememberedDebt is what a sender keeps while it is alone, so that it still counts as heavy when another comes.
-	rememberedDebt = 100 * time.Millisecond
-	// MessageTime is about what any message costs the stream, which no stage can measure.
-	MessageTime = 300 * time.Microsecond
-	// activeFor is how long a sender counts as active after a message or a read.
-	activeFor = 2 * time.Second
-)
-
 // Weight returns what a message of this many bytes and events counts for in a budget of bytes.
 func Weight(bytes, count int) int64 { return int64(min(max(bytes, count*eventBytes), maxWeight)) }
 
@@ -79,12 +64,13 @@ func WeightOf(message []byte) int64 {
 
 // Table holds the quotas of all senders.
 type Table struct {
-	// Backlogged, if set, reports whether a stage that charges nobody is far behind. A sender in debt is charged meanwhile.
-	Backlogged func() bool
+	// AlertLag returns how many folded records wait for their alerts. That stage charges nobody, so senders in debt are
+	// held back while it is behind.
+	AlertLag func() uint64
 
 	bodies *semaphore.Weighted
 
-	mu      sync.Mutex // guards what follows, and each quota's paid and published
+	mu      sync.Mutex // guards what follows, and each quota's paid, indebted and published
 	senders map[events.Sender]*Quota
 	// active are the last two senders that were active with no debt, the later first.
 	active [2]activity
@@ -104,6 +90,10 @@ type Quota struct {
 	bodies, turn, messages, reads, workers *semaphore.Weighted
 	// paid is when the sender will have waited for all the time that it has taken.
 	paid time.Time
+	// indebted is when a charge last left it in debt.
+	indebted time.Time
+	// reader keeps the debt of its reads apart. They are slow when others load the service, which must not make it heavy.
+	reader *Quota
 	// heldBack is when it last had to wait for that.
 	heldBack atomic.Pointer[time.Time]
 	// published are its messages over NATS that have no receipts yet, the oldest first.
@@ -118,7 +108,7 @@ type publication struct {
 
 // NewTable returns a table in which nothing is in use.
 func NewTable() *Table {
-	return &Table{bodies: semaphore.NewWeighted(maxAllBodyBytes), senders: map[events.Sender]*Quota{}}
+	return &Table{AlertLag: func() uint64 { return 0 }, bodies: semaphore.NewWeighted(maxAllBodyBytes), senders: map[events.Sender]*Quota{}}
 }
 
 // Of returns the quota of an authenticated sender.
@@ -127,7 +117,7 @@ func (t *Table) Of(sender events.Sender) *Quota {
 	defer t.mu.Unlock()
 	if t.senders[sender] == nil {
 		t.senders[sender] = &Quota{
-			table: t, exempt: sender == apiv1.Operator || sender == apiv1.Local,
+			reader: &Quota{table: t}, table: t, exempt: sender == apiv1.Operator || sender == apiv1.Local,
 			bodies: semaphore.NewWeighted(maxBodyBytes), turn: semaphore.NewWeighted(1), messages: semaphore.NewWeighted(maxWeight),
 			reads: semaphore.NewWeighted(maxReads), workers: semaphore.NewWeighted(maxWorkers),
 		}
@@ -168,6 +158,12 @@ func (q *Quota) Message(ctx context.Context, weight int64) (release func(), err 
 		return nil, err
 	}
 	defer endTurn()
+	for end := time.Now().Add(lagWait); q.table.AlertLag() > maxLag && q.heavy() && time.Now().Before(end) && err == nil; {
+		err = task.Sleep(ctx, checkEvery)
+	}
+	if err != nil {
+		return nil, err
+	}
 	// A sender that is being held back sends one message at a time, so that each is paid for before the next.
 	if at := q.heldBack.Load(); q.Debt() > 0 || at != nil && time.Since(*at) < activeFor {
 		weight = maxWeight
@@ -195,14 +191,14 @@ func (q *Quota) Work(ctx context.Context) (release func(), err error) {
 	if err := q.workers.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	if err := q.PayDebt(ctx); err != nil {
+	if err := q.reader.PayDebt(ctx); err != nil {
 		q.workers.Release(1)
 		return nil, err
 	}
 	began := time.Now()
 	return sync.OnceFunc(func() {
 		// At a discount, since a read holds up no stage. A long turn is mostly a wait, as for a witness.
-		q.Charge(min(time.Since(began)/maxWorkers, rememberedDebt))
+		q.reader.Charge(min(time.Since(began)/maxWorkers, rememberedDebt))
 		q.workers.Release(1)
 	}), nil
 }
@@ -217,110 +213,6 @@ func acquire(ctx context.Context, room *semaphore.Weighted, n int64) (release fu
 		}
 	}
 	return sync.OnceFunc(func() { room.Release(n) }), nil
-}
-
-// Touch notes that the sender waits for the pipeline now, with a message or a read.
-func (q *Quota) Touch() {
-	t, now := q.table, time.Now()
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if q.paid.Sub(now) > freeDebt {
-		return
-	}
-	if t.active[0].quota != q {
-		t.active[1] = t.active[0]
-	}
-	t.active[0] = activity{q, now}
-}
-
-// Charge notes that a stage has just spent this long on the sender's records.
-func (q *Quota) Charge(spent time.Duration) {
-	now := time.Now()
-	q.table.mu.Lock()
-	defer q.table.mu.Unlock()
-	debt := max(q.paid.Sub(now), -spent)
-	if !q.table.activeBesides(q, now) { // time that nobody else wanted is free, but for the last moments
-		debt = min(debt, rememberedDebt)
-	}
-	q.paid = now.Add(min(debt+timeShare*spent, maxDebt))
-}
-
-// Busy reports whether a sender with no debt is active, whom background work would keep waiting.
-func (t *Table) Busy() bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.activeBesides(nil, time.Now())
-}
-
-// Yield is for background work that has just taken this long. While the table is [Table.Busy] it waits, so that the
-// work takes no more than a sender's share.
-func (t *Table) Yield(ctx context.Context, spent time.Duration) error {
-	if !t.Busy() {
-		return nil
-	}
-	return task.Sleep(ctx, min((timeShare-1)*spent, activeFor))
-}
-
-func (t *Table) activeBesides(q *Quota, now time.Time) bool {
-	for _, other := range t.active {
-		if other.quota != nil && other.quota != q && now.Sub(other.at) < activeFor && other.quota.paid.Sub(now) <= freeDebt {
-			return true
-		}
-	}
-	return false
-}
-
-// Debt returns how long the sender has to wait before its next message, which is 0 unless another is active.
-func (q *Quota) Debt() time.Duration {
-	now := time.Now()
-	q.table.mu.Lock()
-	defer q.table.mu.Unlock()
-	if debt := q.paid.Sub(now); debt > freeDebt && !q.exempt && q.table.activeBesides(q, now) {
-		return debt
-	}
-	return 0
-}
-
-// PayDebt waits until the sender has no [Quota.Debt], or for as long as the largest debt.
-func (q *Quota) PayDebt(ctx context.Context) error {
-	const checkEvery = 20 * time.Millisecond
-	for debt, end := q.Debt(), time.Now().Add(maxDebt); debt > 0 && time.Now().Before(end); debt = q.Debt() {
-		pause := min(debt, checkEvery)
-		if err := task.Sleep(ctx, pause); err != nil {
-			return err
-		}
-		if q.heldBack.Store(new(time.Now())); q.table.Backlogged != nil && q.table.Backlogged() {
-			q.Charge(pause)
-		}
-	}
-	return nil
-}
-
-// ChargeRecords divides the time that a stage has spent on records among their senders, by weight.
-func (t *Table) ChargeRecords(records []*record.Record, spent time.Duration) {
-	if spent < time.Millisecond {
-		return
-	}
-	weights := map[events.Sender]int64{}
-	for i := 0; i < len(records); {
-		sender, weight := records[i].Sender, int64(0)
-		for ; i < len(records) && records[i].Sender == sender; i++ {
-			weight += Weight(len(records[i].Bytes), 1)
-		}
-		weights[sender] += weight
-	}
-	t.ChargeShares(weights, spent)
-}
-
-// ChargeShares divides the time that a stage has spent among senders, in proportion to their shares.
-func (t *Table) ChargeShares(shares map[events.Sender]int64, spent time.Duration) {
-	total := 0.0
-	for _, share := range shares {
-		total += float64(share)
-	}
-	for sender, share := range shares {
-		t.Of(sender).Charge(time.Duration(float64(spent) * float64(share) / total))
-	}
 }
 
 // Publish is [Quota.Message] for a message over NATS, whose room is given back by [Quota.Published]. That never comes for

@@ -116,3 +116,37 @@ func TestRoomOverNATSComesBackWithAReceiptOrByItself(t *testing.T) {
 		}
 	})
 }
+
+func TestSlowReadsDelayOnlyTheirSendersReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		table := NewTable()
+		q, waited := table.Of(heavy), time.Duration(0)
+		for range 5 {
+			table.Of(light).Touch()
+			before := time.Now()
+			release, err := q.Work(t.Context())
+			if waited += time.Since(before); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(200 * time.Millisecond)
+			release()
+		}
+		if waited == 0 || q.Debt() != 0 {
+			t.Errorf("its reads waited %s, and its next message would wait %s", waited, q.Debt())
+		}
+	})
+}
+
+func TestAHeavySenderAloneWaitsALittleForTheAlerts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		table := NewTable()
+		table.AlertLag = func() uint64 { return maxLag + 1 }
+		table.Of(heavy).Charge(time.Second)
+		for sender, want := range map[events.Sender]time.Duration{light: 0, heavy: lagWait} {
+			before := time.Now()
+			if _, err := table.Of(sender).Message(t.Context(), 1); err != nil || time.Since(before) != want {
+				t.Errorf("%s waited %s, want %s (%v)", sender.Name, time.Since(before), want, err)
+			}
+		}
+	})
+}

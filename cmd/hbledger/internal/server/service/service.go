@@ -141,7 +141,7 @@ func prepareReplica(ctx context.Context, options *Options) error {
 func (s *Service) start(ctx context.Context) (err error) {
 	o := s.options
 	s.Alerter = &alerting.Alerter{Tasks: s.tasks, Metrics: metrics.New()}
-	s.tasks.Fault = s.Alerter.Fault
+	s.tasks.Fault, s.Quotas.AlertLag = s.Alerter.Fault, s.Alerter.Lag
 	var genesis *record.Genesis
 	if o.Create {
 		if genesis, err = beginCreate(o); err != nil {

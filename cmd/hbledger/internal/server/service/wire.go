@@ -143,6 +143,5 @@ func (s *Service) startAlerts(ctx context.Context, link cluster.Link) (err error
 		return fmt.Errorf("connecting for alerts: %w", err)
 	}
 	s.tasks.Defer(func() error { options.Conn.Close(); return nil })
-	s.Quotas.Backlogged = s.Alerter.Backlogged
 	return s.Alerter.Start(ctx, options)
 }
