@@ -19,7 +19,7 @@ const (
 	rememberedDebt = 100 * time.Millisecond
 	// lightLag is the lag of the alerts, in records, that light senders cause. Past maxLag a heavy sender waits even if it
 	// is alone, or the next sender's alert would find a long queue. It waits only lagWait, since alerts may be failing.
-	lightLag, maxLag = 1 << 10, 1 << 14
+	lightLag, maxLag = 1 << 10, 1 << 15
 	lagWait          = time.Second
 	checkEvery       = 20 * time.Millisecond
 	// activeFor is how long a sender counts as active after a message or a read.
