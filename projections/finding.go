@@ -184,7 +184,7 @@ func (r *Run) list(f *finding, target string) (place int, added bool) {
 		return place, false
 	case slices.Contains(f.LaterTargets, target):
 		return -1, false
-	case len(f.Targets) < maxTargets:
+	case len(f.Targets) < maxTargets && len(f.LaterTargets) == 0: // room that a withdrawal made would put it before older ones
 		place, f.Targets, f.Listings = len(f.Targets), append(f.Targets, target), append(f.Listings, listing{f.LastPosition, 1})
 	case len(f.LaterTargets) == maxTargets:
 		r.targetBytes -= targetWeight(f.LaterTargets[0])

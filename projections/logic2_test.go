@@ -192,6 +192,18 @@ func TestAFindingDescribesACallThatStillCounts(t *testing.T) {
 	}
 }
 
+func TestTheNewestTargetStaysLastAfterAWithdrawal(t *testing.T) {
+	run := startRun(nil, "run.started: {declared: [publishRemote]}", push("a", "refused", "unknown"))
+	for i := range maxTargets {
+		run.send(push("b", fmt.Sprint("branch-", i), "succeeded"))
+	}
+	run.send(push("a", "refused", "blocked"))
+	run.send(push("c", "newest", "succeeded"))
+	if f := run.Findings()[0]; !slices.Equal(f.LaterTargets, []string{"branch-19", "newest"}) {
+		t.Errorf("the targets are %q and %q", f.Targets, f.LaterTargets)
+	}
+}
+
 func TestOnlyTheLatestCallsCanBeSettled(t *testing.T) {
 	run := startRun(nil, "run.started: {declared: [publishRemote]}")
 	for i := range maxUnsettledCalls + 1 {
