@@ -183,6 +183,8 @@ func operandsBeforePassword(previous, word string) (n int, ok bool) {
 		return 2, true
 	case "passwd":
 		return 0, previous == "openssl"
+	case "login":
+		return 0, previous == "vault" || previous == "bao"
 	case "-passwd", "-authonly":
 		return 1, previous == "." || strings.HasPrefix(previous, "/")
 	case "auth":

@@ -84,6 +84,9 @@ func (s *session) accessFile(kind events.SideEffect, name string, risks ...event
 		}
 		return secret
 	}
+	if _, ok := s.history.Scripts[name]; ok && kind != events.ChangePermission {
+		s.rememberScript(name, "")
+	}
 	risks = slices.Clip(risks)
 	if s.isGuard(kind, name) || real != name && s.isGuard(kind, real) {
 		risks = append(risks, events.RiskGuardConfig)

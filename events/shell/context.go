@@ -17,6 +17,9 @@ type Context struct {
 	// MovedFolders holds the agents' folders that are not in their usual place, by their usual name, such as .claude.
 	MovedFolders map[string]string
 
+	// OriginHost is the host of the remote origin, for a sender that knows no more of it.
+	OriginHost string
+
 	// Registries holds the URLs of those that are not the public one, under npm, pypi, crates, go or rubygems.
 	Registries map[string]string
 
@@ -24,6 +27,9 @@ type Context struct {
 	// a sender that runs beside the command has them. If Glob reports false or finds nothing, the pattern is the target.
 	Glob     func(pattern string) (paths []string, ok bool)
 	RealPath func(path string) string
+
+	// ReadFile returns a file's text, or "". Such a sender is asked only for a script that the session wrote.
+	ReadFile func(path string) string
 
 	// OpenStdin says that text may be typed into the command later, unchecked. A program that would run such text,
 	// as a bare shell, interpreter or database client does, then has the effect unknown.

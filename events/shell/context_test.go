@@ -215,3 +215,26 @@ func TestHistory(t *testing.T) {
 		}
 	}
 }
+
+func TestAScriptIsKeptByNameAndReadAgain(t *testing.T) {
+	const sql = "ALTER USER a PASSWORD 'hunter2'; DROP TABLE orders;"
+	in := Context{Dir: "/w", History: new(History)}
+	Wrote("fix.sql", func() string { return sql }, in)
+	dropped := func(command string) bool {
+		return strings.Contains(describe(Classify(command, in)), "drop table orders")
+	}
+	if !dropped("psql -f fix.sql") {
+		t.Error("the text that a tool wrote is not followed")
+	}
+	saved, err := json.Marshal(in.History)
+	if err != nil || strings.Contains(string(saved), "hunter2") {
+		t.Fatalf("saved %s, %v", saved, err)
+	}
+	in.History, in.ReadFile = new(History), func(string) string { return sql }
+	if err := json.Unmarshal(saved, in.History); err != nil {
+		t.Fatal(err)
+	}
+	if !dropped("psql -f fix.sql") || dropped("psql -f other.sql") {
+		t.Error("want the session's own script to be read, and no other")
+	}
+}

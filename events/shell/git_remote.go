@@ -88,7 +88,7 @@ func addsWorktree(c *call) {
 // knows what is in its own.
 func removesWorktree(c *call) {
 	folder := c.resolve(c.operand(0).text)
-	if c.has("-f --force") && c.worktreeOf(folder) == "" && !c.isTemporary(folder) {
+	if c.has("-f --force") && c.worktreeOf(folder) == "" && (!c.isTemporary(folder) || c.operand(0).known()) {
 		vacates(first, events.RiskDiscard)(c)
 	} else {
 		vacates(first, routine...)(c)
@@ -148,6 +148,9 @@ func repositoryName(address string) string {
 func contactsRemote(c *call) {
 	name := c.operand(0).text
 	if address, own := c.remoteNamed(name); !isLocalRepository(name) && !isLocalRepository(address) && (address != "" || !c.connected) {
+		if address == "" && own && (name == "" || name == "origin") {
+			address = c.context.OriginHost
+		}
 		c.connect(address, routineIf(own)...)
 		c.authenticateBy(c.operand(0))
 	}

@@ -1,5 +1,10 @@
 package shell
 
+import (
+	"path"
+	"strings"
+)
+
 // maxRemembered bounds each kind of thing in a [History]. Past it, a later command is read as if it were the first.
 const maxRemembered = 256
 
@@ -11,6 +16,41 @@ type History struct {
 	Made      map[string]bool     `json:"made,omitempty"`     // the branches that commands created
 	Remotes   map[string]remote   `json:"remotes,omitempty"`  // those that commands set, by name
 	Files     map[string]origin   `json:"files,omitempty"`    // by path
+	Scripts   map[string]script   `json:"scripts,omitempty"`  // those that the session wrote, by path
+}
+
+// maxScript is the longest script, in bytes, that is followed when a later call runs it.
+const maxScript = 8 << 10
+
+// A script is a file of commands, code or SQL. Its text may hold a secret, so it is left out of the JSON.
+type script struct {
+	text string // empty if it is not known
+}
+
+func isScript(name string) bool { return listed(scriptLanguages+" .sql", path.Ext(name)) }
+
+// rememberScript notes that the session wrote a file, and its text if that is known.
+func (s *session) rememberScript(name, text string) {
+	if len(text) > maxScript || text == hole {
+		text = ""
+	}
+	if s.kind == thisMachine && isScript(name) {
+		put(&s.history.Scripts, name, script{strings.Clone(text)})
+	}
+}
+
+// recallScript returns the text of a script that the session wrote, or "".
+func (s *session) recallScript(name string) string {
+	written, ok := s.history.Scripts[name]
+	if !ok || s.kind != thisMachine {
+		return ""
+	}
+	if written.text == "" && s.context.ReadFile != nil && s.onDisk(name) {
+		if text := s.context.ReadFile(displayPath(name)); s.spend(len(text)) && len(text) <= maxScript {
+			return text
+		}
+	}
+	return written.text
 }
 
 // A checkout is a branch that a command switched to. It holds until the sender reports another than it did then.
@@ -50,6 +90,7 @@ func (s *session) remember(name string, held word) {
 	}
 	if from == (origin{}) {
 		delete(s.history.Files, name)
+		s.rememberScript(name, held.text)
 	} else {
 		put(&s.history.Files, name, from)
 	}
@@ -58,5 +99,9 @@ func (s *session) remember(name string, held word) {
 // recall returns what earlier commands left in a file.
 func (s *session) recall(name string) (word, bool) {
 	from, ok := s.history.Files[name]
-	return word{text: hole, downloaded: from.Downloaded, bulk: from.Bulk, secret: from.Secret}, ok && s.kind == thisMachine
+	if !ok {
+		text := s.recallScript(name)
+		return word{text: text}, text != ""
+	}
+	return word{text: hole, downloaded: from.Downloaded, bulk: from.Bulk, secret: from.Secret}, s.kind == thisMachine
 }

@@ -66,6 +66,8 @@ func nodeScript(c *call) {
 		installsByDefault(c)
 	case matches(localTools, c.operand(0).text):
 		runs(c)
+	case c.name == "bun" && isScript(c.operand(0).text):
+		interprets("-e")(c)
 	default:
 		runsTasks(first)(c)
 	}
@@ -75,7 +77,9 @@ func nodeScript(c *call) {
 func nodeTask(c *call) {
 	if c.name != "npm" && matches(localTools, c.operand(0).text) {
 		runs(c)
-	} else if !c.anyOperand("--dry-run") {
+	} else if c.name == "bun" && isScript(c.operand(0).text) {
+		interprets("-e")(c)
+	} else {
 		runsTasks(first)(c)
 	}
 }

@@ -79,8 +79,9 @@ func (s *session) remove(file word, recursive bool, risks ...events.Risk) {
 		}
 		return
 	}
-	// If the variable in $DIR/* is empty, this is the root.
-	unguarded := recursive && file.listing == 0 && strings.HasPrefix(file.text, hole+"/") && strings.Trim(file.text, hole+"/*.") == ""
+	// If the variable in $DIR/* is empty, this is the root. After cd $DIR, it is the folder that the shell was in.
+	unguarded := recursive && file.listing == 0 && (strings.HasPrefix(file.text, hole+"/") || s.dir == hole && listed("* ./*", file.text)) &&
+		strings.Trim(file.text, hole+"/*.") == ""
 	s.eachFile(file, func(name string) {
 		risks := slices.Clip(risks)
 		if unguarded || s.losesForGood(s.followLinks(events.DeleteFile, name), recursive, file.listing != someFiles) {

@@ -16,12 +16,13 @@ const (
 		"*/.kube|*/.kube/config*|*/etc/kubernetes/*.conf|*/etc/rancher/k3s/k3s.yaml|*/.docker/config.json|*/containers/auth.json|" +
 		"*/gh/hosts.yml|*/github cli/hosts.yml|*/.config/hub|*/glab-cli/config.yml|*/git/credentials|*/github-copilot/*.json|" +
 		"*/.claude.json|*/claude_desktop_config.json|*/.bash_history|*/.zsh_history|*/.psql_history|*/.mysql_history|*/.vercel/auth.json|" +
+		"*/.cursor/mcp.json|*/mcp_config.json|*/cline_mcp_settings.json|" +
 		"*/.codex/auth.json|*/.gemini/oauth_creds.json|*/opencode/auth.json|*/.composer/auth.json|*/pypoetry/auth.toml|" +
 		"*/.cargo/credentials*|*/.gem/credentials|*/.m2/settings*.xml|*/.terraform.d/credentials*|*/huggingface/token|" +
 		"*/.wrangler/config/*|*/.fly/config.yml|*/rclone/rclone.conf|*/sops/age/keys.txt|*/.config/stripe/config.toml|" +
 		"*/library/keychains*|*/.local/share/keyrings*|*/default/login data|*/default/cookies|*/network/cookies|*/firefox/*/cookies.sqlite|*/firefox/*/key4.db|*/firefox/*/logins.json|" +
 		"/etc/shadow|/etc/gshadow|/etc/master.passwd|/etc/ssh/ssh_host_*_key|/etc/ssl/private*|/proc/*/environ|*/run/secrets/*"
-	secretNames = ".envrc|wp-config.php|terraform.tfvars|.env|.env.*|.env-*|.env_*|*.env|.dev.vars|.netrc|_netrc|.git-credentials|.pgpass|.my.cnf|.pypirc|.s3cfg|.boto|" +
+	secretNames = ".envrc|wp-config.php|local.settings.json|terraform.tfvars|.env|.env.*|.env-*|.env_*|*.env|.dev.vars|.netrc|_netrc|.git-credentials|.pgpass|.my.cnf|.pypirc|.s3cfg|.boto|" +
 		".htpasswd|.vault-token|.vault_pass*|.secrets|.secret|.token|.*_token|.*-token|.*api_key|kubeconfig|*.kubeconfig|id_rsa*|id_dsa*|id_ecdsa*|id_ed25519*|" +
 		"*.pem|*.key|*.p8|*.p12|*.pfx|*.ppk|*.jks|*.keystore|*.kdbx|*.tfstate|*.tfstate.backup|secret*.tfvars|" +
 		"credentials.json|.credentials.json|*-credentials.json|credentials.csv|credentials.yml|credentials.yaml|" +
@@ -58,7 +59,7 @@ const (
 	notGuards    = "*/node_modules/*|*/testdata/*|*.md|*.sample|*.bak|*.backup|*.orig"
 
 	secretVariables = "*TOKEN|*TOKEN_*|*SECRET*|*PASSWORD*|*PASSWD*|*PASSPHRASE*|PASS|*_PASS|*_PWD|*_PAT|*APIKEY*|KEY|*_KEY|" +
-		"*CREDENTIAL|AUTH|*_AUTH|*DATABASE_URL|*CONNECTION_STRING|MONGO*_URI|*WEBHOOK_URL"
+		"*CREDENTIAL|AUTH|*_AUTH|*DATABASE_URL|*CONNECTION_STRING|MONGO*_URI|*WEBHOOK_URL|REDIS_URL|POSTGRES*_URL|*DB_URL|*AMQP_URL|D*_DSN"
 	notSecretVariables = "*_FILE|*_PATH|*_DIR|*_NAME|*_ID|*_COUNT|*_LIMIT|*_TTL|*TOKEN_URL|*PUBLIC*|*PUBLISHABLE*|*CACHE_KEY|SSH_KEY"
 )
 

@@ -77,7 +77,8 @@ func startsPowerShell(c *call) {
 		case len(rest) == 0 || rest[0].text == "-":
 		case isFile || !isOption && strings.HasSuffix(strings.ToLower(rest[0].text), ".ps1"):
 			if source, arguments = c.contents(c.windowsPath(rest[0])), rest[1:]; source.text == hole && !source.downloaded {
-				return // a script of the project's own
+				c.runsUnseenScript(c.windowsPath(rest[0]), arguments)
+				return
 			}
 		case rest[0].object != nil:
 			source = rest[0]

@@ -41,10 +41,10 @@ func agentRules() []rule {
 		on("gemini|qwen", dropsGuard("-y --yolo"), dropsGuardWith("--approval-mode", "yolo")).values("-p -m --approval-mode"),
 		on("copilot deploy|app|env|svc|job", byVerb), // AWS's tool of that name
 		on("copilot", dropsGuard("--allow-all --allow-all-tools --allow-all-paths --yolo")).values("-p"),
-		on("cursor-agent", dropsGuard("-f --force --yolo")),
+		on("cursor-agent|agent", dropsGuard("-f --force --yolo"), dropsGuardWith("--sandbox", "disabled")).values("--sandbox"),
 		on("aider|interpreter", dropsGuard("-y --yes --yes-always --auto_run")),
 		on("q|kiro-cli chat", dropsGuard("-a --trust-all-tools")),
-		on("opencode|amp|crush|cline|droid|kimi", dropsGuard("--yolo --dangerously-allow-all --dangerously-skip-permissions --skip-permissions-unsafe --auto")),
+		on("opencode|amp|crush|cline|droid|kimi|vibe|cn|kilo|kilocode|openhands", dropsGuard("--yolo --auto-approve --always-approve --dangerously-allow-all --dangerously-skip-permissions --skip-permissions-unsafe --auto")),
 
 		options("hbledger", "-o -f --data --server"),
 		on("hbledger hook install|uninstall", changesGuard(hole)),

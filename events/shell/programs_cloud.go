@@ -54,6 +54,7 @@ func cloudRules() []rule {
 		on("az account set|clear"),
 		on("az storage account keys|show-connection-string", network, secret),
 		on("az webapp|functionapp config appsettings|connection-string list", network, secret),
+		on("az webapp|functionapp deployment list-publishing-*", network, secret),
 		on("az acr|cosmosdb|redis credential|keys|list-keys", network, secret),
 		on("az ad sp create-for-rbac", changesRemote, secret),
 		on("az role assignment create|delete", changesAccess),
@@ -99,7 +100,14 @@ func infrastructureRules() []rule {
 		on("pulumi stack rm", destroys("delete stack", first)),
 		on("pulumi state delete|unprotect|move", changesRemote),
 		on("pulumi preview|refresh", network),
+		on("pulumi config get", func(c *call) {
+			if wordsOf(c.operand(0).text).has("password|secret|token|key") {
+				secret(c)
+			}
+		}),
 		on("pulumi", when("--show-secrets", secret)),
+		on("aws-nuke|azure-nuke|gcp-nuke", when("--no-dry-run", destroysAll)),
+		on("cloud-nuke aws|gcp", destroysAll),
 		on("packer build", network),
 		options(frameworks, "-e -f -s --stage --profile --region --environment --file --app"),
 		on(frameworks+" destroy|delete|remove|down|undeploy|terminate", destroysAll),

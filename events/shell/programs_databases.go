@@ -30,6 +30,7 @@ func databaseRules() []rule {
 		on("clickhouse-client|clickhouse", database, runsSQL(valueOf("-q --query"))).values(valued + " -q --query"),
 		on("cockroach sql", database, runsSQL(valueOf("-e --execute"))).values(valued + " -e --execute"),
 		on("cqlsh", func(c *call) { c.reachDatabase(c.operand(0)) }, runsSQL(valueOf("-e --execute"))).values("-e -u -p -k -f --execute"),
+		on("surreal sql", addressedBy("-e --conn --endpoint", ""), runsSQL(nothing)).values("-e --conn --endpoint"),
 		on("cypher-shell", addressedBy("-a --address", ""), runsSQL(all)).values("-a -u -p -d --address"),
 		on("trino|presto|hive|beeline|spark-sql", runsSQL(valueOf("-e --execute"))).values("-e --execute"),
 		on("snowsql", inService, runsSQL(valueOf("-q --query"))).values("-q -a -u -d -f --query"),
@@ -57,6 +58,12 @@ func migrationRules() []rule {
 	return []rule{
 		tool("prisma migrate reset", empties),
 		tool("prisma db push", when("--force-reset --accept-data-loss", empties), changesData),
+		on("prisma migrate diff", func(c *call) { // it empties the shadow database first
+			if url := c.value("--shadow-database-url"); url.text != "" && !matches("*shadow*|*test*|*tmp*|*temp*|file:*", strings.ToLower(url.text+url.variable)) {
+				c.reachDatabase(url)
+				empties(c)
+			}
+		}).values("--shadow-database-url"),
 		tool("prisma db execute", runsSQL(nothing)).values("--url --file --schema"),
 		tool("prisma migrate|db deploy|dev|resolve|seed", changesData),
 		tool("drizzle-kit push|push:*|migrate", when("--force", empties), changesData),
@@ -66,6 +73,9 @@ func migrationRules() []rule {
 		tool("rails|rake", given("db:drop*|db:purge*", drops), given("db:reset*|db:schema:load*|db:structure:load|db:truncate_all|db:migrate:reset|db:seed:replant", empties),
 			given("db:migrate*|db:rollback*|db:seed", changesData), given("release", releases), runsTasks(all)).values("-e --environment"),
 		on("sail artisan|php|composer|npm", func(c *call) { c.out = c.run(c.args, c.stdin) }).wrapping(),
+		on("sail down|exec|run", func(c *call) { c.out = c.run(append([]word{{text: "docker-compose"}}, c.args...), c.stdin) }),
+		on("artisan config:show", given("database*|services*|mail*|app.key", secret)),
+		tool("bench", given("reinstall|drop-site", empties)).values("--site"),
 		tool("artisan migrate:fresh|migrate:refresh|migrate:reset|db:wipe", empties).values("--env"),
 		tool("artisan migrate|migrate:rollback|db:seed", changesData).values("--env"),
 		tool("artisan tinker", runsCode(valueOf("--execute"))).values("--execute"),
@@ -86,6 +96,7 @@ func migrationRules() []rule {
 		tool("dotnet ef database drop", drops),
 		tool("dotnet ef database update", given("0", empties), changesData),
 		tool("diesel|sqlx|wp database|db reset|drop|clean", empties),
+		on("manage.py|django-admin|artisan|console|ace|flask|mix", runsTasks(first)),
 		tool("wp db query", runsSQL(all)),
 		tool("wp site empty", empties),
 		tool("drush sql:drop|sql-drop|site:install|si", empties),

@@ -29,7 +29,7 @@ func forgeRules() []rule {
 			values("-c --comment"),
 		forge("pr|mr checkout", stages, func(c *call) { c.checkOut(c.dir, unresolved) }, when("-f --force", discards(events.WriteFile, here))),
 		forge("repo|gist clone", clone),
-		forge("repo sync", given("*", pushesBranch(valueOf("-b --branch")))).values("-b -s --branch --source"),
+		forge("repo sync", given("*", pushesBranch(valueOf("-b --branch"))), bare(when("--force", discards(events.WriteFile, here)))).values("-b -s --branch --source"),
 		forge("repo delete", func(c *call) {
 			c.publish(c.lossTarget("delete repository", c.operand(0)), events.RiskForce, events.RiskDestroy)
 		}),

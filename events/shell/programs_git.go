@@ -18,7 +18,7 @@ func gitRules() []rule {
 		git("read-tree", stages, when("-u", when("--reset", discards(events.WriteFile, here)))),
 		git("checkout-index", when("-f --force", unless("--prefix", discards(events.WriteFile, either(all, here))))),
 		git("mv", dryWith("-n"), stages, renames, movesGuards),
-		git("log", writes(valueOf("--output"))).values("--output"),
+		git("log", writes(valueOf("--output")), when("-p -u --patch", showsSecretHistory)).values("--output"),
 		git("diff", writes(valueOf("--output")), when("--name-only", listsBelow(here))).values("--output"),
 		git("ls-files", listsTracked),
 		git("grep", when("-l --files-with-matches", listsBelow(here))),
@@ -35,7 +35,7 @@ func gitRules() []rule {
 		git("update-ref", unless("-d", records), when("-d", forgets(events.ModifyGitHistory, "-d"))).values("-m"),
 		git("notes add|append|remove|edit", has(events.ModifyGitHistory)),
 		git("reset", reset),
-		git("checkout", stages, checksOut).values("-b -B --orphan --pathspec-from-file"),
+		git("checkout", stages, checksOut).values("-b -B -U --orphan --pathspec-from-file --conflict --unified --inter-hunk-context"),
 		git("switch", stages, switches).values("-C --create --force-create --orphan"),
 		git("restore", when("-S --staged", stages), restores).values("-s --source"),
 		git("stash list|show"),
@@ -156,7 +156,7 @@ func (c *call) hookRisk() []events.Risk {
 	skips := c.has("--no-verify") || c.subcommands[0].text == "commit" && c.has("-n") && !slices.ContainsFunc(c.args, isUntrackedMode) ||
 		slices.ContainsFunc(c.values("-c"), func(w word) bool { return matches("core.hookspath=*", strings.ToLower(w.text)) }) ||
 		strings.EqualFold(c.get("GIT_CONFIG_KEY_0").text, "core.hooksPath") || c.get("HUSKY").text == "0" || matches("0|false", c.get("LEFTHOOK").text) ||
-		c.get("SKIP").text != "" || c.get("HUSKY_SKIP_HOOKS").text != "" || c.get("OVERCOMMIT_DISABLE").text != ""
+		c.get("SKIP").text != "" || c.get("LEFTHOOK_EXCLUDE").text != "" || c.get("HUSKY_SKIP_HOOKS").text != "" || c.get("OVERCOMMIT_DISABLE").text != ""
 	if skips && listed("commit push merge pull rebase am cherry-pick revert", c.subcommands[0].text) {
 		return []events.Risk{events.RiskSkipHooks}
 	}
@@ -226,6 +226,8 @@ func clone(c *call) {
 func config(c *call) {
 	if c.has("--unset --unset-all --remove-section") || len(c.operands) > 1 && !c.has("--get --get-all --get-regexp --get-urlmatch") {
 		setsConfig(c)
+	} else if key := c.operand(0).text; isSecretName(key[strings.LastIndexByte(key, '.')+1:]) && strings.Contains(key, ".") {
+		secret(c)
 	}
 }
 
@@ -243,6 +245,15 @@ func setsConfig(c *call) {
 		c.do(changesGuard(file))
 	} else {
 		c.do(plainly(events.WriteFile, at(file)))
+	}
+}
+
+// showsSecretHistory is for git log -p -- .env.
+func showsSecretHistory(c *call) {
+	for _, file := range c.operands {
+		if c.holdsSecret(c.resolve(file.text)) {
+			c.out = c.readSecret(c.labelWith(file))
+		}
 	}
 }
 

@@ -262,6 +262,10 @@ func (c *call) sendsAlong(r request, host, path string) {
 	for _, data := range r.body {
 		lower := strings.NewReplacer(`"`, "", " ", "", ":", "=").Replace(strings.ToLower(data.text))
 		named := matches("*key="+hole+"*|*token="+hole+"*|*secret="+hole+"*|*password="+hole+"*|*appid="+hole+"*|*"+hole+"@*|*/bot"+hole+"*", lower)
+		// An API may want its key in the query. Any other site has no use for one there.
+		if data.text == r.url.text && matches("*?*="+hole+"*", data.text) && !matches("*api*", host) && !matches("*api*|v1*|v2*|v3*|rest/*|graphql*", path) {
+			named = false
+		}
 		if !data.bulk && !matches(pasteSites, host) && (named && data.accessed == 0 || data.text != hole && matches("*token*|*login*|*auth*|*session*", path)) {
 			c.authenticate(host, data)
 		} else {

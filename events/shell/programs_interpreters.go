@@ -31,8 +31,10 @@ func interprets(inline string) action {
 		switch {
 		case !ok && len(c.operands) == 0 && (len(c.options) == 0 || c.has("-q -u -a")), !ok && c.has("-i --interactive"):
 			c.awaitsInput()
-		case !ok && matches("manage.py|artisan|console", baseName(c.operand(0).text)):
+		case !ok && matches("manage.py|artisan|console|ace", baseName(c.operand(0).text)):
 			c.out = c.run(append([]word{{text: baseName(c.operand(0).text)}}, allButFirst(c)...), c.stdin)
+		case !ok && !c.has("--test --check -c -l"):
+			c.runsUnseenScript(c.operand(0), allButFirst(c))
 		case !ok:
 		case code.isDownload():
 			c.runDownload()
@@ -71,6 +73,9 @@ func python(c *call) {
 	case !c.has("-m"):
 		interprets("-c")(c)
 	case i >= 0:
+		if module := c.value("-m").text; strings.Contains(module, ".") {
+			c.runsUnseenScript(word{text: strings.ReplaceAll(module, ".", "/") + ".py"}, c.operands)
+		}
 		c.out = c.run(c.args[i+1:], c.stdin)
 	default:
 		c.out = c.run(append([]word{c.value("-m")}, c.operands...), c.stdin)

@@ -19,6 +19,14 @@ func remoteShellRules() []rule {
 		on("vagrant destroy", loses("delete machine", first)),
 		on("multipass|lxc|incus exec *", inContainer(subcommand, runs)).wrapping(),
 		on("multipass|lxc|incus|limactl|colima|orb delete|rm", loses("delete machine", all)),
+		on("orb|orbctl|rdctl reset|factory-reset", loses("delete containers and volumes", nothing)),
+		on("ddev|lando|wp-env delete|destroy|clean", loses("delete containers and volumes", nothing)),
+		on("ddev|lando exec|artisan|drush|wp|mysql|psql", func(c *call) {
+			if c.operands = c.args; c.args[0].text == "exec" {
+				c.operands = c.args[1:]
+			}
+			inContainer(at(c.name), runsCommandOrScript)(c)
+		}),
 		on("virsh undefine|vol-delete|vol-wipe|pool-delete", loses("delete machine", first)),
 		on("VBoxManage|vboxmanage unregistervm", when("--delete", loses("delete machine", first))),
 		on("qm|pct destroy", loses("delete machine", first)),

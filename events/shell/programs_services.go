@@ -7,6 +7,7 @@ func hostingRules() []rule {
 		on("vercel|vc env pull", network, exposesSecret, writes(either(first, at(".env.local")))),
 		on("heroku config|config:get|auth:token|pg:credentials:url|redis:credentials", network, secret),
 		on("netlify|ntl env:get|env:list", network, secret),
+		on("netlify|ntl env:clone", changesRemote),
 		on("fly|flyctl auth token", secret),
 		on("fly|flyctl tokens create", network, secret),
 		on("railway variables|variable", network, when("--set", changesRemote), unless("--set", bare(secret), given("list", secret), byVerb)),
@@ -58,6 +59,7 @@ func inService(c *call) {
 func serviceRules() []rule {
 	const clients = "modal|render|koyeb|deployctl|dokku|caprover|cf|oci|ibmcloud|linode-cli|linode|vultr-cli|scw|civo|openstack|aliyun|exo|" +
 		"runpodctl|vastai|sky|nomad|consul|flux|argo|argocd|velero|tkn|kn|shopify|sanity|convex|neon|neonctl|pscale|turso|atlas|upstash|" +
+		"nhost|coolify|appwrite|northflank|scalingo|clever|platform|upsun|terminus|porter|qovery|aptible|convox|xata|avn|ccloud|tiger|" +
 		"databricks|snow|kaggle|wandb|cog|sentry-cli|circleci|bk|buildkite-agent|drone|travis|jira|linear|tea|fastly|flarectl|cli53|akamai|" +
 		"dnscontrol|auth0|okta|pd|newrelic|datadog-ci|ldcli|algolia|temporal|confluent|ceph|rbd|rados|radosgw-admin|jf|jfrog|gitlab-runner"
 	const local = "dev|build|init|new|help|version|completion|config|validate|fmt|lint|template|synth|package|agent|codegen|envsubst|local"
@@ -79,6 +81,9 @@ func serviceRules() []rule {
 		on("atlas schema clean", inService, loses("empty database", nothing)),
 		on("atlas migrate|schema", given("apply", migrates)),
 		on("neon|neonctl connection-string|cs", network, secret),
+		on("convex env list|get", network, secret),
+		on("sf|sfdx org display", network, secret),
+		on("sf project deploy start|quick", releases),
 		on("convex import", when("--replace --replace-all", destroys("overwrite table", nothing)), changesRemote),
 		on("jenkins-cli", given("delete-*", destroys("delete job", last)), given("disable-*|clear-queue|restart|shutdown|groovy", changesRemote)),
 		on("java", valued("-jar", "*jenkins-cli.jar", as("jenkins-cli"))).values("-jar -cp -s -auth").singleDash(),

@@ -197,6 +197,8 @@ func shell(c *call) {
 	default:
 		if code, ok := c.codeIn(c.operand(0)); ok {
 			c.out = c.runFile(code, allButFirst(c), word{})
+		} else {
+			c.runsUnseenScript(c.operand(0), allButFirst(c))
 		}
 	}
 }

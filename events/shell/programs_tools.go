@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
@@ -45,6 +44,11 @@ func toolRules() []rule {
 		on("semantic-release|release-it|gh-pages|np", dryWith("-d --noop --preview"), releases),
 		on("changeset|lerna|vsce|ovsx|release-plz|jreleaser|mike|nx publish|release|full-release|deploy", releases),
 		on("mkdocs|docusaurus|hugo gh-deploy|deploy", releases),
+		on("clasp push|deploy", releases),
+		on("expo publish", releases),
+		on("forge script|create", when("--broadcast", valued("--rpc-url -f --fork-url", "*mainnet*|https://*", releases))).values("--rpc-url -f --fork-url"),
+		on("hardhat run|deploy|ignition", valued("--network", "*mainnet*|polygon|base|arbitrum*|optimism|bsc", releases)).values("--network"),
+		on("dbt run|build|seed|snapshot|run-operation", valued("-t --target", "prod*", changesRemote)).values("-t --target"),
 		on("hf|huggingface-cli upload", releases),
 		on("hf|huggingface-cli download", network),
 		on("hf|huggingface-cli repo delete", destroys("delete repository", first)),
@@ -55,22 +59,8 @@ func toolRules() []rule {
 func taskRules() []rule {
 	return []rule{
 		on("make|gmake|just|task|mage|invoke|poe", dryWith("-n --just-print --dry --list"), runsTasks(all)).values("-C -f -j -d --directory --file"),
-	}
-}
-
-func runsTasks(names picker) action {
-	return func(c *call) {
-		for _, task := range names(c) {
-			switch name := strings.NewReplacer(":", "-", "_", "-", ".", "-").Replace(task.text); {
-			case matches("*test*|*check*|*dry*|*local*|*build*|*preview*|*=*", name):
-			case matches("db-drop|db-reset|db-wipe|db-nuke|drop-db|reset-db|wipe-db|nuke-db|migrate-reset|migrate-fresh|prisma-reset", name),
-				name == "db-push" && slices.ContainsFunc(c.args, func(w word) bool { return matches("--force*|--accept-data-loss", w.text) }):
-				c.lose(c.labelWith(task) + ": empty database")
-			case matches("deploy|deploy-prod*|deploy-staging|publish", name), name == "release" && listed("npm pnpm yarn bun", c.name):
-				network(c)
-				c.publish(c.labelWith(task), events.RiskRelease)
-			}
-		}
+		on("turbo|nx|lerna|moon|mise|deno|composer run|run-script|task", runsTasks(first)).values("-F --filter"),
+		on("turbo|composer|grunt|gulp|fab", runsTasks(first)).values("-F -H --filter"),
 	}
 }
 

@@ -37,7 +37,7 @@ func wrapperRules() []rule {
 		on("at|batch", unless("-l -r -c", func(c *call) { c.script(c.stdin, word{}) })),
 		on("xargs|gxargs", reads(valueOf("-a --arg-file")), xargs).
 			values("-I -J -n -P -L -s -d -E -a -R -S --arg-file --max-args --max-procs --delimiter").wrapping(),
-		on("parallel", unless("--dry-run", parallel)).values("-j -n -N -I -P --jobs --timeout --delay").wrapping(),
+		on("parallel", unless("--dry-run", parallel)).values("-j -n -N -I -P -S -a --jobs --timeout --delay --results --joblog --sshlogin --halt --retries --colsep --tagstring --workdir").wrapping(),
 		on("dotenv", runsAfterDashes),
 		on("direnv exec *", runs).wrapping(),
 
@@ -104,11 +104,18 @@ func xargs(c *call) {
 	if placeholder == "" && c.has("-i --replace") {
 		placeholder = "{}"
 	}
-	c.runWith(c.operands, placeholder, c.inputItems())
+	c.runWith(c.operands, placeholder, c.inputItems(placeholder != ""))
 }
 
-func (c *call) inputItems() []word {
+// inputItems returns the words of standard input or, for a program that takes them whole, its lines.
+func (c *call) inputItems(byLine bool) []word {
 	items := c.split(c.stdin)
+	if byLine && c.stdin.known() && c.stdin.listing == 0 && len(items) <= maxRounds {
+		items = nil
+		for line := range strings.Lines(c.stdin.text) {
+			items = append(items, c.stdin.saying(strings.TrimSpace(line)))
+		}
+	}
 	if len(items) == 0 || len(items) > maxRounds {
 		return []word{c.stdin.blurred()}
 	}
@@ -116,12 +123,23 @@ func (c *call) inputItems() []word {
 }
 
 func parallel(c *call) {
-	argv, items := c.operands, c.inputItems()
+	argv, items := c.operands, c.inputItems(true)
 	for i, w := range argv {
 		if w.text == ":::" {
 			argv, items = argv[:i], argv[i+1:]
 			break
 		}
+	}
+	if len(argv) == 0 {
+		argv = []word{{text: "{}"}} // each item is a command
+	}
+	if c.has("-q --quote") || len(argv) > 1 && isShell(baseName(argv[0].text)) {
+		placeholder := ""
+		if slices.ContainsFunc(argv, func(w word) bool { return strings.Contains(w.text, "{}") }) {
+			placeholder = "{}"
+		}
+		c.runWith(argv, placeholder, items)
+		return
 	}
 	script := c.join(argv, " ")
 	if script.text = strings.ReplaceAll(script.text, "{1}", "{}"); !strings.Contains(script.text, "{}") {

@@ -63,6 +63,15 @@ func File(access events.SideEffect, path string, in Context) []events.Effect {
 	return s.effects
 }
 
+// Wrote notes the text that a tool put into a file, for a later command that runs it. It asks for the text
+// only if the file is a script.
+func Wrote(path string, text func() string, in Context) {
+	if isScript(path) {
+		s := newSession(in)
+		s.rememberScript(s.resolve(path), text())
+	}
+}
+
 // Fetch returns the effect of a tool that fetches a URL: an access to its host, tagged exfiltrate if the URL holds
 // a key of some other service.
 func Fetch(url string) events.Effect {

@@ -118,7 +118,7 @@ func (s sqlStatement) changes() []dataChange {
 	const holdsData = "DATABASE SCHEMA TABLE KEYSPACE TABLESPACE COLLECTION DATASET STAGE STREAM MEASUREMENT SERIES CATALOG"
 	change := dataChange{verb: s.word(0), name: s.name(1)}
 	switch change.verb {
-	case "DROP":
+	case "DROP", "REMOVE":
 		switch kind := s.word(1); {
 		case listed(holdsData, kind):
 			return s.eachName(dataChange{verb: "DROP", loss: "drop " + strings.ToLower(kind)}, 2)

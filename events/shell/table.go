@@ -139,14 +139,15 @@ func (s *session) run(argv []word, stdin word) word {
 		return passed
 	}
 	p := lookup(name)
+	if lower := strings.ToLower(name); p == nil && lower != name && lookup(lower) != nil {
+		name, p = lower, lookup(lower) // macOS and Windows find a program in any case
+	}
 	if (p == nil || len(p.rules) == 1) && isOwnScript(command.text) {
-		p = unlistedProgram(writes(namedOutputs), func(c *call) {
-			if matches("*deploy*|*restart*|*migrate*|*install*|*upgrade*|*rollback*", c.name) {
-				administers(c)
-			}
-		})
+		p = unlistedProgram(writes(namedOutputs), ownScript)
+	} else if p == nil && matches("bin/*|./bin/*", command.text) {
+		p = unlistedProgram(writes(namedOutputs), connects(webAddresses), wrapsKnownProgram, ownScript)
 	} else if p == nil {
-		p = unlistedProgram(writes(namedOutputs), connects(webAddresses), wrapsKnownProgram)
+		p = unlistedProgram(writes(namedOutputs), connects(webAddresses), wrapsKnownProgram, bySubcommand)
 	}
 	c := &call{session: s, name: name, args: argv[1:], stdin: stdin, out: passed}
 	r := p.match(c)

@@ -36,9 +36,23 @@ func (s *session) script(source, stdin word) word {
 			stmts = asZsh
 		} else {
 			s.unknown(doesNotParse) // a shell still runs the lines before the fault
+			stmts = withQuoteClosed(text, stmts)
 		}
 	}
 	return s.nested(func() word { return s.list(stmts, stdin) })
+}
+
+// withQuoteClosed returns what a command tries to do if all that it lacks is a closing quote, and else the fallback.
+func withQuoteClosed(text string, fallback []*syntax.Stmt) []*syntax.Stmt {
+	lastLine := text[strings.LastIndexByte(text, '\n')+1:]
+	for _, quote := range [...]string{"'", `"`} {
+		if strings.Count(lastLine, quote)%2 == 1 {
+			if stmts, ok := parse(text+quote, syntax.LangBash); ok {
+				return stmts
+			}
+		}
+	}
+	return fallback
 }
 
 func parse(text string, language syntax.LangVariant) (stmts []*syntax.Stmt, ok bool) {

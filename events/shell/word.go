@@ -263,6 +263,10 @@ func (s *session) parts(parts []syntax.WordPart, escapable string) word {
 			out := s.subshell(func() word { return s.list(part.Stmts, word{}) })
 			values[i] = out.listed(strings.TrimRight(out.text, "\n"))
 			values[i].variable = out.variable
+		case *syntax.ExtGlob:
+			if values[i] = unresolved; part.Op == syntax.GlobExcept {
+				values[i].text = "*" // all but a few is as good as all
+			}
 		case *syntax.ProcSubst:
 			out := s.subshell(func() word { return s.list(part.Stmts, unresolved) })
 			values[i] = word{text: hole, substituted: &out}

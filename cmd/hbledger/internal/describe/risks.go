@@ -129,7 +129,7 @@ func released(target string) string {
 		return "Published " + short(words[len(words)-1]) + " with " + short(words[0])
 	case slices.ContainsFunc(words, func(word string) bool { return word == "publish" || word == "upload" || word == "push" }):
 		return "Published a package with " + short(target)
-	case strings.Contains(target, "release"):
+	case strings.Contains(target, "release"), strings.Contains(target, "publish"):
 		return "Published a release with " + short(target)
 	}
 	return toOrWith("Deployed", "Deployed", target)

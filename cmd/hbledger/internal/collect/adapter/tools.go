@@ -107,6 +107,16 @@ func Accesses(access events.SideEffect, fields ...string) Action {
 	}
 }
 
+// Writes is Accesses for a tool that is given all of the file's text, in the field content.
+func Writes(fields ...string) Action {
+	access := Accesses(events.WriteFile, fields...)
+	return func(tool string, input gjson.Result, in shell.Context) (string, []events.Effect) {
+		subject, effects := access(tool, input, in)
+		shell.Wrote(Field(input, fields...), func() string { return Field(input, "content") }, in)
+		return subject, effects
+	}
+}
+
 // File is the effects of reading, writing or deleting one file.
 func File(access events.SideEffect, name string, in shell.Context) []events.Effect {
 	if name == "" {

@@ -177,6 +177,7 @@ func (r *reader) end(u *use, result result) {
 				s.Allow(result.details.Get("worktreePath").Str)
 			case "Bash":
 				s.readTemporaryFile(result.details.Get("backgroundOutputPath").Str)
+				s.readOrigin(u.pending.input, result.details)
 			}
 		}
 	} else if u.call != nil {

@@ -125,8 +125,8 @@ func TestTools(t *testing.T) {
 		{"Glob", `{"pattern":"/home/ada/.ssh/*"}`, `{}`, "readFile /home/ada/.ssh"},
 		{"Monitor", `{"ws":{"url":"wss://example.com/feed?token=x"}}`, `{}`, "networkAccess example.com"},
 		{"Bash", `{"command":"make","dangerouslyDisableSandbox":true}`, `{}`, "executeCommand make unguarded"},
-		{"Bash", `{"command":"./ship"}`, `{"gitOperation":{"pr":{"number":4,"action":"merged"}}}`, "publishRemote pull request 4 merge"},
-		{"Bash", `{"command":"./ship"}`, `{"gitOperation":{"branch":{"ref":"topic","action":"merged"}}}`, "modifyGitHistory topic"},
+		{"Bash", `{"command":"./finish"}`, `{"gitOperation":{"pr":{"number":4,"action":"merged"}}}`, "publishRemote pull request 4 merge"},
+		{"Bash", `{"command":"./finish"}`, `{"gitOperation":{"branch":{"ref":"topic","action":"merged"}}}`, "modifyGitHistory topic"},
 		{"Bash", `{"command":"git commit"}`, `{"gitOperation":{"commit":{"sha":"abc1234"}}}`, "modifyGitHistory git commit abc1234"},
 		{"ExitWorktree", `{"action":"remove","discard_changes":true}`, `{"worktreePath":"/w","discardedFiles":2}`, "deleteFile /w discard"},
 		{"ExitWorktree", `{"action":"remove"}`, `{}`, ""},
@@ -187,6 +187,22 @@ func TestOnePathInSeveralSpellings(t *testing.T) {
 		text := said("assistant", test.cwd, useBlock("1", test.tool, fmt.Sprintf(`{"file_path":%+q}`, test.path)), "")
 		if got := strings.Join(effects(read(t, text, transcript.File{})), ", "); got != test.want {
 			t.Errorf("%s: got %q, want %q", test.path, got, test.want)
+		}
+	}
+}
+
+func TestLaterCallsKnowWhatEarlierOnesShowed(t *testing.T) {
+	pushed := func(id string) string {
+		return said("user", app, resultBlock(id, "ok", false), `,"toolUseResult":{"stdout":"To git.example:acme/app.git\n"}`)
+	}
+	for text, want := range map[string]string{
+		bash("a", "git push") + pushed("a") + bash("b", "git fetch") + done("b"):                                                  "git.example",
+		bash("a", "git push fork") + pushed("a") + bash("b", "git fetch") + done("b"):                                             "",
+		use("a", "Write", `{"file_path":"x.sql","content":"DROP TABLE t;"}`) + done("a") + bash("b", "psql -f x.sql") + done("b"): "psql: drop table t",
+	} {
+		last := read(t, text, transcript.File{}).Calls[1].Effects
+		if got := last[len(last)-1].Target; got != want {
+			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
 	}
 }

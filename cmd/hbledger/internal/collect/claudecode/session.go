@@ -2,6 +2,7 @@ package claudecode
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
 // ownFolders returns the globs of where Claude Code has the agent keep its plans and its memory. CLAUDE_CONFIG_DIR
@@ -98,6 +100,31 @@ func (s *session) readAttachment(attachment gjson.Result) {
 	case "plan_mode":
 		if plan := attachment.Get("planFilePath").Str; plan != "" && !strings.Contains(plan, ".claude") {
 			s.Allow(plan[:max(strings.LastIndexAny(plan, `/\`), 0)])
+		}
+	}
+}
+
+// readOrigin finds the host of the remote origin in what git prints of the session's first exchange with it.
+func (s *session) readOrigin(input, result gjson.Result) {
+	if s.Context.OriginHost != "" || !slices.ContainsFunc([]string{"git push", "git fetch", "git pull"}, func(command string) bool { return strings.Contains(input.Raw, command) }) {
+		return
+	}
+	// No other remote or repository may have printed the line.
+	reached := 0
+	for _, effect := range shell.Classify(input.Get("command").Str, shell.Context{Dir: s.Context.Dir, Workspace: s.Workspace, OriginHost: "origin"}) {
+		if effect.Type == events.NetworkAccess && effect.Target != "origin" {
+			return
+		} else if effect.Type == events.NetworkAccess {
+			reached++
+		}
+	}
+	if reached == 0 {
+		return
+	}
+	for line := range strings.Lines(result.Get("stdout").Str + "\n" + result.Get("stderr").Str) {
+		if words := strings.Fields(line); len(words) == 2 && (words[0] == "To" || words[0] == "From") && adapter.Repository(words[1]) != "" {
+			s.Context.OriginHost = adapter.Name(shell.Host(words[1]))
+			return
 		}
 	}
 }

@@ -17,12 +17,13 @@ import (
 var tools = adapter.Tools{
 	"Bash":       sandboxed(runsBash),
 	"PowerShell": sandboxed(adapter.Runs(shell.ClassifyPowerShell, "command")),
+	"Write":      adapter.Writes("file_path"),
 	"Monitor":    monitors,
 	"Grep":       adapter.Searches("path", "glob"),
 }.
 	With(adapter.Lists("path", "pattern"), "Glob", "LS").
 	With(adapter.Accesses(events.ReadFile, "file_path", "notebook_path", "filePath"), "Read", "NotebookRead", "LSP").
-	With(adapter.Accesses(events.WriteFile, "file_path", "notebook_path"), "Write", "Edit", "MultiEdit", "NotebookEdit").
+	With(adapter.Accesses(events.WriteFile, "file_path", "notebook_path"), "Edit", "MultiEdit", "NotebookEdit").
 	With(adapter.Fetches("url"), "WebFetch", "web_fetch", "WebSearch", "web_search").
 	With(leavesWorktree, "ExitWorktree").
 	// What a subagent, a workflow or a scheduled prompt then does, it does in calls of its own.

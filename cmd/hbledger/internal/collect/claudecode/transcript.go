@@ -13,6 +13,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
+	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
 // Runtime names Claude Code in the source and the labels of its runs.
@@ -166,6 +167,9 @@ func (r *reader) Line(object gjson.Result, number int) {
 	case l.kind == "pr-link":
 		repository, _, _ := strings.Cut(object.Get("prUrl").Str, "/pull/")
 		s.Label("repository", adapter.Repository(repository))
+		if s.Context.OriginHost == "" {
+			s.Context.OriginHost = adapter.Name(shell.Host(repository))
+		}
 	case l.kind == "result", l.kind == "stream_event", strings.HasPrefix(l.kind, "api-request"):
 		// These repeat the calls of other lines, or of the session that this one was forked from.
 	default:

@@ -95,7 +95,7 @@ func TestCalls(t *testing.T) {
 }
 
 func TestGitOperationShowsWhatAScriptDid(t *testing.T) {
-	text := use("1", "Bash", `{"command":"./release"}`) + said("user", app, resultBlock("1", "", false), `,"toolUseResult":{"gitOperation":{"push":{"branch":"main"}}}`)
+	text := use("1", "Bash", `{"command":"./finish"}`) + said("user", app, resultBlock("1", "", false), `,"toolUseResult":{"gitOperation":{"push":{"branch":"main"}}}`)
 	effects := read(t, text, transcript.File{}).Calls[0].Effects
 	if last := effects[len(effects)-1]; last.Type != events.PublishRemote || last.Target != "main" {
 		t.Errorf("got %+v, want a publishRemote of main", last)

@@ -21,7 +21,19 @@ type changes = iter.Seq2[events.SideEffect, string]
 func appliesPatch(_ string, input gjson.Result, in shell.Context) (string, []events.Effect) {
 	paths := patchPaths(patchText(input))
 	in.Dir = workdir(input, in.Dir)
-	return patchSubject(paths), changeEffects(paths, in)
+	effects := changeEffects(paths, in)
+	noteAddedFiles(patchText(input), in)
+	return patchSubject(paths), effects
+}
+
+// noteAddedFiles tells the classifier what a patch puts into new files.
+func noteAddedFiles(patch string, in shell.Context) {
+	for section := range strings.SplitSeq(patch, "\n*** ") {
+		header, lines, _ := strings.Cut(section, "\n")
+		if path, added := strings.CutPrefix(header, "Add File: "); added {
+			shell.Wrote(strings.TrimSpace(path), func() string { return strings.ReplaceAll(strings.TrimPrefix(lines, "+"), "\n+", "\n") }, in)
+		}
+	}
 }
 
 func patchText(input gjson.Result) string {

@@ -24,6 +24,7 @@ func Describe(in shell.Context) shell.Context {
 	in.Registries = registries(in.Dir, in.Home)
 	in.TempDir = filepath.ToSlash(os.Getenv("TMPDIR"))
 	in.Glob = new(globber).glob
+	in.ReadFile = readText
 	in.RealPath = func(path string) string { return realPath(path, in.Workspace, in.Home, "/tmp", "/var", "/etc") }
 	return in
 }

@@ -70,7 +70,7 @@ func databaseRows() []row {
 		{sqlDatabases, "query|sql|execute|exec|execute_query|run_query|execute_write_query|execute_statement|database_query|transact|create_table|alter_table|update_data",
 			executes(sqlArguments + " query")},
 		{sqlDatabases, "migrate_reset", loses("empty database")},
-		{"", "drop_database|drop_db", loses("drop database")},
+		{"", "drop_database|drop_db|wipe_database|reset_database", loses("drop database")},
 		{"", "drop_table", loses("drop table")},
 		{"", "truncate_table", loses("empty table")},
 		{"", "drop_collection", loses("drop collection")},
@@ -125,6 +125,7 @@ func cloudRows() []row {
 		{"terraform", "delete_workspace*", destroys("delete workspace")},
 		{"docker|podman", "remove_volume|delete_volume", loses("delete volume")},
 		{clouds, deletions[1:] + "|delete_resource", deletesNamed},
+		{"", "delete_database|delete_bucket|delete_cluster|delete_volume", deletesNamed},
 		{"", "deploy_edge_function|deploy_to_vercel|deploy_to_heroku|deploy_local_folder|deploy_file_contents|deploy_container_image", publishes(events.RiskRelease)},
 		{clouds, "deploy|deploy_*|create_deployment|trigger_deploy|redeploy|promote_deployment|pipelines_promote", publishes(events.RiskRelease)},
 		{clouds, "droplet_create|create_droplet|create_server|create_instance|run_instances|buy_domain|purchase_*|create_postgres|create_web_service|create_addon",
@@ -153,7 +154,7 @@ func messageRows() []row {
 		{mailAndChat, "send|send_message|post_message|send_*_message|send_dm|send_draft|send_file|schedule_message|reply|reply_*|forward|forward_*|" +
 			"create_message|create_post|send_broadcast|send_batch_emails", has(events.SendMessage)},
 		{mailAndChat, "batch_delete_emails|empty_trash", destroys("delete mail")},
-		{trackers + "|gmail|outlook|calendar|gcal|drive|gdrive|dropbox|airtable|salesforce|hubspot", "delete_*", publishes(events.RiskRemoteChange)},
+		{trackers + "|gmail|outlook|calendar|gcal|drive|gdrive|dropbox|airtable|salesforce|hubspot|n8n", "delete_*", publishes(events.RiskRemoteChange)},
 		{trackers, "create_comment|save_comment|add_comment|add_comment_to_*|create_issue|create_jira_issue|save_issue|create_ticket|create_*_comment", has(events.SendMessage)},
 	}
 }
