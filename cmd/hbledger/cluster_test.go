@@ -258,7 +258,7 @@ func TestClusterPutsBackWhatItsServersLose(t *testing.T) {
 	c.a.until("the loss is alerted", func() bool { return strings.Contains(c.a.run(0, "alerts", "-o", "json"), "lostSharedState") })
 	c.a.send(1)
 	c.a.run(0, "head")
-	c.a.says(c.a.run(0, "cluster", "list"), string(c.b.dir)) // for which the stream is still kept
+	c.a.says(c.a.run(0, "cluster", "list"), "\nb ") // for which the stream is still kept
 	c.a.stop()
 	lt.Must(t, js.DeleteKeyValue(t.Context(), "HBLEDGER_WEBHOOKS")) // while no replica runs
 	c.a.says(c.a.run(0, "webhook", "list"), "kept")
