@@ -124,7 +124,8 @@ func (r *Run) runtimeName() string {
 
 // Step is what one record did to its run.
 type Step struct {
-	Position uint64
+	// Position is the record's, and Previous that of the run's record before it, or 0.
+	Position, Previous uint64
 	// Time is the event's time, or else the received time.
 	Time time.Time
 	// Effect is the record's own, if it is an effect. Verdict is then how it was judged.
@@ -146,7 +147,7 @@ type Step struct {
 
 // Apply folds the run's next record.
 func (r *Run) Apply(rec *record.Record) Step {
-	step := Step{Position: rec.Position, Time: rec.Time().UTC()}
+	step := Step{Position: rec.Position, Previous: r.state.LastPosition, Time: rec.Time().UTC()}
 	phase, open := r.phase(), r.open()
 	step.Changed = r.state.Records == 0
 	r.count(rec)

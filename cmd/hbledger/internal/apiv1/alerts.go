@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
+	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
@@ -34,6 +35,8 @@ type Alert struct {
 	Mark AlertMark `json:"-"`
 	// Context waits here until the alert is described, which is done outside the fold.
 	Context RunContext `json:"-"`
+	// Lone is the finding's latest effect if that is all there is to describe, which spares reading it again.
+	Lone *events.Effect `json:"-"`
 }
 
 // AlertData has Run, Position and Finding, or else Fault.

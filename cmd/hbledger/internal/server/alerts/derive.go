@@ -29,6 +29,9 @@ func derive(to []apiv1.Alert, run *projections.Run, r *record.Record, step *proj
 			Context: occurrence.OfRun(run),
 			Mark:    apiv1.AlertMark{Position: r.Position, Index: uint64(len(to) - start + 1)},
 		})
+		if f.LastPosition == r.Position && f.SideEffect != "" {
+			to[len(to)-1].Lone = occurrence.Lone(step)
+		}
 	}
 	for _, touch := range step.Findings {
 		switch f, _ := run.Finding(touch.ID); {

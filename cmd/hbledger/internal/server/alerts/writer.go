@@ -97,7 +97,9 @@ func (w *writer) append(ctx context.Context, alerts []apiv1.Alert) error {
 	finder := occurrence.Finder{Ledger: w.options.Ledger}
 	for i := range alerts {
 		alert := &alerts[i]
-		if f := alert.Data.Finding; f != nil {
+		if f := alert.Data.Finding; alert.Lone != nil {
+			alert.Data.Description = occurrence.DescribeLone(alert.Context, f, alert.Lone)
+		} else if f != nil {
 			alert.Data.Description = finder.Describe(alert.Context, f, f.LastPosition)
 		}
 		complete(alert, origin)

@@ -46,6 +46,23 @@ func OfRun(run *projections.Run) apiv1.RunContext {
 	return apiv1.RunContext{Workspace: started.Workspace, Home: started.Home, Title: describe.Run(started.Labels, started.Workspace, began)}
 }
 
+// Lone returns a step's effect if [Finder.Describe] would find no other of its call, and otherwise nil.
+func Lone(step *projections.Step) *events.Effect {
+	if e := step.Effect; e != nil && (!mayHaveCommand(e) || step.Position-step.Previous > lookBack) {
+		return e
+	}
+	return nil
+}
+
+func mayHaveCommand(e *events.Effect) bool { return e.Call != "" && !describe.IsCommand(e) }
+
+// DescribeLone describes a finding by the effect that [Lone] returned, which must be its latest.
+func DescribeLone(run apiv1.RunContext, finding *projections.Finding, effect *events.Effect) apiv1.Description {
+	call := describe.Call{Workspace: run.Workspace, Home: run.Home}
+	call.Add(effect)
+	return apiv1.Description{RunTitle: run.Title, Occurrence: newOccurrence(&call, effect, finding.LastPosition, finding.LastTime)}
+}
+
 // Finder describes single findings. It keeps the records that it read last, so it is quickest in the ledger's order.
 type Finder struct {
 	Ledger *ledger.Ledger
@@ -67,7 +84,7 @@ func (f *Finder) Describe(run apiv1.RunContext, finding *projections.Finding, po
 	}
 	effects, others := []*events.Effect{effect}, 0
 	// A call's effects are mostly in a row. A few of other calls may lie between them.
-	if effect.Call != "" && !describe.IsCommand(effect) {
+	if mayHaveCommand(effect) {
 		for _, at := range slices.Backward(f.positionsBefore(r)) {
 			if _, e := f.effectAt(at); e != nil && e.Call == effect.Call {
 				effects = append(effects, e)
