@@ -94,10 +94,11 @@ func (d *disk) strike(op errorfs.Op) error {
 }
 
 // endsProcess reports whether Pebble may answer a failed write by a panic on a goroutine of its own, which a test
-// cannot recover from. It does for its manifest and its folder, and when Open fails with a compaction under way.
+// cannot recover from. It does for its manifest and its folder, and when Open fails with a compaction under way. The
+// projections' log is not synced, so a failure may show only when Pebble begins the next log, which is fatal too.
 func (d *disk) endsProcess(path string) bool {
 	if strings.HasSuffix(path, ".log") {
-		return !d.opened.Load()
+		return !d.opened.Load() || strings.HasPrefix(path, projectionsDir)
 	}
 	return !strings.HasSuffix(path, ".sst") && !strings.HasSuffix(path, "head")
 }
