@@ -252,13 +252,14 @@ func TestClusterPutsBackWhatItsServersLose(t *testing.T) {
 	t.Parallel()
 	c := newReplicas(t)
 	c.b.stop()
+	c.a.says(c.a.run(0, "cluster", "list"), string(c.b.dir)) // a replica can put back only what it has seen
 	c.a.run(0, "webhook", "add", "kept", "http://"+freeAddress(t), "--type", "PolicyViolated")
 	head, js := c.a.saveHead(), c.jetStream()
 	lt.Must(t, errors.Join(js.DeleteKeyValue(t.Context(), "HBLEDGER_REPLICAS"), js.DeleteKeyValue(t.Context(), "HBLEDGER_WEBHOOKS")))
 	c.a.until("the loss is alerted", func() bool { return strings.Contains(c.a.run(0, "alerts", "-o", "json"), "lostSharedState") })
 	c.a.send(1)
 	c.a.run(0, "head")
-	c.a.says(c.a.run(0, "cluster", "list"), "\nb ") // for which the stream is still kept
+	c.a.says(c.a.run(0, "cluster", "list"), string(c.b.dir)) // for which the stream is still kept
 	c.a.stop()
 	lt.Must(t, js.DeleteKeyValue(t.Context(), "HBLEDGER_WEBHOOKS")) // while no replica runs
 	c.a.says(c.a.run(0, "webhook", "list"), "kept")
