@@ -256,7 +256,7 @@ func (s *Service) watchStages() {
 	if s.Member != nil {
 		stages = append(stages, status.Stage{Name: "replication", Progress: s.Member.Progress})
 	}
-	s.Status.Watch(s.tasks, stages...)
+	s.Status.Watch(s.tasks, s.Member != nil, stages...)
 }
 
 // Stopped is closed when the service can no longer run. Close then says why.

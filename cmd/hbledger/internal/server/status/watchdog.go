@@ -11,8 +11,13 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 )
 
-// stuckAfter is how long a stage may have work and not advance. A cluster elects a leader in less.
-const stuckAfter = 15 * time.Second
+const (
+	// stuckAfter is how long a stage may have work and not advance.
+	stuckAfter = 15 * time.Second
+	// electionGrace is how much longer a replica waits before it raises a fault. Its cluster may be electing a leader, and
+	// the requests that were under way must time out first.
+	electionGrace = 45 * time.Second
+)
 
 // Stage is a part of the pipeline.
 type Stage struct {
@@ -23,18 +28,21 @@ type Stage struct {
 
 // watchdog notices the stages that have work and do not advance, whatever the cause.
 type watchdog struct {
+	// grace is how long a stage is stuck before that is reported.
+	grace time.Duration
+
 	mu sync.Mutex
 	// marks has, for each stage with work, where it stood and since when.
 	marks map[string]mark
 }
 
 type mark struct {
-	position uint64
-	since    time.Time
-	stuck    bool
+	position        uint64
+	since           time.Time
+	stuck, reported bool
 }
 
-// check looks at a stage, and reports whether it has just become stuck.
+// check looks at a stage, and returns true once when it has been stuck for the time of grace.
 func (w *watchdog) check(stage Stage, now time.Time) bool {
 	position, pending := stage.Progress()
 	w.mu.Lock()
@@ -47,15 +55,19 @@ func (w *watchdog) check(stage Stage, now time.Time) bool {
 		delete(w.marks, stage.Name)
 	case !known || position != last.position:
 		w.marks[stage.Name] = mark{position: position, since: now}
-	case !last.stuck && now.Sub(last.since) > stuckAfter:
-		w.marks[stage.Name] = mark{position, last.since, true}
-		return true
+	case !last.reported && now.Sub(last.since) > stuckAfter:
+		due := now.Sub(last.since) > stuckAfter+w.grace
+		w.marks[stage.Name] = mark{position, last.since, true, due}
+		return due
 	}
 	return false
 }
 
 // Watch checks ingest, the projections and these later stages each second, and raises a fault when one is stuck.
-func (r *Reporter) Watch(tasks *task.Group, later ...Stage) {
+func (r *Reporter) Watch(tasks *task.Group, clustered bool, later ...Stage) {
+	if clustered {
+		r.watchdog.grace = electionGrace
+	}
 	for _, stage := range append([]Stage{{"ingest", r.ingestProgress}, {"projection", r.projectionProgress}}, later...) {
 		tasks.Go(func(ctx context.Context) error {
 			return task.Every(ctx, time.Second, func() error {

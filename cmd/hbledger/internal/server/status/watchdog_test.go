@@ -31,3 +31,15 @@ func TestAStageIsStuckOnlyWhileItHasWorkAndStandsStill(t *testing.T) {
 		}
 	}
 }
+
+func TestAnElectionFailsTheStatusAndRaisesNoFault(t *testing.T) {
+	w, began := watchdog{grace: electionGrace}, time.Unix(0, 0)
+	stage := Stage{"alerting", func() (uint64, bool) { return 1, true }}
+	w.check(stage, began)
+	if w.check(stage, began.Add(stuckAfter+electionGrace)) || !w.marks[stage.Name].stuck {
+		t.Error("within the grace, want a stuck stage and no fault")
+	}
+	if late := began.Add(stuckAfter + electionGrace + 1); !w.check(stage, late) || w.check(stage, late) {
+		t.Error("after the grace, want one fault")
+	}
+}
