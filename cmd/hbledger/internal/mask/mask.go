@@ -52,9 +52,9 @@ type container struct {
 // freeForm has the members whose keys a sender chooses.
 var freeForm = map[string]bool{"labels": true, "snapshot": true, "contentRef": true, "objects": true, "bindings": true}
 
-// unmasked has the members that are names of runs, cursors, our own times, and a signature's statement, which looks like a JWT.
+// unmasked has the members that are names of runs, cursors and our own times.
 var unmasked = map[string]bool{
-	"run": true, "runs": true, "subject": true, "runtime": true, "next": true, "payload": true, "time": true, "firstTime": true, "lastTime": true,
+	"run": true, "runs": true, "subject": true, "runtime": true, "next": true, "time": true, "firstTime": true, "lastTime": true,
 }
 
 func (m *Writer) Write(b []byte) (int, error) {
@@ -124,7 +124,9 @@ func (m *Writer) maskString(text string, isClean bool) string {
 			m.remember(text)
 		}
 		return text
-	case in.free && in.key != "payload":
+	case in.key == "payload" && strings.HasPrefix(text, "eyJ") && !strings.Contains(text, "."):
+		return text // a signature's statement, which is JSON in base64 and looks like the start of a JWT
+	case in.free:
 		return redact.Value(in.key, text)
 	case in.key == "type" || in.key == "sideEffect":
 		m.onHost = text == string(events.NetworkAccess)

@@ -19,6 +19,8 @@ func TestWhatIsMaskedAndWhatStays(t *testing.T) {
 		{`{"message":"Saw executeCommand \"mysql -p'hunter2x' shop\", which is denied."}`, `{"message":"Saw executeCommand \"mysql -p'[REDACTED]' shop\", which is denied."}`},
 		{`{"message":"Saw executeCommand \"echo ` + token[:14] + `…\"."}`, `{"message":"Saw executeCommand \"echo [REDACTED]…\"."}`},
 		{`{"targets":["git clone https://bob:hunter…"]}`, `{"targets":["git clone https://bob:[REDACTED]…"]}`},
+		{`{"labels":{"payload":"TOKEN"}}`, `{"labels":{"payload":"[REDACTED]"}}`},
+		{`{"objects":[{"payload":"eyJfdHlwZSI6Imh0dHBzOi8vaW4tdG90by5pby9TdGF0ZW1lbnQvdjEifQ=="}]}`, ""},
 		{`{"checkpoints":[{"name":"TOKEN"}]}`, `{"checkpoints":[{"name":"[REDACTED]"}]}`},
 		{`{"run":"a/TOKEN","metadata":{"name":"a/TOKEN"}}`, ""},
 		{`{"message":"Saw accessSecret \"/home/dev/a/long/pa…\", which needs approval by the default for sensitive side effects."}`, ""},
