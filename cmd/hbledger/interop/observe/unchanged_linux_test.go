@@ -20,7 +20,7 @@ func TestTheCallerSeesNoDifference(t *testing.T) {
 	const waitForReady = `mkfifo ready; $RUN helper signals > ready & exec 3<ready; read -u 3; `
 	for name, c := range map[string]struct{ script, want string }{
 		"exit status":             {`$RUN sh -c 'exit 7'; echo $?`, "7"},
-		"death by a signal":       {`perl -e 'system(@ARGV); print $? & 127' $RUN sh -c 'kill -USR1 $$'`, "10"},
+		"death by a signal":       {`perl -e '$SIG{INT} = sub {}; system(@ARGV); print $? & 127' $RUN sh -c 'kill -USR1 $$'`, "10"},
 		"no such program":         {`$RUN no-such-program 2>/dev/null; echo $?; $RUN ./declared.yaml 2>/dev/null; echo $?`, "127 126"},
 		"a script without #!":     {`echo 'echo "$1"' > s; chmod +x s; $RUN ./s --help`, "--help"},
 		"streams":                 {`echo in | $RUN sh -c 'cat; echo err >&2' 2>&1`, "in err"},
@@ -94,7 +94,7 @@ func TestJobControlOnATerminal(t *testing.T) {
 		dialogue []string
 	}{
 		"Ctrl-C arrives once": {`$RUN helper signals read; echo "status $?"`, []string{"ready", "\x03", "caught", "a\n", "read A", "", "\n1\r", "", "status 0"}},
-		"Ctrl-C kills":        {`perl -e 'system(@ARGV); print "signal ", $? & 127' $RUN perl -e '$| = 1; print "ready"; <STDIN>'`, []string{"ready", "\x03", "signal 2"}},
+		"Ctrl-C kills":        {`perl -e '$SIG{INT} = sub {}; system(@ARGV); print "signal ", $? & 127' $RUN perl -e '$| = 1; print "ready"; <STDIN>'`, []string{"ready", "\x03", "signal 2"}},
 		"Ctrl-Z and fg": {`$RUN helper signals read; echo "first $?"; fg >/dev/null; echo "second $?"`,
 			[]string{"ready", "\x1a", "first 148", "a\n", "read A", "", "second 0"}},
 		"a program that tidies up before it stops": {

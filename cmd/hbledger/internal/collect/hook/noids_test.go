@@ -23,6 +23,7 @@ func asCopilot(a *agent) copilot {
 	home, _ := os.UserHomeDir()
 	a.transcript = filepath.Join(home, ".copilot", "session-state", a.id, "events.jsonl")
 	lt.Must(a.t, os.MkdirAll(filepath.Dir(a.transcript), 0o700))
+	a.t.Cleanup(func() { _ = os.RemoveAll(filepath.Dir(a.transcript)) }) // the home folder outlasts the test
 	a.options.Runtime = "copilot-cli"
 	c := copilot{a}
 	c.note("session.start", fields{"sessionId": a.id, "context": fields{"cwd": "/home/ada/app"}})
