@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -53,7 +54,7 @@ The exit status is the command's, or 1 if that is 0 and --fail-on is met.`,
 		},
 	}
 	cmd.Flags().SetInterspersed(false)
-	cmd.Flags().StringVar(&flags.subject, "subject", "", "the run's `name`, unless an agent's hooks name it (default: the agent's session, or the command and the time)")
+	cmd.Flags().StringVar(&flags.subject, "subject", "", "the run's `name`; not for an agent with hooks (default: the agent's session, or the command and the time)")
 	cmd.Flags().StringVar(&flags.declare, "declare", "", "a `file` that says what the run may do")
 	flags.failOn = failOnFlag(cmd, "the command succeeds and the run has a finding")
 	cmd.Flags().BoolVar(&flags.asObserver, "as-observer", false, "trace the command that another process has started")
@@ -71,7 +72,7 @@ func (a *app) observe(ctx context.Context, command []string, flags observeFlags,
 	if settings.DataDir, dirErr = filepath.Abs(string(dir)); dirErr == nil && !ledger.Remote {
 		dirErr = dir.Prepare()
 	}
-	if err := cmp.Or(flagsErr, remoteErr, declareErr, settings.Check(), dirErr); err != nil {
+	if err := cmp.Or(flagsErr, remoteErr, declareErr, settings.Check(command[0], ledgerFlags[1]), dirErr); err != nil {
 		return err
 	}
 	result, err := observe.Run(ctx, command, append(append([]string{"observe", "--as-observer"}, ledgerFlags...), "-"), settings, ledger)
@@ -80,6 +81,10 @@ func (a *app) observe(ctx context.Context, command []string, flags observeFlags,
 		return exitStatus(notStarted.Status)
 	} else if err != nil {
 		return err
+	}
+
+	if settings.Named && len(result.Runs) > 0 && !slices.ContainsFunc(result.Runs, func(run observe.RunName) bool { return run.Subject == settings.Subject }) {
+		a.status.Note("hbledger: --subject was not used, because the agent's hooks have named the run %s", result.Runs[0].Subject)
 	}
 
 	// The signal that ended the command may have come here too.

@@ -196,8 +196,8 @@ func (r *runEntries) send(to Ledger) (erased bool, err error) {
 	if err != nil || recorded.Erased {
 		return recorded.Erased, err
 	}
-	if begins := len(recorded.IDs) == 0; begins && len(session.Calls)+len(session.Observed) == 0 && !slices.ContainsFunc(session.Conditions, transcript.Condition.IsLoss) {
-		return false, nil // a conversation without any call is no run
+	if begins := len(recorded.IDs) == 0; begins && !session.MakesRun() {
+		return false, nil
 	} else if begins && r.Declaration == nil && r.DeclarationError != "" {
 		// The default would be wider than what the user declared.
 		r.Declaration = &events.RunStarted{Declared: events.Declarations{}}

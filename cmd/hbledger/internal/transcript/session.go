@@ -55,6 +55,11 @@ type Session struct {
 	Lineage Lineage `json:"-"`
 }
 
+// MakesRun reports whether the session has anything to record. A conversation without any call is no run.
+func (s *Session) MakesRun() bool {
+	return len(s.Calls)+len(s.Observed) > 0 || slices.ContainsFunc(s.Conditions, func(c Condition) bool { return c.ID != approvalsDisabledID })
+}
+
 // Call is a tool call that has side effects.
 type Call struct {
 	// ID is the agent's, or starts with [MadeUpPrefix]. Some models use one ID for many calls.

@@ -160,3 +160,24 @@ func TestAnAgentThatCannotBeSeen(t *testing.T) {
 		})
 	}
 }
+
+func TestAConversationWithoutCallsPassesTheCheck(t *testing.T) {
+	u := newUser(t, nil)
+	if out := u.run(`hbledger observe --fail-on low -- claude hooked 2>&1; echo $?`); out != "0\n" {
+		t.Errorf("it prints %q", out)
+	}
+}
+
+func TestASubjectThatHooksWouldOverruleIsRefused(t *testing.T) {
+	u := newUser(t, nil)
+	u.run(`hbledger hook install claude-code`)
+	for script, want := range map[string]string{
+		`hbledger observe --subject named -- claude 'touch ran'; echo $?; ls ran`:                      "leave out --subject\n2\nls: ",
+		`hbledger observe --subject named -- env claude hooked true; echo $?`:                          "--subject was not used, because the agent's hooks have named the run s1\n0\n",
+		`hbledger observe --data ~/other --subject named -- claude true; hbledger runs --data ~/other`: "local/named",
+	} {
+		if out := u.run("exec 2>&1; " + script + " || true"); !strings.Contains(out, want) {
+			t.Errorf("%s prints %q, want %q in it", script, out, want)
+		}
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
@@ -17,6 +18,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/hook"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/observe/effects"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/observe/job"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/events/shell"
@@ -44,7 +46,9 @@ func Run(ctx context.Context, command, observerArgs []string, settings Settings,
 		return result, fmt.Errorf("making the spool: %w", err)
 	}
 	settings.learnRules(ctx, ledger)
-	settings.Command = toolcall.Safe(shell.ClassifyArgs(command, shell.Context{})[:1])[0].Target
+	start := shell.ClassifyArgs(command, shell.Context{})[:1]
+	effects.MaskVariables(start, command, os.Environ())
+	settings.Command = toolcall.Safe(start)[0].Target
 	encoded, err := json.Marshal(settings)
 	if err != nil {
 		return result, err

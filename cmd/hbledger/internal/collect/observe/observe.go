@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/agents"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/install"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/observe/attribution"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/observe/effects"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/observe/tracer"
@@ -55,10 +56,19 @@ type Settings struct {
 	DataDir string `json:"dataDir"`
 }
 
-// Check refuses a subject that no event could have.
-func (s Settings) Check() error {
+// Check refuses a subject that no event could have, or that the run would not get because the program is an agent whose
+// hooks report to the same ledger. That is given as hooks name it: by a data directory's absolute path, or a server's URL.
+func (s Settings) Check(program, ledger string) error {
 	if toolcall.Name(s.Subject) != s.Subject {
 		return errors.New("--subject is too long, or is not UTF-8")
+	} else if !s.Named {
+		return nil
+	}
+	statuses, _ := install.Check(install.Target{Agents: []string{effects.PlainName(program)}}) // none if it is no agent
+	for _, hooks := range statuses {
+		if hooks.Problems == nil && cmp.Or(hooks.Server, hooks.Data) == ledger {
+			return fmt.Errorf("--subject cannot name this run, because the hooks in %s name it after the session of %s; leave out --subject", hooks.Files[0], hooks.Agent.Title)
+		}
 	}
 	return nil
 }

@@ -38,6 +38,8 @@ type run struct {
 	calls      []*transcript.Call
 	conditions []transcript.Condition
 	observed   []transcript.Observation
+	// begunByHook says that a hook has spooled something that makes a run.
+	begunByHook bool
 	// hasCondition has the IDs of those that were read from a session file.
 	hasCondition map[string]bool
 	// outside says when each effect under no call was last recorded.
@@ -76,6 +78,7 @@ func (o *observer) readHookEntry(agent *attribution.Agent, entry *hookspool.Entr
 	agent.AddHookCalls(entry.Session)
 	found := o.runOf(o.reportsOf(agent), entry.Session)
 	found.facts.Open, found.facts.End, found.declaration = entry.Session.Open, entry.Session.End, entry.Declaration
+	found.begunByHook = found.begunByHook || entry.Session.MakesRun()
 }
 
 // readFileSession takes what a session file has gained. What it had before the agent started is not this command's to record.

@@ -103,7 +103,7 @@ func (s *sender) collect(justEnded bool) (entries []hookspool.Entry) {
 		}
 		for _, r := range slices.SortedFunc(maps.Values(s.reportsOf(agent).runs), func(a, b *run) int { return a.facts.Start.Compare(b.facts.Start) }) {
 			s.sawSession = true
-			r.changed = r.changed || agent.Hooked && r.subject == "" // so that the front hears of it
+			r.changed = r.changed || r.begunByHook && r.subject == "" // so that the front hears of it
 			if agent.Finished && r.facts.Open && (r.subject != "" || r.changed) {
 				r.facts.Open, r.changed = false, true
 			}

@@ -44,12 +44,7 @@ func newRig(agent string) *rig {
 func (r *rig) start(parent int, variable string, args ...string) *Process {
 	r.lastPID, r.now = r.lastPID+1, r.now.Add(time.Millisecond)
 	r.Forked(r.lastPID, parent)
-	r.Started(r.lastPID, tracer.Program{Path: args[0], Args: args, Dir: "/no-such/shop", Getenv: func(name string) string {
-		if value, found := strings.CutPrefix(variable, name+"="); found {
-			return value
-		}
-		return ""
-	}})
+	r.Started(r.lastPID, tracer.Program{Path: args[0], Args: args, Dir: "/no-such/shop", Env: []string{variable}})
 	return r.Process(r.lastPID)
 }
 

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/observe/tracer"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/redact"
 	"github.com/huoban-ledger/hbledger/internal/toolcall"
@@ -155,7 +156,7 @@ var anyProcess = &Process{Name: "the command"}
 // Blinded records that something could not be seen. What is the end of a sentence whose subject is the process.
 func (g *Group) Blinded(p *Process, what string) {
 	const maxBlind = 20
-	message := "A process of " + cmp.Or(p.Name, anyProcess.Name) + " " + what + "."
+	message := "A process of " + redact.Text(cmp.Or(p.Name, anyProcess.Name)) + " " + what + "."
 	g.add(p, &Effect{Effect: events.Effect{Target: message}, Blind: message}, class{}, maxBlind)
 }
 
@@ -210,4 +211,8 @@ func asRoutine(tags []events.Risk) []events.Risk {
 
 func without(tags []events.Risk, tag events.Risk) []events.Risk {
 	return slices.DeleteFunc(slices.Clone(tags), func(other events.Risk) bool { return other == tag })
+}
+
+func outcomeOf(result tracer.Result) events.Outcome {
+	return [...]events.Outcome{tracer.Succeeded: "", tracer.Refused: events.Blocked, tracer.Unknown: events.OutcomeUnknown}[result]
 }

@@ -177,3 +177,29 @@ func TestEffectsAreWordedAsTheirReport(t *testing.T) {
 		}
 	}
 }
+
+func TestTheValuesOfSecretVariablesAreMasked(t *testing.T) {
+	env := []string{"DB_PASSWORD=correcthorse9", `API_TOKEN=it's "$o" odd`, "TEST_PASSWORD=test", "STAGE=production", "SECRET_FILE=/run/secrets/db", "A_TOKEN=+main:main"}
+	for _, c := range []struct {
+		args []string
+		want string
+	}{
+		{[]string{"login", "--as=bob:correcthorse9"}, "login '--as=bob:[REDACTED]'"},
+		{[]string{"login", `it's "$o" odd`}, "login '[REDACTED]'"},
+		{[]string{"sh", "-c", "login correcthorse9 && make"}, "login [REDACTED] && make"},
+		{[]string{"check", "test", "production", "/run/secrets/db"}, "check test production /run/secrets/db"},
+		{[]string{"git", "push", "origin", "+main:main"}, "git push origin '[REDACTED]'; git push origin [REDACTED] [force]"},
+	} {
+		m := (&Machine{Workspace: workspace, Home: home, Check: check, Getenv: func(string) string { return "" }, Now: time.Now}).Prepare()
+		g, p := m.NewGroup(Work), new(Process)
+		g.Started(p, tracer.Program{Path: "/usr/bin/" + c.args[0], Args: c.args, Dir: workspace, Env: env})
+		g.Exited(p, "")
+		var got []string
+		for _, e := range g.Take(true) {
+			got = append(got, strings.TrimSpace(e.Target+" "+joinTags(e.Risk)))
+		}
+		if strings.Join(got, "; ") != c.want {
+			t.Errorf("got %q, want %s", got, c.want)
+		}
+	}
+}

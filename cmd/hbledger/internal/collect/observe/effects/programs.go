@@ -58,49 +58,6 @@ func (p *Process) DropInferred(tag events.Risk) {
 	p.inferred = slices.DeleteFunc(p.inferred, func(e *Effect) bool { return slices.Contains(e.Risk, tag) })
 }
 
-// Command returns a program's arguments as a person would have typed them: a script in place of its interpreter.
-func Command(program tracer.Program) []string {
-	name, args := PlainName(program.Args[0]), program.Args[1:]
-	if !listed(shells, name) && !listed(interpreters, name) {
-		return program.Args
-	}
-	for len(args) > 0 && strings.HasPrefix(args[0], "--") && !listed("--eval --print", args[0]) {
-		args = args[1:]
-	}
-	if len(args) > 1 && args[0] == "-m" && name == "python" {
-		return args[1:]
-	} else if len(args) == 0 || !path.IsAbs(args[0]) {
-		return program.Args
-	}
-	return args
-}
-
-// PlainName returns npm for /usr/lib/npm/bin/npm-cli.js, and python for python3.12.
-func PlainName(command string) string {
-	name := strings.TrimPrefix(path.Base(command), "-") // a login shell's
-	for _, ending := range []string{".exe", ".js", ".cjs", ".mjs", ".py", "-cli"} {
-		name = strings.TrimSuffix(name, ending)
-	}
-	if stem := strings.TrimRight(name, "0123456789."); listed("python pypy pip ruby perl php gpg", stem) {
-		return stem
-	}
-	return name
-}
-
-// Script returns the text that a shell was given with -c.
-func Script(args []string) (script string, found bool) {
-	if listed(shells, PlainName(args[0])) {
-		for i, arg := range args[1:] {
-			if strings.HasPrefix(arg, "-") {
-				found = found || !strings.HasPrefix(arg, "--") && strings.Contains(arg, "c")
-			} else if found || !listed("-o -O", args[i]) {
-				return arg, found
-			}
-		}
-	}
-	return "", false
-}
-
 // Identify makes a process one of this program, and records nothing.
 func (m *Machine) Identify(p *Process, program tracer.Program) {
 	command := Command(program)
@@ -145,7 +102,8 @@ func (g *Group) Started(p *Process, program tracer.Program) {
 	in := g.machine.context(g.machine.Spell(program.Dir))
 	var found []events.Effect
 	if script, isScript := Script(program.Args); isScript {
-		found = shell.Classify(script, withoutHistory(in))
+		in.History = nil // the script's commands change it if they are really run
+		found = shell.Classify(script, in)
 	} else {
 		if len(command) < len(program.Args) && p.installed && strings.Contains(command[0], "bin/") {
 			command = append([]string{p.Name}, command[1:]...)
@@ -160,7 +118,8 @@ func (g *Group) Started(p *Process, program tracer.Program) {
 	if isStep {
 		found = slices.DeleteFunc(found, func(e events.Effect) bool { return e.Type != events.ExecuteCommand && e.Type != events.PublishRemote })
 	}
-	// Masking needs the command, but most commands have nothing else, and most of those are past the limit.
+	MaskVariables(found, command, program.Env)
+	// Effects are masked together with their command. A command that has no others is masked later, if it is within the limits.
 	if len(found) > 1 {
 		found = toolcall.Safe(found)
 	}
@@ -171,57 +130,8 @@ func (g *Group) Started(p *Process, program tracer.Program) {
 	}
 }
 
-// withoutHistory is for a script's text. Its commands change the history if they are really run.
-func withoutHistory(in shell.Context) shell.Context {
-	in.History = nil
-	return in
-}
-
 func dependsOnRepository(e events.Effect) bool {
 	return e.Type == events.PublishRemote || e.Type == events.InstallDependency || e.Type == events.SendMessage || isRisky(e.Risk)
-}
-
-// Subcommands returns a command's program and its first two words, after any of git's own options.
-func Subcommands(command []string) string {
-	name, words := PlainName(command[0]), command[1:]
-	if name == "git" {
-		words, _ = gitSubcommand(command, "")
-	}
-	return strings.Join(append([]string{name}, words[:min(len(words), 2)]...), " ")
-}
-
-// IsLoginShell reports whether a program is a shell that reads the user's profile.
-func IsLoginShell(args []string) bool {
-	return listed(shells, PlainName(args[0])) && (strings.HasPrefix(args[0], "-") || slices.ContainsFunc(args[1:], func(arg string) bool {
-		return listed("-l -lc -ilc -lic -il -li --login", arg)
-	}))
-}
-
-// gitSubcommand returns a git command from its subcommand on, and the folder that it works in.
-func gitSubcommand(command []string, dir string) (subcommand []string, workDir string) {
-	if name := path.Base(command[0]); name != "git" {
-		return []string{strings.TrimPrefix(name, "git-")}, dir
-	}
-	for args := command[1:]; len(args) > 0; args = args[1:] {
-		if !strings.HasPrefix(args[0], "-") || args[0] == "--version" {
-			return args, dir
-		} else if len(args) > 1 && listed("-C -c --git-dir --work-tree", args[0]) {
-			if args[0] == "-C" && path.IsAbs(args[1]) {
-				dir = args[1]
-			} else if args[0] == "-C" {
-				dir = path.Join(dir, args[1])
-			}
-			args = args[1:]
-		}
-	}
-	return nil, dir
-}
-
-func hasInlineCode(args []string) bool {
-	_, isScript := Script(args)
-	return isScript || listed(interpreters, PlainName(args[0])) && slices.ContainsFunc(args[1:min(len(args), 4)], func(arg string) bool {
-		return listed("-c -e -p -r --eval --print", arg)
-	})
 }
 
 func (g *Group) addStart(p *Process, start events.Effect, isStep bool) {
@@ -319,27 +229,4 @@ func (g *Group) Exited(p *Process, outcome events.Outcome) {
 		g.addOther(p, e)
 	}
 	p.inferred = nil
-}
-
-// Connected records a connection.
-func (g *Group) Connected(p *Process, peer tracer.Peer) {
-	host, local := cmp.Or(peer.Name, peer.Address.Addr().String()), peer.Address.Addr().IsLoopback() && !peer.Proxied
-	if MatchesAny(g.Hosts, host) || local && g.Kind == Agent {
-		return
-	}
-	e := &Effect{Effect: events.Effect{Type: events.NetworkAccess, Target: host, Outcome: outcomeOf(peer.Result)}}
-	if g.Kind != Work {
-		e.Risk = asRoutine(nil)
-	}
-	g.addOther(p, e)
-	g.confirm(p, func(s *suspicion) []*Effect {
-		if local { // a test's own server, for one
-			return slices.DeleteFunc(slices.Clone(s.onConnection), func(e *Effect) bool { return slices.Contains(s.onChange, e) })
-		}
-		return s.onConnection
-	})
-}
-
-func outcomeOf(result tracer.Result) events.Outcome {
-	return [...]events.Outcome{tracer.Succeeded: "", tracer.Refused: events.Blocked, tracer.Unknown: events.OutcomeUnknown}[result]
 }

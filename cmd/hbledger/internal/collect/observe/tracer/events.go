@@ -14,6 +14,7 @@ package tracer
 import (
 	"io/fs"
 	"net/netip"
+	"strings"
 )
 
 // Handler hears what the traced processes do. All calls come from one goroutine, and while one lasts, the process that it
@@ -37,8 +38,18 @@ type Program struct {
 	Path string
 	Args []string
 	Dir  string
-	// Getenv reads the program's environment. It works only until [Handler.Started] returns.
-	Getenv func(name string) string
+	// Env has the program's variables, each as NAME=VALUE.
+	Env []string
+}
+
+// Getenv returns the value of one of the program's variables, in memory of its own.
+func (p Program) Getenv(name string) string {
+	for _, variable := range p.Env {
+		if value, found := strings.CutPrefix(variable, name+"="); found {
+			return strings.Clone(value)
+		}
+	}
+	return ""
 }
 
 // Operation is what was done to a file.

@@ -228,25 +228,17 @@ func (t *tracer) takeOverLeader(pid int) {
 func (t *tracer) started(th *thread) {
 	t.forgetSockets(th.process)
 	th.process.isGo = nil
-	commandLine, _ := os.ReadFile(paths.Proc(th.id, "cmdline")) // anybody may read it while the process lives
-	program := Program{Args: strings.Split(strings.TrimSuffix(string(commandLine), "\x00"), "\x00"), Getenv: environmentOf(th.id)}
-	// If these cannot be read, nor can its first call, and that is reported.
+	// Anybody may read the arguments. If the rest cannot be read, nor can its first call, and that is reported.
+	program := Program{Args: readList(th.id, "cmdline"), Env: readList(th.id, "environ")}
 	program.Path, _ = t.paths.Executable(th.id)
 	program.Dir, _ = t.paths.Descriptor(th.id, unix.AT_FDCWD)
 	t.handler.Started(th.process.id, program)
 }
 
-func environmentOf(pid int) func(string) string {
-	var variables string
-	return func(name string) string {
-		if variables == "" {
-			content, _ := os.ReadFile(paths.Proc(pid, "environ"))
-			variables = "\x00" + string(content)
-		}
-		_, rest, _ := strings.Cut(variables, "\x00"+name+"=")
-		value, _, _ := strings.Cut(rest, "\x00")
-		return strings.Clone(value)
-	}
+// readList reads a file in /proc whose items each end in a zero byte. The result has at least one.
+func readList(tid int, name string) []string {
+	content, _ := os.ReadFile(paths.Proc(tid, name))
+	return strings.Split(strings.TrimSuffix(string(content), "\x00"), "\x00")
 }
 
 func (t *tracer) removeThread(th *thread) {
