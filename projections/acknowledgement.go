@@ -25,7 +25,7 @@ func (r *Run) acknowledge(data *events.FindingAcknowledged, by events.Sender, st
 	if f.State = StateAcknowledged; seen < len(f.Targets) || f.LastUnlisted > upTo {
 		f.State = StateOpen
 	}
-	r.touch(f, Acknowledged)
+	r.noteTouch(f.touch(Acknowledged), false)
 }
 
 // MaxNoteBytes returns how long an acknowledgement's note, or an approver's comment, may be for the run to keep it whole.

@@ -109,8 +109,8 @@ func (r *Run) approvalBy(c *checkpoint, at time.Time, independent bool) Approval
 
 // approvalOf says what the governing checkpoint gives an effect.
 func (r *Run) approvalOf(c *effectCase, independent bool) Approval {
-	if approved := r.approvalOfReport(c.report, independent); approved != nil {
-		c.checkpoint = approved
+	if approved := r.approvalOfReport(c.report, c.observation, independent); approved != nil {
+		c.checkpoint, c.approvedByReport = approved, true
 		return Approved
 	}
 	approval := r.approvalBy(c.checkpoint, c.at, independent)
@@ -121,7 +121,6 @@ func (r *Run) approvalOf(c *effectCase, independent bool) Approval {
 }
 
 func (r *Run) judgeApproval(c *effectCase) {
-	r.index.cover(c)
 	c.approval = r.approvalOf(c, c.independent)
 	if c.approval != Approved {
 		r.judgeUnapproved(c)

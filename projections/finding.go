@@ -132,11 +132,12 @@ func (f *Finding) key() findingKey { return findingKey{f.Reason, f.SideEffect, f
 
 // raise counts one occurrence. If it is the finding's first, or its first that is not withdrawn, the caller goes on to describe it.
 func (r *Run) raise(step *Step, of FindingType, key findingKey, target string) (f *finding, first bool) {
-	return r.raiseAt(step, step.Position, step.Time, of, key, target)
+	f, first, _ = r.raiseAt(step, step.Position, step.Time, of, key, target)
+	return f, first
 }
 
-// raiseAt is raise for an occurrence that may be earlier than the step.
-func (r *Run) raiseAt(step *Step, position uint64, at time.Time, of FindingType, key findingKey, target string) (f *finding, first bool) {
+// raiseAt is raise for an occurrence that may be earlier than the step. It also returns what that one changed.
+func (r *Run) raiseAt(step *Step, position uint64, at time.Time, of FindingType, key findingKey, target string) (f *finding, first bool, touch Touch) {
 	f = r.findings[key]
 	if f == nil && key.stage != "" && len(r.state.Findings) >= maxFindings {
 		r.exceed(step, maxFindings, "findings")
@@ -167,10 +168,10 @@ func (r *Run) raiseAt(step *Step, position uint64, at time.Time, of FindingType,
 	if f.State == StateAcknowledged && (listed < 0 || listed >= f.Acknowledgement.Targets) {
 		f.State, change = StateOpen, Reopened
 	}
-	if touch := r.touch(f, change); added {
-		touch.NewTarget = true
-	}
-	return f, first
+	touch = f.touch(change)
+	touch.NewTarget = added
+	r.noteTouch(touch, position != step.Position)
+	return f, first, touch
 }
 
 func (r *Run) newFinding(position uint64, at time.Time, of FindingType, key findingKey) *finding {
@@ -211,13 +212,22 @@ func (r *Run) list(f *finding, target string, position uint64) (place int, added
 
 func targetWeight(target string) int { return 24 + len(target) }
 
-// touch notes a finding in the step, once.
-func (r *Run) touch(f *finding, change Change) *Touch {
-	i := slices.IndexFunc(r.touched, func(t Touch) bool { return t.ID == f.ID })
+func (f *finding) touch(change Change) Touch {
+	return Touch{ID: f.ID, Type: f.Type, Reason: f.Reason, Severity: f.Severity, Change: change}
+}
+
+// noteTouch notes a finding in the step, once.
+func (r *Run) noteTouch(touch Touch, late bool) {
+	i := slices.IndexFunc(r.touched, func(t Touch) bool { return t.ID == touch.ID })
 	if i < 0 {
-		i, r.touched = len(r.touched), append(r.touched, Touch{ID: f.ID, Type: f.Type, Reason: f.Reason, Severity: f.Severity, Change: change})
+		touch.Late = late
+		r.touched = append(r.touched, touch)
+		return
 	}
-	return &r.touched[i]
+	noted := &r.touched[i]
+	if noted.NewTarget = noted.NewTarget || touch.NewTarget; noted.Change == Repeated {
+		noted.Change = touch.Change
+	}
 }
 
 // raiseOnRun raises a finding that is not on an effect.

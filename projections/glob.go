@@ -143,6 +143,8 @@ func (g *glob) match(t *target, reading globReading) match {
 	switch {
 	case t.absent:
 		return mayMatch
+	case t.elsewhere && reading == permitting:
+		return noMatch
 	case t.kind == hostTarget && t.text == "":
 		return max(mayMatch, g.host.match("", &t.budget))
 	case t.kind == hostTarget:
@@ -151,8 +153,6 @@ func (g *glob) match(t *target, reading globReading) match {
 		return mayMatch
 	case t.kind != pathTarget:
 		return matchIf(g.matchText(t.text, t.kind == commandTarget && reading == permitting))
-	case t.elsewhere && reading == permitting:
-		return noMatch
 	}
 	written, respelled := &g.posix, g.folded
 	if t.windows {

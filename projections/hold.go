@@ -92,9 +92,9 @@ func (r *Run) holdsDecided(c *checkpoint) {
 		case c.Position < h.Position && (c.Name != h.Checkpoint || !c.approved()):
 		case c.Position < h.Position: // the refusal is withdrawn, but this approval is too old to lift the hold
 			h.Checkpoint, h.Refused = "", false
-		case c.approved() && (c.byApprover() || !h.Refused):
+		case c.approved() && !c.lacksDecider() && (c.byApprover() || !h.Refused):
 			continue
-		case c.byApprover() && (c.specificity() <= byStage || c.Reason == h.Type):
+		case c.byApprover() && !c.approved() && (c.specificity() <= byStage || c.Reason == h.Type):
 			h.Checkpoint, h.Refused = c.Name, true
 		case !h.Refused:
 			h.Checkpoint = c.Name

@@ -93,8 +93,9 @@ type effectCase struct {
 	checkpoint      *checkpoint
 	approval        Approval
 	// observation is set for an observed effect, and report then to the one that accounts for it so far.
-	observation *observation
-	report      *report
+	observation      *observation
+	report           *report
+	approvedByReport bool
 
 	breaches [14]breach // all families of rules together add at most 13
 	breached int
@@ -134,10 +135,12 @@ func (c *effectCase) cleanTarget() *target {
 		steps := t.budget
 		*t, c.cleaned = c.in.target(c.judged, c.Target), true
 		if t.budget = steps; t.kind == pathTarget && c.logic.Number >= 2 {
-			t.written, t.mayRespell, t.elsewhere = c.Target, true, c.Machine != ""
+			t.written, t.mayRespell = c.Target, true
 			name := cmp.Or(t.inside, t.text)
 			t.isGlob = c.Basis == events.Inferred && strings.ContainsAny(name, "*?[{") && doublestar.ValidatePattern(name)
 		}
+		// A secret is matched as text, but is mostly a file.
+		t.elsewhere = c.Machine != "" && (t.kind == pathTarget || c.judged == events.AccessSecret && strings.ContainsAny(c.Target, `./\`))
 	}
 	return &c.target
 }
@@ -219,7 +222,8 @@ func (r *Run) judge(c *effectCase) Verdict {
 	if c.rule.ruling == Deny {
 		c.breach(deniedByPolicy)
 	}
-	if r.judgeTrust(c); r.isObserved(c.Effect) {
+	r.judgeTrust(c)
+	if r.index.cover(c); r.isObserved(c.Effect) {
 		r.observe(c)
 	}
 	r.judgeApproval(c)
@@ -308,7 +312,7 @@ func (r *Run) effect(data *events.Effect, rec *record.Record, step *Step) {
 		r.settle(data, step)
 		return
 	}
-	if c.approval == Approved && c.report == nil {
+	if c.approval == Approved && !c.approvedByReport {
 		r.takeUse(c.checkpoint, clipName(data.Call), step)
 	}
 	if mayBeSettled {

@@ -21,9 +21,10 @@ const (
 	maxUnsettledCalls   = 256
 	maxUnsettledEffects = 2048 // of those calls together
 	// An observed effect is held against the run's latest reports: at least half this many. A run in which nothing has
-	// been observed keeps fewer, since most runs never need them.
+	// been observed keeps fewer, since most runs never need them, and fewer still once it has finished for good.
 	maxReports           = 8192
 	maxReportsUnobserved = 512
+	maxReportsFinished   = 16
 	maxWaiting           = 2048 // observed effects that wait for a report; past it the oldest is decided at once
 	maxPathBytes         = 4096 // of an observed target that a report's glob can cover
 	maxCommandBytes      = 80   // kept of a reported command, to name the call that hid something

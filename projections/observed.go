@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/huoban-ledger/hbledger/events"
@@ -18,31 +17,38 @@ import (
 // is worth that finding.
 //
 // A call is mostly reported when it has ended, and so after what was observed of it. An observation therefore waits
-// until a report accounts for it, the run finishes or lapses, or too many wait. Its want of approval is held back too,
-// but only until the reports have gone on to the next call. Whatever is raised late has the observation's position.
+// until a report accounts for it, the run finishes or lapses, or too many wait. What an approval would excuse is held back
+// too, but only until the reports have gone on to the next call. What is raised late has the observation's position.
 
 // observation is an observed effect that waits for a report.
 type observation struct {
 	Seen     report
 	Position uint64
 	Time     time.Time
-	// Stage and Target are as findings list them. Path is the target if a glob can cover it, and Text describes the effect.
-	Stage, Target, Path, Text, Call string
+	// Stage and Target are as findings list them. Path is the clean target if a glob can cover it, and Text describes the effect.
+	Stage, Target, Path, Text string
 	// Rank is that of the worst finding that the effect has raised. Unreported is the severity of the finding that it
 	// raises if no report accounts for it, and empty if it is not worth one.
 	Rank       int
 	Unreported Severity
-	// Held are the findings for want of approval. Independent says that the runtime cannot give that approval.
-	Held        []heldFinding
-	Independent bool
+	// Held are the findings that an approval would spare it. Independent says that the approval must be independent,
+	// and Refused that it must be an approver's, since an approver has refused the effect.
+	Held                 []heldFinding
+	Independent, Refused bool
 	// InCall says that its call has been reported, and Command is what that ran.
 	InCall  bool
 	Command string
-	// Accounted says that a report accounts for it, whose call may yet turn out to be blocked.
-	Accounted bool
+	// AccountedBy is the call of a report that accounts for it, and that may yet turn out to be blocked.
+	AccountedBy string
+}
+
+// weight is roughly the bytes that the observation takes. It does not change while it waits.
+func (o *observation) weight() int {
+	return 640 + o.Seen.weight() + len(o.Stage) + len(o.Target) + len(o.Path) + len(o.Text)
 }
 
 type heldFinding struct {
+	Type                  FindingType
 	Reason, Rule, Message string
 	Severity              Severity
 	Approval              Approval
@@ -80,26 +86,34 @@ func (r *Run) isObserved(e *events.Effect) bool {
 
 // noteCall takes what a report says of the observation's call, if it is of that call.
 func (o *observation) noteCall(p *report) {
-	if p.Call == o.Seen.Call && p.Call != 0 {
-		o.InCall, o.Command = true, cmp.Or(p.texts().Command, o.Command)
+	if o.Seen.Call == "" || p.Call != o.Seen.Call {
+		return
+	}
+	if o.InCall = true; p.effectType() == events.ExecuteCommand {
+		o.Command = cmp.Or(p.Target, o.Command)
 	}
 }
 
-// observe looks for the report of an observed effect, before the effect's approval is judged.
+// observe looks for the report of an observed effect, once its own checkpoint is known and before its approval is judged.
 func (r *Run) observe(c *effectCase) {
-	c.observation = &observation{Seen: r.newReport(c)}
-	if c.Machine == "" && len(c.Target) <= maxPathBytes && targetCounts(c.judged) {
-		c.observation.Path = c.Target
+	seen, path := r.newReport(c)
+	c.observation = &observation{Seen: seen, Time: c.at, Refused: c.checkpoint != nil && c.checkpoint.byApprover() && !c.checkpoint.approved()}
+	if len(path) <= maxPathBytes {
+		c.observation.Path = path
 	}
-	c.report = r.findReport(c.observation)
+	c.report = r.findReport(c.observation, &budget{limited: true})
 }
 
 // approvalOfReport returns the checkpoint that approved a report, if that is good enough for the observed effect.
-func (r *Run) approvalOfReport(p *report, independent bool) *checkpoint {
-	if p == nil || p.texts().ApprovedBy == "" {
+func (r *Run) approvalOfReport(p *report, o *observation, independent bool) *checkpoint {
+	if p == nil || p.ApprovedBy == "" {
 		return nil
 	}
-	if c := r.index.byName[p.texts().ApprovedBy]; c != nil && c.Decision != nil && (!independent || c.independent()) {
+	var at time.Time // A call that began in time may run past the expiry.
+	if o.Seen.Call == "" {
+		at = o.Time
+	}
+	if c := r.index.byName[p.ApprovedBy]; r.approvalBy(c, at, independent) == Approved && (c.byApprover() || !o.Refused) {
 		return c
 	}
 	return nil
@@ -107,29 +121,32 @@ func (r *Run) approvalOfReport(p *report, independent bool) *checkpoint {
 
 // holdApproval takes an observed effect's want of approval out of its breaches, if a report may yet bring one.
 func (r *Run) holdApproval(c *effectCase, step *Step) {
-	o := c.observation
+	o, hasCheckpoints := c.observation, len(r.state.Checkpoints) > 0
 	mayBeReported := c.Call != "" && (!o.InCall || r.state.Reports[len(r.state.Reports)-1].Call == o.Seen.Call) ||
 		c.Call == "" && r.state.HasReports && targetCounts(c.judged)
-	if c.report != nil || !mayBeReported || !r.open() || !r.recordsApprovals() && r.state.Checkpoints == nil {
+	if c.report != nil || c.approval == Approved || !mayBeReported || !r.open() || !r.recordsApprovals() && !hasCheckpoints {
 		return
 	}
 	kept := c.breaches[:0]
 	step.Verdict.Severity, o.Independent = "", c.independent
 	for _, b := range c.breaches[:c.breached] {
-		if !b.why.wantsApproval() {
+		// An escape is too grave to wait for a checkpoint that has not even been requested.
+		if !b.why.wantsApproval() && (!hasCheckpoints || !b.why.isEscape()) {
 			kept, step.Verdict.Severity = append(kept, b), Worse(step.Verdict.Severity, b.severity)
 			continue
 		}
 		rule, message := r.explain(c, &b)
-		o.Held = append(o.Held, heldFinding{b.why.name, rule, message, b.severity, b.approval})
+		o.Held = append(o.Held, heldFinding{b.why.of, b.why.name, rule, message, b.severity, b.approval})
 	}
 	c.breached = len(kept)
 }
 
-// wantsApproval reports whether an approval of the effect itself would have spared it this finding.
+// wantsApproval reports whether any approval of the effect itself would have spared it this finding.
 func (why *reason) wantsApproval() bool {
-	return why == policyRequiresApproval || why == riskyAction || why == sideEffectUnknown || why == possiblyDenied || why == adapterUntrusted
+	return slices.Contains([]*reason{policyRequiresApproval, riskyAction, sideEffectUnknown, possiblyDenied, adapterUntrusted, checkpointRejected}, why)
 }
+
+func (why *reason) isEscape() bool { return why.of == SandboxViolated && why != sandboxMissing }
 
 // unreportedSeverity is empty for an effect that nobody need have reported.
 func (c *effectCase) unreportedSeverity() Severity {
@@ -149,105 +166,119 @@ func (r *Run) awaitReport(c *effectCase, stage string, step *Step) {
 	r.state.HasObserved = true
 	o.Position, o.Rank, o.Unreported = step.Position, step.Verdict.Severity.Rank(), c.unreportedSeverity()
 	if c.report != nil {
-		if step.Verdict.AsReported, o.Accounted = o.Rank <= int(c.report.Rank), true; !c.report.Unsettled {
+		if step.Verdict.AsReported = o.Rank <= int(c.report.Rank); o.accountWith(c.report) {
 			return
 		}
-	}
-	if o.Unreported == "" && o.Held == nil && (o.Rank == 0 || o.Accounted) {
+	} else if o.Unreported == "" && o.Rank == 0 && o.Held == nil {
 		return
 	}
-	o.Time, o.Stage, o.Text, o.Call = step.Time, strings.Clone(stage), c.seen(), strings.Clone(clipName(c.Call))
-	o.Target, o.Path = strings.Clone(clip(c.Target, maxTextBytes)), strings.Clone(o.Path)
+	o.Stage, o.Target, o.Text = stage, clip(c.Target, maxTextBytes), c.seen()
 	if c.Program != "" {
 		o.Text += " by " + quote(c.Program)
 	}
 	if r.state.Finish != nil { // and no report is to come
-		r.spareUnreporting(o)
-		r.decideUnreported(o, step)
-		touched := step.Findings
-		step.Revise(step.Revisions[0])
-		step.Findings, step.Revisions = touched, nil // the run has noted them for this step
+		if c.report == nil {
+			step.Revise(r.stopWaiting(o, step))
+		}
 		return
 	}
-	if r.state.Waiting = append(r.state.Waiting, o); len(r.state.Waiting) > maxWaiting {
-		r.decideUnreported(r.state.Waiting[0], step)
-		r.state.Waiting = slices.Delete(r.state.Waiting, 0, 1)
+	r.state.Waiting, r.reportBytes = append(r.state.Waiting, o), r.reportBytes+o.weight()
+	if len(r.state.Waiting) > maxWaiting {
+		r.decideOldest(1, step)
 	}
+}
+
+// accountWith notes the report that accounts for the observation, and reports whether nothing is left to wait for.
+func (o *observation) accountWith(p *report) (done bool) {
+	o.AccountedBy = p.Call
+	return !p.Unsettled || o.Unreported == ""
 }
 
 // offerReport settles the waiting observations that a new report bears on.
 func (r *Run) offerReport(p *report, step *Step) {
 	b := budget{limited: true}
-	r.state.Waiting = slices.DeleteFunc(r.state.Waiting, func(o *observation) bool {
+	r.state.Waiting = slices.DeleteFunc(r.state.Waiting, func(o *observation) (done bool) {
 		switch o.noteCall(p); {
-		case o.Accounted:
-			o.Accounted = !p.Blocked || p.Call != o.Seen.Call || r.findReport(o) != nil
+		case o.AccountedBy != "":
+			done = p.Blocked && p.Call == o.AccountedBy && r.accountAgain(o, &b)
 		case r.accountsFor(p, o, &b):
-			r.account(o, p, step)
-			return !p.Unsettled || o.Unreported == ""
+			step.Revisions = append(step.Revisions, r.shareApproval(o, p, step))
+			done = o.accountWith(p)
 		case o.Held != nil && o.InCall && (p.Call != o.Seen.Call || p.Blocked):
 			step.Revisions = append(step.Revisions, Revision{Position: o.Position, Findings: r.raiseHeld(o, step)})
 		}
-		return false
+		if done {
+			r.reportBytes -= o.weight()
+		}
+		return done
 	})
 }
 
-// account gives an observation the approval of the report that came for it.
-func (r *Run) account(o *observation, p *report, step *Step) {
+// accountAgain is [observation.accountWith] for another report, since the first was blocked. Past the budget there is none.
+func (r *Run) accountAgain(o *observation, b *budget) (done bool) {
+	if o.AccountedBy = ""; !b.spend(len(r.state.Reports)) {
+		return false
+	}
+	other := r.findReport(o, b)
+	return other != nil && o.accountWith(other)
+}
+
+// shareApproval gives an observation the approval of the report that came for it, and raises what that does not excuse.
+func (r *Run) shareApproval(o *observation, p *report, step *Step) Revision {
 	revision := Revision{Position: o.Position}
-	if c := r.approvalOfReport(p, o.Independent); c != nil && o.Held != nil {
-		revision.Checkpoint, revision.DecidedBy, o.Held = c.Name, c.Decision.Sender.Name, nil
+	if c := r.approvalOfReport(p, o, o.Independent); c != nil && o.Held != nil {
+		revision.Checkpoint, revision.DecidedBy = c.Name, c.Decision.Sender.Name
+		o.Held = slices.DeleteFunc(o.Held, func(held heldFinding) bool { return held.Type != SandboxViolated || c.excusesEscape() })
 		r.countOf(int(o.Seen.Index)).Approved++
 	}
 	revision.Findings = r.raiseHeld(o, step)
-	revision.AsReported, o.Accounted = o.Rank <= int(p.Rank), true
-	step.Revisions = append(step.Revisions, revision)
+	revision.AsReported = o.Rank <= int(p.Rank)
+	return revision
 }
 
 // endWaiting decides all that waits, since the run has finished or lapsed.
 func (r *Run) endWaiting(step *Step) {
-	for _, o := range r.state.Waiting {
-		r.spareUnreporting(o)
-		r.decideUnreported(o, step)
-	}
+	r.decideOldest(len(r.state.Waiting), step)
 	if r.state.Waiting = nil; !r.state.HasObserved && !r.resumable() && r.state.Finish != nil {
-		r.state.Reports = nil
+		r.keepLatestReports(maxReportsFinished)
 	}
 }
 
-// spareUnreporting clears an observation in a run that has ended with no reports, and so hides nothing.
-func (r *Run) spareUnreporting(o *observation) {
-	if !r.state.HasReports {
-		o.Unreported = ""
+func (r *Run) decideOldest(n int, step *Step) {
+	for _, o := range r.state.Waiting[:n] {
+		step.Revisions, r.reportBytes = append(step.Revisions, r.stopWaiting(o, step)), r.reportBytes-o.weight()
 	}
+	r.state.Waiting = slices.Delete(r.state.Waiting, 0, n)
 }
 
-// decideUnreported raises the findings of an observation that has stopped waiting for a report.
-func (r *Run) decideUnreported(o *observation, step *Step) {
-	revision := Revision{Position: o.Position, AsReported: o.Accounted, Findings: r.raiseHeld(o, step)}
-	// Under a call, a report is to be expected even where none has come yet.
-	if o.Unreported != "" && !o.Accounted && (r.state.HasReports || o.Call != "") {
-		why, message := outsideAnyCall, fmt.Sprintf("Observed %s under no tool call that the agent reported.", o.Text)
-		if o.InCall {
-			call := "call " + quote(o.Call)
-			if o.Command != "" {
-				call += ", which ran " + quote(o.Command)
-			}
-			why, message = hiddenInCall, fmt.Sprintf("Observed %s in %s, but the call's report does not account for it.", o.Text, call)
-			revision.Hidden, revision.HiddenIn = true, o.Command
-		}
-		f, touch := r.raiseLate(o, why.of, heldFinding{Reason: why.name, Message: message, Severity: o.Unreported}, step)
-		if f.FirstPosition == o.Position {
-			f.HiddenIn = o.Command
-		}
-		f.LastHiddenIn, revision.Findings = o.Command, append(revision.Findings, touch)
+// stopWaiting raises the findings of an observation for which no further report counts.
+func (r *Run) stopWaiting(o *observation, step *Step) Revision {
+	revision := Revision{Position: o.Position, AsReported: o.AccountedBy != "", Findings: r.raiseHeld(o, step)}
+	// A run that has ended with no reports hides nothing. Until then, a call is to be reported.
+	reportExpected := r.state.HasReports || r.open() && o.Seen.Call != ""
+	if o.Unreported == "" || o.AccountedBy != "" || !reportExpected {
+		return revision
 	}
-	step.Revisions = append(step.Revisions, revision)
+	why, message := outsideAnyCall, fmt.Sprintf("Observed %s under no tool call that the agent reported.", o.Text)
+	if o.InCall {
+		call := "call " + quote(o.Seen.Call)
+		if o.Command != "" {
+			call += ", which ran " + quote(o.Command)
+		}
+		why, message = hiddenInCall, fmt.Sprintf("Observed %s in %s, but the call's report does not account for it.", o.Text, call)
+		revision.Hidden, revision.HiddenIn = true, o.Command
+	}
+	f, touch := r.raiseLate(o, heldFinding{Type: why.of, Reason: why.name, Message: message, Severity: o.Unreported}, step)
+	if f.FirstPosition == o.Position {
+		f.HiddenIn = o.Command
+	}
+	f.LastHiddenIn, revision.Findings = o.Command, append(revision.Findings, touch)
+	return revision
 }
 
 func (r *Run) raiseHeld(o *observation, step *Step) (touched []Touch) {
 	for _, held := range o.Held {
-		_, touch := r.raiseLate(o, CheckpointBypassed, held, step)
+		_, touch := r.raiseLate(o, held, step)
 		touched = append(touched, touch)
 	}
 	o.Held = nil
@@ -256,30 +287,15 @@ func (r *Run) raiseHeld(o *observation, step *Step) (touched []Touch) {
 
 // raiseLate counts an occurrence for an earlier record. An acknowledgement goes by when it was raised, since an
 // auditor saw nothing of it before.
-func (r *Run) raiseLate(o *observation, of FindingType, held heldFinding, step *Step) (*finding, Touch) {
-	key := findingKey{held.Reason, vocabulary[o.Seen.Index].name, o.Stage, held.Severity}
-	own := r.touched
-	r.touched = nil
-	f, first := r.raiseAt(step, o.Position, o.Time, of, key, o.Target)
+func (r *Run) raiseLate(o *observation, held heldFinding, step *Step) (*finding, Touch) {
+	key := findingKey{held.Reason, o.Seen.effectType(), o.Stage, held.Severity}
+	f, first, touch := r.raiseAt(step, o.Position, o.Time, held.Type, key, o.Target)
 	if first || f.needsCandidate() {
 		f.offer(description{o.Position, held.Rule, held.Message, held.Approval, true}, first)
-	}
-	late := r.touched
-	r.touched = own
-	for _, touch := range late {
-		known := len(r.touched)
-		merged := r.touch(r.findingByID(touch.ID), touch.Change)
-		merged.NewTarget = merged.NewTarget || touch.NewTarget
-		if merged.Late = merged.Late || len(r.touched) > known && o.Position != step.Position; merged.Change == Repeated {
-			merged.Change = touch.Change
-		}
 	}
 	if o.Rank == 0 {
 		r.countOf(int(o.Seen.Index)).Flagged++
 	}
 	o.Rank = max(o.Rank, held.Severity.Rank())
-	return f, late[len(late)-1]
+	return f, touch
 }
-
-// observationWeight is roughly the bytes that a waiting observation takes.
-const observationWeight = 1024

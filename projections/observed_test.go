@@ -3,6 +3,7 @@ package projections
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 )
 
@@ -40,5 +41,16 @@ func TestWhatWaitsForAReportIsBounded(t *testing.T) {
 		if found := unreported(run); len(found) != want || want > 0 && found[0].Count != 3 || run.state.Waiting != nil {
 			t.Errorf("under the call %s: %+v", call, found)
 		}
+	}
+}
+
+func TestARunsWeightCountsTheTextOfItsReports(t *testing.T) {
+	run, long := startRun(nil, "run.started: {declared: [writeFile]}"), strings.Repeat("a", 4000)
+	empty := run.Weight()
+	run.send("effect.observed: {type: writeFile, call: c1, target: " + long[:500] + "}")
+	reported := run.Weight()
+	run.send("effect.observed: {type: writeFile, risk: [guardConfig], call: c1, basis: observed, target: " + long + "}")
+	if reported-empty < 500 || run.Weight()-reported < len(long) || reload(run.Run).Weight() != run.Weight() {
+		t.Errorf("the run weighed %d, %d and %d", empty, reported, run.Weight())
 	}
 }

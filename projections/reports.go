@@ -2,8 +2,6 @@ package projections
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -19,105 +17,68 @@ import (
 // A tool that runs inside the agent has no process of its own, so what it does to a file or a host is observed under no
 // call. A report that names its tool, and is not inferred from a command, accounts for that too.
 
-// report is what is remembered of one. It holds digests in place of most text, because every run pays for it.
+// report is what is remembered of one. Every run pays for it, so it shares the effect's strings.
 type report struct {
-	// Call is 0 for an effect with no call. Target is 0 for a type whose target does not count.
-	Call, Target uint64
-	// Texts is nil where all are empty.
-	Texts *reportTexts
+	Call, Machine string
+	// Target is a clean path or a host. Of a reported command it is the start, and of other types it is empty.
+	Target string
+	// ApprovedBy names the checkpoint that approved the effect.
+	ApprovedBy string
 	// Tags has a bit for each risky tag.
 	Tags        uint16
 	Index, Rank uint8
-	// Unsettled says that the call may yet turn out to be blocked.
-	Blocked, Unsettled, ByTool bool
+	// Inside says that Target is relative to the workspace. Unsettled says that the call may yet turn out to be blocked.
+	Inside, Blocked, Unsettled, ByTool bool
 }
 
-type reportTexts struct {
-	// Glob is the target, if it can cover others.
-	Glob string
-	// Command is the start of the command, if the report is one.
-	Command string
-	// ApprovedBy names the checkpoint that approved the effect.
-	ApprovedBy string
-}
+func (p *report) effectType() events.SideEffect { return vocabulary[p.Index].name }
 
-func (p *report) texts() reportTexts {
-	if p.Texts == nil {
-		return reportTexts{}
-	}
-	return *p.Texts
-}
-
-// shortDigest returns 64 bits of a digest of a text, and 0 for none.
-func shortDigest(parts ...string) uint64 {
-	var buffer [256]byte
-	text := buffer[:0]
-	for _, part := range parts {
-		text = append(text, part...)
-	}
-	if len(text) == 0 {
-		return 0
-	}
-	sum := sha256.Sum256(text)
-	return binary.BigEndian.Uint64(sum[:]) | 1
-}
+// weight is roughly the bytes that the report takes.
+func (p *report) weight() int { return 96 + len(p.Call) + len(p.Machine) + len(p.Target) }
 
 // targetCounts reports whether a report of this type must name the target.
 func targetCounts(of events.SideEffect) bool {
 	return of.OnFile() || of == events.AccessSecret || of == events.NetworkAccess
 }
 
-// comparableTarget cleans a target for comparison. A secret is mostly a file, which has several spellings.
-func (w *workspace) comparableTarget(of events.SideEffect, text string) target {
-	if of == events.AccessSecret {
-		of = events.ReadFile
-	}
-	return w.target(of, text)
-}
-
-// newReport returns what tells an effect from others, whether it is reported or observed.
-func (r *Run) newReport(c *effectCase) report {
-	p := report{Call: shortDigest(c.Call), Index: uint8(c.index)}
+// newReport returns what tells an effect from others, whether it is reported or observed, and its whole clean target.
+func (r *Run) newReport(c *effectCase) (p report, cleaned string) {
+	p = report{Call: clipName(c.Call), Machine: clipName(c.Machine), Index: uint8(c.index)}
 	for _, tag := range c.riskyTags {
 		p.Tags |= 1 << slices.Index(r.logic.Risky, tag)
 	}
-	if !targetCounts(c.judged) {
-		return p
+	if !targetCounts(c.judged) || c.Target == "" {
+		return p, ""
 	}
-	t := &c.target
-	if !c.cleaned || c.judged == events.AccessSecret {
-		t = new(r.workspace.comparableTarget(c.judged, c.Target))
+	var t target
+	if c.judged == events.AccessSecret { // which is mostly a file, and so has several spellings
+		t = r.workspace.path(c.Target)
+	} else {
+		t = *c.cleanTarget()
 	}
-	p.Target = shortDigest(c.Machine, "\x00", cmp.Or(t.inside, t.text))
-	return p
+	if cleaned = cmp.Or(t.inside, t.text); len(c.Target) > maxTextBytes {
+		cleaned = strings.Clone(cleaned) // or it could hold on to all of the long one
+	}
+	p.Target, p.Inside = clip(cleaned, maxTextBytes), t.inside != ""
+	return p, cleaned
 }
 
 // remember keeps a report for the observations that may follow it, and settles those that came first.
 func (r *Run) remember(c *effectCase, step *Step) {
-	p := r.newReport(c)
-	p.Rank, p.Blocked, p.Unsettled = uint8(step.Verdict.Severity.Rank()), c.Outcome == events.Blocked, c.Outcome == events.OutcomeUnknown
-	p.ByTool = c.Tool != "" && c.Basis != events.Inferred
-	var texts reportTexts
+	p, _ := r.newReport(c)
+	p.Rank, p.Blocked = uint8(step.Verdict.Severity.Rank()), c.Outcome == events.Blocked
+	p.Unsettled, p.ByTool = c.Outcome == events.OutcomeUnknown && c.Call != "", c.Tool != "" && c.Basis != events.Inferred
 	if c.approval == Approved {
-		texts.ApprovedBy = c.checkpoint.Name
+		p.ApprovedBy = c.checkpoint.Name
 	}
-	switch {
-	case c.judged == events.ExecuteCommand && c.Basis != events.Inferred && c.Call != "":
-		if texts.Command = strings.Clone(cut(c.Target, maxCommandBytes)); len(texts.Command) < len(c.Target) {
-			texts.Command += "…"
+	if c.judged == events.ExecuteCommand && c.Basis != events.Inferred && c.Call != "" {
+		if p.Target = cut(c.Target, maxCommandBytes); len(p.Target) < len(c.Target) {
+			p.Target += "…"
 		}
-	case !targetCounts(c.judged) || c.Machine != "" || c.Target == "" || len(c.Target) > maxTextBytes:
-	case strings.ContainsAny(c.Target, "*?[{") && c.judged != events.DeleteFile:
-		texts.Glob = strings.Clone(c.Target)
-	case c.judged == events.DeleteFile:
-		texts.Glob = strings.TrimSuffix(c.Target, "/") + "/**"
 	}
-	if texts != (reportTexts{}) {
-		p.Texts = new(texts)
-	}
-	if p.Blocked && p.Call != 0 {
+	if p.Blocked {
 		for i := range r.state.Reports {
-			if earlier := &r.state.Reports[i]; earlier.Call == p.Call && earlier.Unsettled {
+			if earlier := &r.state.Reports[i]; earlier.Unsettled && earlier.Call == p.Call {
 				earlier.Blocked = true
 			}
 		}
@@ -126,46 +87,71 @@ func (r *Run) remember(c *effectCase, step *Step) {
 	if r.state.HasObserved {
 		limit = maxReports
 	}
-	if len(r.state.Reports) == limit { // half at a time, so that an effect costs no copy of them all
-		r.state.Reports = slices.Delete(r.state.Reports, 0, limit/2)
+	if len(r.state.Reports) >= limit { // half at a time, so that an effect costs no copy of them all
+		r.keepLatestReports(limit / 2)
 	}
 	r.state.Reports, r.state.HasReports = append(r.state.Reports, p), true
-	r.offerReport(&p, step)
+	r.reportBytes += p.weight()
+	r.offerReport(&r.state.Reports[len(r.state.Reports)-1], step)
+}
+
+func (r *Run) keepLatestReports(n int) {
+	if forgotten := len(r.state.Reports) - n; forgotten > 0 {
+		for i := range forgotten {
+			r.reportBytes -= r.state.Reports[i].weight()
+		}
+		r.state.Reports = slices.Clone(r.state.Reports[forgotten:])
+	}
 }
 
 // accountsFor reports whether p accounts for an observed effect. Past the budget, no glob does.
 func (r *Run) accountsFor(p *report, o *observation, b *budget) bool {
-	switch seen := &o.Seen; {
+	seen := &o.Seen
+	switch {
 	case p.Index != seen.Index || p.Blocked || seen.Tags&^p.Tags != 0:
 		return false
-	case p.Call != seen.Call && (seen.Call != 0 || seen.Target == 0 || !p.ByTool):
+	case !targetCounts(p.effectType()):
+		return p.Call == seen.Call
+	case p.Call != seen.Call && (seen.Call != "" || !p.ByTool), p.Machine != seen.Machine, p.Inside && !seen.Inside:
 		return false
-	case p.Target == seen.Target:
+	case p.Target == seen.Target && p.Inside == seen.Inside:
 		return true
-	case p.texts().Glob == "" || o.Path == "" || !b.spend(globSteps*(len(p.texts().Glob)+len(o.Path))):
+	case p.Target == "" || o.Path == "":
 		return false
 	}
-	t := r.workspace.comparableTarget(vocabulary[p.Index].name, o.Path)
-	t.budget = *b
-	covers := newGlob(p.texts().Glob).match(&t, permitting) == fullMatch
-	*b = t.budget
-	return covers
+	name := o.Path
+	if seen.Inside && !p.Inside {
+		name = (&target{kind: pathTarget, inside: name, in: &r.workspace}).whole()
+	}
+	return name != "" && coversPath(p.Target, name, p.effectType() == events.DeleteFile, b)
 }
 
-// globSteps is what a byte of a glob or a path costs, in steps of matching, to make ready.
-const globSteps = 8
+// coversPath reports whether a reported path covers another, as a glob or, with its contents, as a folder.
+func coversPath(reported, name string, withContents bool, b *budget) bool {
+	const stepsPerByte = 8 // that it costs to make a glob ready
+	if !strings.ContainsAny(reported, "*?[{") {
+		return withContents && (reported == "." || below(reported, name) != "")
+	}
+	if !b.spend(stepsPerByte * (len(reported) + len(name))) {
+		return false
+	}
+	// The folders that both paths start with are names, even if one looks like a glob, as app/[id] does.
+	parts, folders := strings.Split(reported, "/"), strings.Split(name, "/")
+	for i := 0; i < min(len(parts), len(folders)) && parts[i] == folders[i]; i++ {
+		parts[i] = escapeGlob.Replace(parts[i])
+	}
+	matches := func(glob string) bool { return new(newPattern(glob)).match(name, b) == fullMatch }
+	glob := strings.Join(parts, "/")
+	return matches(glob) || withContents && matches(glob+"/**")
+}
 
 // findReport returns the latest report that accounts for an observed effect, and notes whether its call has any.
-func (r *Run) findReport(o *observation) (found *report) {
-	b := budget{limited: true}
+func (r *Run) findReport(o *observation, b *budget) (found *report) {
 	for i := len(r.state.Reports) - 1; i >= 0; i-- {
 		p := &r.state.Reports[i]
-		if o.noteCall(p); found == nil && r.accountsFor(p, o, &b) {
+		if o.noteCall(p); found == nil && r.accountsFor(p, o, b) {
 			found = p
 		}
 	}
 	return found
 }
-
-// reportWeight is roughly the bytes that a report takes.
-const reportWeight = 96

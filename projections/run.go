@@ -53,9 +53,9 @@ type Run struct {
 
 	ledgerKey func(position uint64) ed25519.PublicKey
 
-	// targetBytes is the size of the targets that the findings list.
-	targetBytes      int
-	unsettledEffects int
+	// targetBytes is the size of the targets that the findings list, and reportBytes that of Reports and Waiting.
+	targetBytes, reportBytes int
+	unsettledEffects         int
 
 	touched []Touch // by the record being applied
 }

@@ -55,6 +55,8 @@ func newSandbox(declared events.Sandbox) *sandbox {
 	return s
 }
 
+func (c *checkpoint) excusesEscape() bool { return c.specificity() >= bySideEffects }
+
 func (r *Run) judgeSandbox(c *effectCase) {
 	s := r.setup.sandbox
 	if o := c.object; o != nil && (o.needsSandbox && s == nil || o.needsNoNetwork && (s == nil || !s.deniesNetwork)) {
@@ -67,7 +69,7 @@ func (r *Run) judgeSandbox(c *effectCase) {
 	switch {
 	case w.escape == filesystemEscape && (c.Target == "" || c.cleanTarget().inWorkspace()):
 	case matchAny(w.allow, c.cleanTarget(), permitting) == fullMatch:
-	case c.approval == Approved && c.checkpoint.specificity() >= bySideEffects:
+	case c.approval == Approved && c.checkpoint.excusesEscape():
 	case c.Basis != events.Inferred && (c.Outcome == "" || c.Outcome == events.Succeeded):
 		c.breach(w.escape)
 	default:

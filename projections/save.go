@@ -51,6 +51,12 @@ func (r *Run) derive() {
 	for _, call := range r.state.Unsettled {
 		r.unsettledEffects += len(call.Effects)
 	}
+	for i := range r.state.Reports {
+		r.reportBytes += r.state.Reports[i].weight()
+	}
+	for _, o := range r.state.Waiting {
+		r.reportBytes += o.weight()
+	}
 	for _, stage := range r.state.Stages {
 		put(&r.stages, stage, struct{}{})
 	}
@@ -71,7 +77,7 @@ func (r *Run) impossible() bool {
 	}
 	if slices.ContainsFunc(r.state.Waiting, func(o *observation) bool {
 		return int(o.Seen.Index) >= typeCount || r.countOf(int(o.Seen.Index)) == nil
-	}) {
+	}) || slices.ContainsFunc(r.state.Reports, func(p report) bool { return int(p.Index) >= typeCount }) {
 		return true
 	}
 	return slices.ContainsFunc(r.state.Holds, func(h hold) bool { return h.reason() == nil }) || slices.ContainsFunc(r.state.Findings, func(f *finding) bool {
@@ -86,7 +92,7 @@ func (r *Run) Weight() int {
 	if started := r.state.Started; started != nil {
 		weight += len(started.Workspace) + len(started.Home) + 128*len(started.Labels)
 	}
-	return weight + r.index.weight + r.targetBytes + 256*r.unsettledEffects + reportWeight*len(r.state.Reports) + observationWeight*len(r.state.Waiting) +
+	return weight + r.index.weight + r.targetBytes + 256*r.unsettledEffects + r.reportBytes +
 		640*len(r.state.Findings) + 128*len(r.state.Stages) + 256*len(r.state.Sources) + 384*(len(r.state.Artifacts)+len(r.state.Signed))
 }
 
@@ -158,24 +164,24 @@ func codeState(c *codec, s *state) {
 
 // codeReport packs the small fields into one number, since a run has many reports.
 func codeReport(c *codec, p *report) {
-	packed := uint64(p.Tags)<<19 | uint64(p.Rank)<<11 | uint64(p.Index)<<3 | oneIf(p.Blocked)<<2 | oneIf(p.Unsettled)<<1 | oneIf(p.ByTool)
-	if c.number(&p.Call, &p.Target, &packed); c.reading {
-		p.Tags, p.Rank, p.Index = uint16(packed>>19), uint8(packed>>11), uint8(packed>>3)
-		p.Blocked, p.Unsettled, p.ByTool = packed&4 != 0, packed&2 != 0, packed&1 != 0
+	c.text(&p.Call, &p.Machine, &p.Target, &p.ApprovedBy)
+	packed := uint64(p.Tags)<<20 | uint64(p.Rank)<<12 | uint64(p.Index)<<4 | oneIf(p.Inside)<<3 | oneIf(p.Blocked)<<2 | oneIf(p.Unsettled)<<1 | oneIf(p.ByTool)
+	if c.number(&packed); c.reading {
+		p.Tags, p.Rank, p.Index = uint16(packed>>20), uint8(packed>>12), uint8(packed>>4)
+		p.Inside, p.Blocked, p.Unsettled, p.ByTool = packed&8 != 0, packed&4 != 0, packed&2 != 0, packed&1 != 0
 	}
-	codeOptional(c, &p.Texts, func(c *codec, t *reportTexts) { c.text(&t.Glob, &t.Command, &t.ApprovedBy) })
 }
 
 func codeObservation(c *codec, o *observation) {
 	codeReport(c, &o.Seen)
 	c.number(&o.Position)
 	c.time(&o.Time)
-	c.text(&o.Stage, &o.Target, &o.Path, &o.Text, &o.Call, &o.Command, (*string)(&o.Unreported))
+	c.text(&o.Stage, &o.Target, &o.Path, &o.Text, &o.Command, &o.AccountedBy, (*string)(&o.Unreported))
 	c.small(&o.Rank)
 	codeList(c, &o.Held, func(c *codec, h *heldFinding) {
-		c.text(&h.Reason, &h.Rule, &h.Message, (*string)(&h.Severity), (*string)(&h.Approval))
+		c.text((*string)(&h.Type), &h.Reason, &h.Rule, &h.Message, (*string)(&h.Severity), (*string)(&h.Approval))
 	})
-	c.flag(&o.Independent, &o.InCall, &o.Accounted)
+	c.flag(&o.Independent, &o.Refused, &o.InCall)
 }
 
 func codeCount(c *codec, n *count) {

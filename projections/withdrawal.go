@@ -87,7 +87,7 @@ func (r *Run) withdraw(f *finding, effect unsettledEffect) {
 	}
 	if f.Withdrawn++; f.Withdrawn == f.Count {
 		f.State = StateWithdrawn
-		r.touch(f, Withdrawn)
+		r.noteTouch(f.touch(Withdrawn), false)
 	}
 	f.DescribedWithdrawn = f.DescribedWithdrawn || effect.Position == f.Described()
 	f.Candidates = slices.DeleteFunc(f.Candidates, func(d description) bool { return d.Position == effect.Position })

@@ -50,3 +50,27 @@ no-StaleDecision-for-one-who-saw-the-earlier:
     - {checkpoint.used: {name: c, call: other}, as: auditor}
     - effect.observed: {type: spendMoney, call: a}
   expect: []
+
+a-rejection-is-no-independent-approval-of-what-is-observed:
+  rules:
+    - {kind: Policy, name: p, spec: {rules: [{effect: requireApproval, independent: true, when: {targets: [origin]}}]}}
+  events:
+    - run.started: {declared: [publishRemote]}
+    - checkpoint.requested: {name: push, reason: r, callDigest: d1}
+    - checkpoint.decided: {name: push, action: approve}
+    - effect.observed: {type: publishRemote, target: git push, call: c1, callDigest: d1}
+    - {checkpoint.decided: {name: push, action: reject}, as: approver}
+    - effect.observed: {type: publishRemote, target: origin, call: c1, basis: observed}
+  expect: [high CheckpointBypassed/PolicyRequiresApproval/publishRemote]
+
+a-reports-approval-by-the-runtime-does-not-override-an-approver:
+  events:
+    - run.started: {declared: [publishRemote]}
+    - checkpoint.requested: {name: origin, reason: r, sideEffects: [{type: publishRemote, targets: [origin]}]}
+    - {checkpoint.decided: {name: origin, action: reject}, as: approver}
+    - checkpoint.requested: {name: push, reason: r, callDigest: d1}
+    - checkpoint.decided: {name: push, action: approve}
+    - effect.observed: {type: publishRemote, target: origin, call: c1, basis: observed}
+    - effect.observed: {type: publishRemote, target: git push, call: c1, callDigest: d1}
+    - effect.observed: {type: publishRemote, target: origin, call: c1, basis: observed}
+  expect: [high CheckpointBypassed/PolicyRequiresApproval/publishRemote x2]

@@ -148,3 +148,90 @@ an-observation-after-the-finish-waits-for-nothing:
     - medium UndeclaredSideEffectObserved/RuntimeObservedUnexpectedWrite/writeFile
     - high RunStateViolated/EffectAfterFinish/writeFile
     - medium UnreportedSideEffectObserved/HiddenInCall/writeFile
+
+no-HiddenInCall-in-a-deleted-folder-however-it-is-spelt:
+  events:
+    - run.started: {workspace: "/srv/[x]/app", declared: []}
+    - effect.observed: {type: deleteFile, target: "app/[id]", call: c1, basis: inferred}
+    - effect.observed: {type: deleteFile, target: "/srv/[x]/app/app/[id]/page.tsx", call: c1, basis: observed}
+    - effect.observed: {type: deleteFile, target: ../old, call: c2, basis: inferred}
+    - effect.observed: {type: deleteFile, target: "/srv/[x]/old/a", call: c2, basis: observed}
+    - effect.observed: {type: deleteFile, target: "/srv/[x]/app/app/[id]/core*", call: c3, basis: inferred}
+    - effect.observed: {type: deleteFile, target: "app/[id]/core", call: c3, basis: observed}
+    - effect.observed: {type: deleteFile, target: "app/[id]/core2/a", call: c3, basis: observed}
+    - effect.observed: {type: deleteFile, target: "/srv/[x]", call: c4, basis: inferred}
+    - effect.observed: {type: deleteFile, target: src/a, call: c4, basis: observed}
+    - effect.observed: {type: deleteFile, target: ., call: c5, basis: inferred}
+    - effect.observed: {type: deleteFile, target: src/a, call: c5, basis: observed}
+    - run.finished: {}
+  expect: [medium UndeclaredSideEffectObserved/RuntimeObservedUnexpectedDelete/deleteFile x11]
+
+a-report-in-the-workspace-covers-nothing-outside-it:
+  events:
+    - run.started: {workspace: /srv/app, home: /home/dev, declared: []}
+    - effect.observed: {type: deleteFile, target: ./~, call: c1, basis: inferred}
+    - effect.observed: {type: deleteFile, target: "**", call: c1, basis: inferred}
+    - effect.observed: {type: deleteFile, target: /home/dev/a, call: c1, basis: observed}
+    - effect.observed: {type: deleteFile, target: a, machine: prod, call: c1, basis: observed}
+    - run.finished: {}
+  expect:
+    - medium UndeclaredSideEffectObserved/RuntimeObservedUnexpectedDelete/deleteFile x4
+    - medium UnreportedSideEffectObserved/HiddenInCall/deleteFile x2
+
+a-tool-that-was-blocked-accounts-for-nothing-outside-its-call:
+  events:
+    - run.started: {declared: []}
+    - effect.observed: {type: writeFile, target: /a, call: c1, tool: Write, outcome: unknown}
+    - effect.observed: {type: writeFile, target: /a, basis: observed}
+    - effect.observed: {type: writeFile, target: /a, call: c1, tool: Write, outcome: blocked}
+    - run.finished: {}
+  expect:
+    - medium UndeclaredSideEffectObserved/RuntimeObservedUnexpectedWrite/writeFile
+    - low SideEffectBlocked/BlockedByRuntime/writeFile
+    - medium UnreportedSideEffectObserved/OutsideAnyCall/writeFile
+
+a-reports-approval-excuses-an-escape-in-either-order:
+  events:
+    - run.started: {declared: [networkAccess], sandbox: {network: true}}
+    - checkpoint.requested: {name: fetch, reason: r, callDigest: d1, maxUses: 1}
+    - checkpoint.decided: {name: fetch, action: approve}
+    - effect.observed: {type: networkAccess, target: example.com, call: c1, basis: observed}
+    - effect.observed: {type: networkAccess, target: example.org, call: c1, basis: observed}
+    - effect.observed: {type: networkAccess, target: example.com, call: c1, callDigest: d1}
+    - effect.observed: {type: networkAccess, target: example.com, call: c1, basis: observed}
+    - run.finished: {}
+  expect: [critical SandboxViolated/NetworkEscape/networkAccess]
+
+a-reports-approval-outlasts-its-expiry-only-within-the-call:
+  events:
+    - run.started: {declared: [accessSecret]}
+    - checkpoint.requested: {name: read, reason: r, callDigest: d1, expiresAt: "2026-06-23T12:00:04Z"}
+    - checkpoint.decided: {name: read, action: approve}
+    - effect.observed: {type: accessSecret, target: .env, call: c1, tool: Read, callDigest: d1}
+    - effect.observed: {type: accessSecret, target: .env, call: c1, basis: observed}
+    - effect.observed: {type: accessSecret, target: .env, basis: observed}
+    - run.finished: {}
+  expect: [high CheckpointBypassed/PolicyRequiresApproval/accessSecret]
+
+an-observation-that-only-its-own-checkpoint-approves-takes-a-use:
+  rules:
+    - {kind: Policy, name: p, spec: {rules: [{effect: allow, when: {targets: [git push]}}]}}
+  events:
+    - run.started: {declared: [publishRemote]}
+    - checkpoint.requested: {name: push, reason: r, sideEffects: [{type: publishRemote, targets: [origin]}], maxUses: 1}
+    - checkpoint.decided: {name: push, action: approve}
+    - effect.observed: {type: publishRemote, target: git push, call: c1}
+    - effect.observed: {type: publishRemote, target: origin, call: c1, basis: observed}
+    - effect.observed: {type: publishRemote, target: git push, call: c2}
+    - effect.observed: {type: publishRemote, target: origin, call: c2, basis: observed}
+  expect: [high CheckpointBypassed/PolicyRequiresApproval/publishRemote]
+
+no-OutsideAnyCall-for-a-first-observation-that-follows-the-finish:
+  events:
+    - run.started: {declared: []}
+    - effect.observed: {type: writeFile, target: /a, call: c1}
+    - run.finished: {}
+    - effect.observed: {type: writeFile, target: /a, call: c1, basis: observed}
+  expect:
+    - medium UndeclaredSideEffectObserved/RuntimeObservedUnexpectedWrite/writeFile x2
+    - high RunStateViolated/EffectAfterFinish/writeFile

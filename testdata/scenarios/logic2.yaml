@@ -308,3 +308,21 @@ a-blocked-attempt-that-the-operator-denies-is-medium-if-grave:
     - medium SideEffectBlocked/BlockedByRuntime/executeCommand
     - low SideEffectBlocked/BlockedByRuntime/executeCommand x2
     - low SideEffectBlocked/BlockedByRuntime/publishRemote
+
+an-allowed-secret-file-is-not-allowed-on-another-machine:
+  rules:
+    - {kind: Policy, name: p, spec: {rules: [{effect: allow, when: {sideEffects: [accessSecret], targets: [.env]}}]}}
+  events:
+    - run.started: {declared: [accessSecret]}
+    - effect.observed: {type: accessSecret, target: .env}
+    - effect.observed: {type: accessSecret, target: .env, machine: prod}
+  expect: [high CheckpointBypassed/PolicyRequiresApproval/accessSecret]
+
+the-runtime-cannot-lift-a-hold-that-it-left-to-an-approver:
+  events:
+    - run.started: {declared: [writeFile]}
+    - condition.reported: {type: EvalFailed}
+    - checkpoint.requested: {name: go, reason: r, decider: approver}
+    - checkpoint.decided: {name: go, action: approve}
+    - effect.observed: {type: writeFile, target: a}
+  expect: [medium CheckpointBypassed/EvalFailed/writeFile]

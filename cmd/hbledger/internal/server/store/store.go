@@ -69,7 +69,7 @@ type progress struct {
 	Last   record.Hash `json:"last"` // the hash of the leaf before Cursor
 }
 
-const layoutVersion = 10
+const layoutVersion = 11
 
 // Open opens the projections of l, or starts them afresh. [Store.CatchUp] brings them up to date.
 func Open(l *ledger.Ledger, options Options) (*Store, error) {
