@@ -37,7 +37,7 @@ func parseCount(text string) (uint64, error) {
 	return n, nil
 }
 
-// readQuery refuses a parameter that the route does not have, so that a misspelt filter is never taken for none.
+// readQuery refuses a parameter that the route does not have, or takes only once, so that no filter is silently ignored.
 func (c *call) readQuery(pattern string) (err error) {
 	if !strings.Contains(pattern, " /v1/") { // probes and scrapers add what they like
 		return nil
@@ -47,7 +47,9 @@ func (c *call) readQuery(pattern string) (err error) {
 	}
 	var known []string
 	for _, p := range reference[pattern].parameters {
-		if p.in == "" {
+		if len(c.query[p.name]) > 1 && p.schema.Type != "array" {
+			return apiv1.Invalid("%s: give this parameter only once", p.name)
+		} else if p.in == "" {
 			known = append(known, p.name)
 		}
 	}
@@ -85,6 +87,8 @@ func (c *call) filter() (f store.Filter, err error) {
 		name, value, ok := strings.Cut(label, "=")
 		if !ok {
 			return f, apiv1.Invalid("label: want NAME=VALUE, not %q", label)
+		} else if earlier, given := f.Labels[name]; given && earlier != value {
+			return f, apiv1.Invalid("label: no run has two values of %.64q", name)
 		}
 		if f.Labels == nil {
 			f.Labels = map[string]string{}

@@ -241,6 +241,9 @@ func TestAMistakenRequestIsExplained(t *testing.T) {
 	for route, want := range map[string]string{
 		"GET /v1/alerts?sevrity=high":       `400 {"error":"there is no parameter \"sevrity\"; this route has severity, run,`,
 		"GET /v1/whoami?name=x":             `400 {"error":"there is no parameter \"name\"; this route has none"}`,
+		"GET /v1/findings?type=a&type=b":    `400 {"error":"type: give this parameter only once"}`,
+		"GET /v1/runs?label=a=1&label=a=2":  `400 {"error":"label: no run has two values of \"a\""}`,
+		"GET /v1/runs?label=a=1&label=b=2":  "200 ",
 		"GET /v1/runs?severity=high;limit=": `400 {"error":"the query: `,
 		"GET /v1/runs/bot/private":          `404 {"error":"this release has no such route`,
 		"GET /v1/events":                    `405 {"error":"this route takes only POST"}`,
