@@ -79,9 +79,11 @@ func (d *Drainer) followRules(ctx context.Context) error {
 		return nil
 	} else if err := d.Projector.WaitLevel(ctx); err != nil {
 		return err
+	} else if err := d.copyRules(); err != nil {
+		return err
 	}
 	d.copiedAt = size
-	return d.copyRules()
+	return nil
 }
 
 // leaveRules runs as the service closes, after which hooks go by the copy.
