@@ -22,7 +22,7 @@ const (
 
 // kept are the files that cannot be derived from the ledger, apart from keys.
 var kept = []apiv1.BackupFile{
-	{Name: secretFile, Secret: "the salts' secret, with which guesses at erased records can be tested"},
+	{Name: secretFile, Secret: "the salts' secret, which tests guesses at erased records, and on a cluster gives the service's login"},
 	{Name: identitiesFile, Secret: "the hashes of senders' tokens, but no token"},
 	{Name: witnessesFile, Secret: ""},
 	{Name: webhooksFile, Secret: "the webhooks' URLs, and the secrets that sign their deliveries"},
