@@ -91,7 +91,8 @@ If records that a known head covers are lost for good, the ledger cannot go on u
 a new ledger with the same senders and rules, and keeps the backup's for reading in the folder "earlier".
 
 What the directory has erased since the backup is erased again. To carry that to a new directory, first copy the old
-one's file "erasures" there.
+one's file "erasures" there. A new directory also gets the backup's senders, so before you start the service, revoke
+again the tokens that were revoked since. Once ingest continues, repeat any later erasure, legal hold or apply.
 
 --adopt takes no file. It treats the ledger that is there as restored: one that a snapshot has rolled back, or whose
 head is damaged. That is your word for its records, so give a head from outside if you have one.`,

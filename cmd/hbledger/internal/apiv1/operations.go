@@ -117,6 +117,8 @@ type Restored struct {
 	ErasedAgain []string `json:"erasedAgain,omitempty"`
 	// ErasuresUnread says that the directory could not tell of all later erasures, as it is new or damaged.
 	ErasuresUnread bool `json:"erasuresUnread,omitzero"`
+	// RevocationsUnread says that the senders are as old as the copy, so that tokens revoked since may be valid again.
+	RevocationsUnread bool `json:"revocationsUnread,omitzero"`
 	// NewOrigin is the name of the ledger that goes on in its place. The restored one is then in SetAside.
 	NewOrigin string `json:"newOrigin,omitempty"`
 }

@@ -53,6 +53,9 @@ func (d Dir) Projections() string { return d.Path(projectionsDir) }
 // Identities is the file of senders and their hashed tokens.
 func (d Dir) Identities() string { return d.Path(identitiesFile) }
 
+// HasIdentities reports whether that file is there, as it is once a sender has been added.
+func (d Dir) HasIdentities() bool { return d.has(identitiesFile) }
+
 // LastSeen is the file that says when each sender was last seen.
 func (d Dir) LastSeen() string { return d.Path(lastSeenFile) }
 

@@ -65,7 +65,7 @@ func Restored(p *Printer, dir string, r apiv1.Restored) {
 	if r.NewOrigin != "" {
 		p.Line("Created the ledger %s in %s, with the senders and rules of %s and a new key.", r.NewOrigin, dir, r.Origin)
 		p.Line("The %s of that one can be read with --data %s.", Count(r.Records, "record"), r.SetAside)
-		erasedAgain(p, r)
+		sinceTheCopy(p, r)
 		return
 	}
 	p.Line("Restored %s of %s in %s.", Count(r.Records, "record"), r.Origin, dir)
@@ -75,14 +75,15 @@ func Restored(p *Printer, dir string, r apiv1.Restored) {
 	if len(r.Replaced) > 0 {
 		p.Wrapped(0, "These files were damaged, and are now the backup's, so make again any change since, such as a revocation: %s.", strings.Join(r.Replaced, ", "))
 	}
-	erasedAgain(p, r)
+	sinceTheCopy(p, r)
 	if r.Awaited > 0 {
 		p.Line("A head of %s is known. The ledger signs nothing until it has taken the rest from the stream.", Count(r.Awaited, "record"))
 	}
 	p.Line("Start the service, and `hbledger status` says whether ingest continues.")
 }
 
-func erasedAgain(p *Printer, r apiv1.Restored) {
+// sinceTheCopy says what has become of the erasures and revocations that the copy is older than.
+func sinceTheCopy(p *Printer, r apiv1.Restored) {
 	const named = 10
 	if erased := r.ErasedAgain; len(erased) > 0 {
 		names := strings.Join(erased[:min(len(erased), named)], ", ")
@@ -92,7 +93,10 @@ func erasedAgain(p *Printer, r apiv1.Restored) {
 		p.Wrapped(0, "What was erased after the backup is erased again: %s. Until this ledger has the records of that, `hbledger verify` finds those bodies missing.", names)
 	}
 	if r.ErasuresUnread {
-		p.Wrapped(0, "Nothing here could tell of all later erasures, so runs that were erased after the backup may be back; see `hbledger restore --help`.")
+		p.Wrapped(0, "Runs that were erased after this copy was made may be back, as nothing here can tell of them all. Erase them again once ingest continues; see `hbledger restore --help`.")
+	}
+	if r.RevocationsUnread {
+		p.Wrapped(0, "Tokens that were revoked after this copy was made may work again. Before you start the service, check `hbledger identity list`, and end them with `hbledger identity revoke NAME`.")
 	}
 }
 

@@ -63,6 +63,7 @@ func (b *Backup) Unpack(ctx context.Context, dir datadir.Dir, given, found [][]b
 	if err != nil {
 		return apiv1.Restored{}, err
 	}
+	restored.RevocationsUnread = dir.HasIdentities()
 	return restored, dir.MarkRestored()
 }
 
@@ -107,6 +108,7 @@ func (b *Backup) Restore(ctx context.Context, dir datadir.Dir, known [][]byte) (
 	if err := EraseAgain(ctx, dir, staged, &restored); err != nil {
 		return apiv1.Restored{}, err
 	}
+	restored.RevocationsUnread = restored.RevocationsUnread && !dir.HasIdentities()
 	restored.SetAside, restored.Replaced, err = dir.TakeOver(staged)
 	return restored, err
 }
@@ -132,6 +134,8 @@ func Adopt(ctx context.Context, dir datadir.Dir, known [][]byte) (apiv1.Restored
 	if err != nil {
 		return apiv1.Restored{}, err
 	}
+	// A snapshot puts the log of erasures and the senders back too.
+	restored.ErasuresUnread, restored.RevocationsUnread = true, dir.HasIdentities()
 	return restored, dir.MarkRestored()
 }
 

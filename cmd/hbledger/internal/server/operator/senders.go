@@ -53,13 +53,10 @@ func (o *Operator) AddSender(ctx context.Context, by, sender events.Sender) (str
 func (o *Operator) Revoke(ctx context.Context, by events.Sender, name string) (revoked apiv1.Revoked, err error) {
 	o.revoking.Lock()
 	defer o.revoking.Unlock()
-	if revoked.Identity, err = o.Identities.Revoke(name); err != nil {
+	if revoked.Identity, err = o.endToken(name); err != nil {
 		return revoked, err
 	}
 	if o.Member == nil {
-		if err := o.Broker.Disconnect(revoked.Sender); err != nil {
-			return revoked, err
-		}
 		if _, err := o.recordRevocations(ctx, by); err != nil {
 			revoked.Notice = "The token has ended. The ledger records that once it takes events again."
 		}
@@ -76,19 +73,49 @@ func (o *Operator) Revoke(ctx context.Context, by events.Sender, name string) (r
 	return revoked, nil
 }
 
-// StartRecordingRevocations records those that could not be recorded when they were made.
-func (o *Operator) StartRecordingRevocations() {
-	o.Tasks.Repeat(5*time.Second, "a revocation is not recorded yet", func(ctx context.Context) (err error) {
+// endToken revokes a token in the identities, and closes its connections to the embedded broker.
+func (o *Operator) endToken(name string) (apiv1.Identity, error) {
+	ended, err := o.Identities.Revoke(name)
+	if err == nil && o.Broker != nil {
+		err = o.Broker.Disconnect(ended.Sender)
+	}
+	return ended, err
+}
+
+// EndRevokedTokens ends the tokens that the ledger has revoked, in identities that are older than that, as from a backup.
+func (o *Operator) EndRevokedTokens() error {
+	o.revoking.Lock()
+	defer o.revoking.Unlock()
+	revocations, err := o.Ledger.Revocations()
+	for name, revocation := range revocations {
+		if known := o.Identities.Lookup(name); known.Name != "" && known.Revoked.IsZero() && !issuedAfter(known, revocation) {
+			_, endErr := o.endToken(name)
+			err = errors.Join(err, endErr)
+		}
+	}
+	return err
+}
+
+// issuedAfter reports whether a sender's token is newer than the one that a revocation names. Any is newer than none.
+func issuedAfter(sender apiv1.Identity, revocation record.Revocation) bool {
+	issued, _ := time.Parse(time.RFC3339Nano, revocation.Issued)
+	return sender.Created.After(issued)
+}
+
+// StartSyncingRevocations keeps the ledger and the identities agreed on who is revoked.
+func (o *Operator) StartSyncingRevocations() {
+	o.Tasks.Repeat(5*time.Second, "the ledger and the identities differ on a revocation", func(ctx context.Context) error {
+		if err := o.EndRevokedTokens(); err != nil || o.Guard.Stalled() != nil {
+			return err
+		}
 		o.revoking.Lock()
 		defer o.revoking.Unlock()
-		if o.Guard.Stalled() == nil {
-			_, err = o.recordRevocations(ctx, apiv1.Operator)
-		}
+		_, err := o.recordRevocations(ctx, apiv1.Operator)
 		return err
 	})
 }
 
-// recordRevocations makes the ledger and the identities agree on who is revoked, unless the ledger is still under
+// recordRevocations records the revocations and reinstatements that the ledger lacks, unless it is still under
 // logic 1. An act names its token, so a replica with a stale list undoes nothing.
 func (o *Operator) recordRevocations(ctx context.Context, by events.Sender) (recorded bool, err error) {
 	revocations, err := o.Ledger.Revocations()
@@ -98,16 +125,12 @@ func (o *Operator) recordRevocations(ctx context.Context, by events.Sender) (rec
 	var acts []record.Act
 	for _, known := range o.Identities.List() {
 		inForce, revoked := revocations[known.Name]
-		issued, _ := time.Parse(time.RFC3339Nano, inForce.Issued)
-		switch newer := known.Created.After(issued); {
-		case !known.Revoked.IsZero() && newer:
+		switch {
+		case !issuedAfter(known, inForce):
+		case !known.Revoked.IsZero():
 			acts = append(acts, record.Act{Revocation: &record.Revocation{Sender: known.Name, Issued: known.Created.UTC().Format(time.RFC3339Nano)}})
-		case known.Revoked.IsZero() && revoked && newer:
+		case revoked:
 			acts = append(acts, record.Act{Reinstatement: &inForce})
-		case known.Revoked.IsZero() && known.Created.Equal(issued): // the list is from before the revocation
-			if _, err := o.Identities.Revoke(known.Name); err != nil {
-				return false, err
-			}
 		}
 	}
 	if len(acts) == 0 {

@@ -27,11 +27,15 @@ import (
 func backedUp(t *testing.T) (*servicetest.Running, *backup.Backup) {
 	r := servicetest.Start(t, service.Options{})
 	r.Send(ledgertest.Runtime, append(append(markedRun("gone"), plainRun("kept")...), fmt.Sprintf("%q", marked))...)
+	return r, backUp(t, r)
+}
+
+func backUp(t *testing.T, r *servicetest.Running) *backup.Backup {
 	var file bytes.Buffer
 	ledgertest.Must(t, r.Acts.Backup(t.Context(), &file, true))
 	b, err := backup.Read(bytes.NewReader(file.Bytes()), int64(file.Len()))
 	ledgertest.Must(t, err)
-	return r, b
+	return b
 }
 
 func mustRestore(t *testing.T, b *backup.Backup, dir datadir.Dir) apiv1.Restored {
@@ -192,5 +196,45 @@ func TestADamagedHeadHindersNoRecovery(t *testing.T) {
 		}
 		again.Send(ledgertest.Runtime, plainRun("new")...)
 		again.MustVerify()
+	}
+}
+
+func TestARestoreSaysWhenRevokedTokensMayWorkAgain(t *testing.T) {
+	t.Parallel()
+	r := servicetest.Start(t, service.Options{})
+	r.Token(ledgertest.Auditor)
+	b := backUp(t, r)
+	r.Stop()
+	if restored := mustRestore(t, b, r.Options.Dir); restored.RevocationsUnread {
+		t.Error("a directory that keeps its own senders was warned")
+	}
+	dir := datadir.Dir(t.TempDir())
+	if restored := mustRestore(t, b, dir); !restored.RevocationsUnread || !restored.ErasuresUnread {
+		t.Errorf("in a new directory: %+v", restored)
+	}
+	if restored, err := backup.Adopt(t.Context(), r.Options.Dir, nil); err != nil || !restored.RevocationsUnread || !restored.ErasuresUnread {
+		t.Errorf("of a snapshot: %+v, %v", restored, err)
+	}
+}
+
+func TestAnOlderFileOfSendersRevivesNoTokenThatTheLedgerHasRevoked(t *testing.T) {
+	t.Parallel()
+	r := servicetest.Start(t, service.Options{})
+	var tokens []string
+	var files [][]byte
+	for range 2 {
+		token, err := r.Acts.AddSender(t.Context(), apiv1.Operator, ledgertest.Auditor)
+		file, readErr := os.ReadFile(r.Options.Dir.Identities())
+		_, revokeErr := r.Acts.Revoke(t.Context(), apiv1.Operator, ledgertest.Auditor.Name)
+		ledgertest.Must(t, errors.Join(err, readErr, revokeErr))
+		tokens, files = append(tokens, token), append(files, file)
+	}
+	for i, file := range files {
+		r.Stop()
+		ledgertest.Must(t, os.WriteFile(r.Options.Dir.Identities(), file, 0o600))
+		r = r.Restart()
+		if _, valid := r.Identities.Authenticate(tokens[i]); valid {
+			t.Errorf("token %d works again", i+1)
+		}
 	}
 }

@@ -228,6 +228,9 @@ func (s *Service) startDuties(ctx context.Context) error {
 			o.Logger.Warn("the rules stay under an older logic version for now", "error", err)
 		}
 	}
+	if err := s.Acts.EndRevokedTokens(); err != nil {
+		o.Logger.Warn("a token that the ledger has revoked may still be valid", "error", err)
+	}
 	if err := s.Decisions.Start(); err != nil {
 		return err
 	}
@@ -236,7 +239,7 @@ func (s *Service) startDuties(ctx context.Context) error {
 	if o.Serving {
 		s.Witnesses.Start(s.tasks, cmp.Or(o.WitnessInterval, witness.DefaultInterval))
 		s.watchStages()
-		s.Acts.StartRecordingRevocations()
+		s.Acts.StartSyncingRevocations()
 	}
 	s.Eraser.Scrubber.Start()
 	if err := s.Eraser.StartRecording(ctx); err != nil {
