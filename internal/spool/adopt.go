@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
 // Adopt moves the events of another spool to the end of this one. They were accepted once, so the limit does not apply,
@@ -56,5 +57,5 @@ func (s *Spool) syncSegments() error {
 			return err
 		}
 	}
-	return syncDir(s.dir)
+	return fsync.Dir(s.dir)
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
 const damagedPrefix = "damaged-"
@@ -21,7 +23,7 @@ func (s *Spool) setAside(content []byte) (path string, err error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
 	if err == nil {
 		_, err = file.Write(content)
-		err = errors.Join(err, file.Sync(), file.Close(), syncDir(s.dir))
+		err = errors.Join(err, file.Sync(), file.Close(), fsync.Dir(s.dir))
 	}
 	if err != nil {
 		return "", fmt.Errorf("keep damaged spool data: %w", err)

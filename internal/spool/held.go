@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
 // Events are held while a better form of them may yet come, as those of a call that has no outcome yet. They are as safe as
@@ -70,7 +72,7 @@ func (s *Spool) writeHeld(name string, lines []byte) error {
 		err = os.Rename(draft.Name(), filepath.Join(s.dir, heldPrefix+name))
 	}
 	if err == nil && s.sync {
-		err = syncDir(s.dir)
+		err = fsync.Dir(s.dir)
 	}
 	return err
 }

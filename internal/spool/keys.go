@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
 // Keys remembers which requests have been recorded, so that a retry records nothing. All processes that share its folder
@@ -176,7 +178,7 @@ func (k *Keys) openNext() error {
 		return err
 	}
 	if k.sync {
-		if err := syncDir(k.dir); err != nil {
+		if err := fsync.Dir(k.dir); err != nil {
 			return errors.Join(err, file.Close())
 		}
 	}

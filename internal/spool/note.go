@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
 const noteName = "note"
@@ -28,7 +30,7 @@ func (s *Spool) TakeNote() ([]byte, error) {
 	if errors.Is(err, os.ErrNotExist) {
 		return nil, nil
 	}
-	if err = errors.Join(err, os.Remove(path), syncDir(s.dir)); err != nil {
+	if err = errors.Join(err, os.Remove(path), fsync.Dir(s.dir)); err != nil {
 		return nil, fmt.Errorf("open the spool: %w", err)
 	}
 	return eventIn(bytes.TrimSuffix(bytes.TrimPrefix(content, []byte(header)), []byte("\n"))), nil

@@ -12,6 +12,8 @@ import (
 	"strings"
 
 	"github.com/gofrs/flock"
+
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
 // Open takes the spool in dir for this process, creating it if need be, with the events that were left in it.
@@ -38,7 +40,7 @@ func Open(dir string, limit int64, sync bool) (s *Spool, damage []error, err err
 		damage, err = s.knownDamage()
 	}
 	if err == nil && sync {
-		err = syncDir(filepath.Dir(dir))
+		err = fsync.Dir(filepath.Dir(dir))
 	}
 	if err != nil {
 		return nil, nil, errors.Join(fmt.Errorf("open the spool: %w", err), s.closeActive(), s.lock.Unlock())

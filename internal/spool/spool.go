@@ -23,11 +23,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"sync/atomic"
 
 	"github.com/gofrs/flock"
+
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
 // Errors that the SDK exports.
@@ -159,7 +160,7 @@ func (s *Spool) startSegment() error {
 			return err
 		}
 		if s.sync {
-			err = syncDir(s.dir)
+			err = fsync.Dir(s.dir)
 		}
 	}
 	if err == nil {
@@ -256,15 +257,4 @@ func (s *Spool) Close() error {
 		err = errors.Join(err, leaving.Close())
 	}
 	return err
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" { // cannot sync a folder; NTFS journals its entries
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
 }

@@ -57,7 +57,7 @@ func ParseSeen(text string) (Seen, error) {
 	return Seen{id, &upTo}, nil
 }
 
-// Acknowledgements is an auditor's word on several findings.
+// Acknowledgements is a request to acknowledge several findings.
 type Acknowledgements struct {
 	Findings    []Seen `json:"findings"`
 	Disposition string `json:"disposition,omitempty"`

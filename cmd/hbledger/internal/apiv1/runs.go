@@ -34,7 +34,7 @@ type Recorded struct {
 	// IDs are those of its events, in ledger order. There are none if the run is yet to begin, or is erased.
 	IDs    []string `json:"ids"`
 	Erased bool     `json:"erased,omitzero"`
-	// Count and Last are the number of all those events and the ID of the latest, where IDs is only a selection.
+	// Count is how many records the run has, and Last the ID of the source's latest event. IDs may be only a selection.
 	Count int    `json:"count,omitzero"`
 	Last  string `json:"last,omitempty"`
 }

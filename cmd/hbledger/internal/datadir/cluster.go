@@ -3,7 +3,6 @@ package datadir
 import (
 	"cmp"
 	"encoding/json"
-	"fmt"
 )
 
 // clusterFile is present in a replica's directory. A command that ran the embedded broker there would fork the history.
@@ -25,12 +24,8 @@ type Cluster struct {
 
 // Cluster returns nil unless the directory is a replica's.
 func (d Dir) Cluster() (cluster *Cluster, err error) {
-	content, err := ReadJSON(d.Path(clusterFile))
-	if content == nil {
-		return nil, cmp.Or(err, d.checkPresent(clusterFile))
-	}
-	if err := Unmarshal(content, &cluster); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", d.Path(clusterFile), err)
+	if err := cmp.Or(d.checkPresent(clusterFile), LoadJSON(d.Path(clusterFile), &cluster)); err != nil {
+		return nil, err
 	}
 	return cluster, nil
 }

@@ -3,14 +3,12 @@ package datadir
 
 import (
 	"cmp"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
-	"slices"
 )
 
 // Dir is the path of a data directory.
@@ -122,48 +120,6 @@ func (d Dir) NoLedger() error {
 	return fmt.Errorf("%w in %s; check --data, or start one with `hbledger ingest FILE` or `hbledger serve`", ErrNoLedger, d)
 }
 
-// Prepare makes the directory, and refuses one that holds something other than a ledger.
-func (d Dir) Prepare() error {
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return fmt.Errorf("making the data directory: %w", err)
-	}
-	entries, err := os.ReadDir(string(d))
-	if err != nil || d.Begun() {
-		return err
-	}
-	for _, entry := range entries {
-		if !slices.Contains([]string{lockFile, layoutFile, spoolDir, stagedDir, erasuresFile, "lost+found", ".DS_Store"}, entry.Name()) {
-			return fmt.Errorf("%s holds other files (such as %q) and no ledger; give --data an empty or new directory", d, entry.Name())
-		}
-	}
-	return nil
-}
-
-// BeginCreate writes a new ledger's secret. The caller holds the lock, and calls FinishCreate once genesis is
-// committed. Until then no receipt exists, so what an interrupted attempt left is cleared away.
-func (d Dir) BeginCreate() error {
-	if d.HasLedger() {
-		return fmt.Errorf("%s holds a ledger already", d)
-	}
-	if err := errors.Join(os.WriteFile(d.Path(creatingFile), nil, 0o600), syncDir(string(d))); err != nil {
-		return err
-	}
-	for _, name := range []string{keysDir, ledgerDir, streamDir, projectionsDir} {
-		if err := errors.Join(os.RemoveAll(d.Path(name)), os.Mkdir(d.Path(name), 0o700)); err != nil {
-			return err
-		}
-	}
-	if err := errors.Join(os.RemoveAll(d.Path(anchorFile)), d.ClearRestored(), d.LogErasures(nil), d.writeLayout()); err != nil {
-		return err
-	}
-	return WriteFile(d.Path(secretFile), []byte(rand.Text()+rand.Text()))
-}
-
-// FinishCreate marks the ledger as made.
-func (d Dir) FinishCreate() error {
-	return errors.Join(os.Remove(d.Path(creatingFile)), syncDir(string(d)))
-}
-
 // Secret returns the secret that the ledger's salts are made from.
 func (d Dir) Secret() ([]byte, error) {
 	secret, err := os.ReadFile(d.Path(secretFile))
@@ -186,6 +142,9 @@ func (d Dir) Anchor() ([]byte, error) {
 // SetAnchor replaces the anchor.
 func (d Dir) SetAnchor(head []byte) error { return WriteFile(d.Path(anchorFile), head) }
 
+// RemoveAnchor removes an anchor that is damaged.
+func (d Dir) RemoveAnchor() error { return d.remove(anchorFile) }
+
 // Restored reports whether the ledger comes from a copy, and is not yet known to be the newest of its history.
 func (d Dir) Restored() bool { return d.has(restoredFile) || d.checkPresent(restoredFile) != nil }
 
@@ -196,37 +155,3 @@ func (d Dir) MarkRestored() error {
 
 // ClearRestored makes [Dir.Restored] false.
 func (d Dir) ClearRestored() error { return d.remove(restoredFile) }
-
-// WriteFile replaces a file that only its owner may read. A crash leaves the old content or the new.
-func WriteFile(path string, content []byte) error {
-	return WriteWith(path, func(file *os.File) error {
-		_, err := file.Write(content)
-		return err
-	})
-}
-
-// WriteWith is [WriteFile] for content that write makes. If that fails, the old content stays.
-func WriteWith(path string, write func(*os.File) error) error {
-	file, err := os.CreateTemp(filepath.Dir(path), "."+filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	if err = errors.Join(write(file), file.Sync(), file.Close()); err == nil {
-		err = os.Rename(file.Name(), path)
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return syncDir(filepath.Dir(path))
-}
-
-func syncDir(path string) error {
-	if runtime.GOOS == "windows" { // which cannot sync a folder, and journals renames
-		return nil
-	}
-	dir, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(dir.Sync(), dir.Close())
-}

@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
 // LogErasures appends JSON objects to the log of erasures. It lies outside the ledger's folder so that a restore can
@@ -22,7 +24,7 @@ func (d Dir) LogErasures(objects [][]byte) error {
 		return err
 	}
 	_, err = file.Write(lines)
-	return errors.Join(err, file.Sync(), file.Close(), syncDir(string(d)))
+	return errors.Join(err, file.Sync(), file.Close(), fsync.Dir(string(d)))
 }
 
 // LogsErasures reports whether the directory has such a log. Version 1.0.0 kept none.

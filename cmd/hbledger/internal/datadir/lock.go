@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -72,45 +71,12 @@ func (d Dir) removeLeftovers() error {
 	for _, pattern := range []string{".*.[0-9]*", keysDir + "/.*.[0-9]*"} {
 		names, _ := fs.Glob(os.DirFS(string(d)), pattern) // the pattern is valid
 		for _, name := range names {
-			if written := strings.Replace(strings.TrimSuffix(name, path.Ext(name)), ".", "", 1); IsKept(written) {
+			if written := strings.Replace(strings.TrimSuffix(name, path.Ext(name)), ".", "", 1); IsBackedUp(written) {
 				err = errors.Join(err, os.Remove(d.Path(name)))
 			}
 		}
 	}
 	return err
-}
-
-// temporaryPrefix starts the names of temporary ledgers, in the system's folder for temporary files.
-const temporaryPrefix = "hbledger-temporary-"
-
-// Temporary makes a directory that remove removes. If the process is killed first, [RemoveAbandoned] does.
-func Temporary() (dir Dir, remove func() error, err error) {
-	RemoveAbandoned()
-	name, err := os.MkdirTemp("", temporaryPrefix)
-	if err != nil {
-		return "", nil, err
-	}
-	lock := flock.New(Dir(name).Path(lockFile), flock.SetPermissions(0o600))
-	if err := lock.Lock(); err != nil {
-		return "", nil, errors.Join(err, os.RemoveAll(name))
-	}
-	return Dir(name), func() error {
-		_ = os.RemoveAll(name) // under the lock, so that nobody else does; Windows keeps the lock's own file until then
-		return errors.Join(lock.Unlock(), os.RemoveAll(name))
-	}, nil
-}
-
-// RemoveAbandoned removes the temporary ledgers of commands that were killed. Those of other users are out of its reach.
-func RemoveAbandoned() {
-	entries, _ := os.ReadDir(os.TempDir())
-	for _, entry := range entries {
-		// A ledger is begun only under the lock, so a directory that has just been made is safe.
-		if dir := Dir(filepath.Join(os.TempDir(), entry.Name())); entry.IsDir() && strings.HasPrefix(entry.Name(), temporaryPrefix) && dir.Begun() {
-			if lock, _ := dir.TryLock(); lock != nil && lock.Release() == nil {
-				_ = os.RemoveAll(string(dir))
-			}
-		}
-	}
 }
 
 // Service returns what a service has announced. It may have been killed since.

@@ -98,7 +98,7 @@ func (s *kmsSigner) call(use func(context.Context) error) (err error) {
 		}
 	}()
 	err = use(ctx)
-	if missing := new(kms.ProviderNotFoundError); errors.As(err, &missing) {
+	if _, missing := errors.AsType[*kms.ProviderNotFoundError](err); missing {
 		return fmt.Errorf("a %s:// key needs the plugin sigstore-kms-%[1]s, which is not on PATH", s.scheme)
 	} else if err != nil {
 		return fmt.Errorf("the plugin sigstore-kms-%s: %w", s.scheme, errors.Join(err, ctx.Err()))

@@ -76,7 +76,7 @@ func reading(handle func(*call, query.Reader) error) func(*call) error {
 		if err != nil {
 			return err
 		}
-		return c.working(func() error { return handle(c, reader) })
+		return c.inTurn(func() error { return handle(c, reader) })
 	}
 }
 
@@ -158,9 +158,8 @@ func refuse(status int, format string, args ...any) error {
 }
 
 func statusOf(err error) int {
-	var refused *statusError
-	switch {
-	case errors.As(err, &refused):
+	switch refused, ok := errors.AsType[*statusError](err); {
+	case ok:
 		return refused.status
 	case errors.Is(err, apiv1.ErrInvalid):
 		return http.StatusBadRequest

@@ -79,8 +79,8 @@ func (c *call) releaseAll() {
 	}
 }
 
-// working calls read, whose time and memory the sender chooses, when it is this call's turn among the sender's own.
-func (c *call) working(read func() error) (err error) {
+// inTurn calls read once the sender's quota has room for another read, since the sender chooses its time and memory.
+func (c *call) inTurn(read func() error) (err error) {
 	if err := c.hold(c.quota.Read(c.ctx)); err != nil {
 		return err
 	}
@@ -174,8 +174,8 @@ func (c *call) body() ([]byte, error) {
 		body.Grow(int(max(c.r.ContentLength, 0)) + bytes.MinRead)
 		_, err = body.ReadFrom(c.r.Body)
 	}
-	switch limit := new(http.MaxBytesError); {
-	case errors.As(err, &limit):
+	switch _, overLimit := errors.AsType[*http.MaxBytesError](err); {
+	case overLimit:
 		return nil, tooLarge
 	case errors.Is(err, os.ErrDeadlineExceeded):
 		return nil, refuse(http.StatusRequestTimeout, "the request came too slowly")

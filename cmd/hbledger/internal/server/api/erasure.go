@@ -21,10 +21,7 @@ func postErasure(c *call) error {
 
 func getHolds(c *call) error {
 	holds, err := c.service.Eraser.Holds(c.ctx)
-	if err != nil {
-		return err
-	}
-	return c.answer(apiv1.List[*apiv1.Hold]{Items: holds})
+	return c.reply(apiv1.List[*apiv1.Hold]{Items: holds}, err)
 }
 
 func postHold(c *call) error    { return changeHold(c, c.service.Eraser.PlaceHold) }

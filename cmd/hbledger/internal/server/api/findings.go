@@ -61,7 +61,7 @@ func (c *call) describer(reader query.Reader) (describe func(*apiv1.Finding) err
 	}, err
 }
 
-// acknowledgement is an auditor's word on one finding.
+// acknowledgement is the request to acknowledge one finding.
 type acknowledgement struct {
 	Disposition string  `json:"disposition,omitempty"`
 	Note        string  `json:"note,omitempty"`
@@ -71,12 +71,12 @@ type acknowledgement struct {
 }
 
 func postAcknowledgement(c *call) error {
-	var word acknowledgement
-	if err := c.decode(&word); err != nil {
+	var request acknowledgement
+	if err := c.decode(&request); err != nil {
 		return err
 	}
 	results, err := c.service.Decisions.Acknowledge(c.ctx, c.sender, apiv1.Acknowledgements{
-		Findings: []apiv1.Seen{{Finding: c.r.PathValue("id"), UpTo: word.UpTo}}, Disposition: word.Disposition, Note: word.Note,
+		Findings: []apiv1.Seen{{Finding: c.r.PathValue("id"), UpTo: request.UpTo}}, Disposition: request.Disposition, Note: request.Note,
 	})
 	if err != nil {
 		return err

@@ -61,8 +61,12 @@ func (l *listWriter) field(name string, value any) error {
 }
 
 // answerRows sends the page of rows that the query's limit asks for, or all of them. write writes one row, or none.
-func answerRows[T any](c *call, rows iter.Seq2[store.Row[T], error], write func(*listWriter, T) error) error {
-	return c.streamList(func(list *listWriter) error { return writePage(c, list, rows, write) })
+func answerRows[T any](c *call, rows iter.Seq2[store.Row[T], error], write func(*listWriter, T) error) (err error) {
+	var limit uint64
+	if parameter(c, &err, "limit", &limit, parseCount); err != nil {
+		return err
+	}
+	return c.streamList(func(list *listWriter) error { return writePage(list, rows, limit, write) })
 }
 
 // answerCounted is [answerRows] for the rows that a filter selects. With count=true it adds where the page lies among them.
@@ -74,7 +78,7 @@ func answerCounted[T any](c *call, filter store.Filter, rows func(store.Filter) 
 		return err
 	}
 	return c.streamList(func(list *listWriter) error {
-		if err := writePage(c, list, rows(filter), write); err != nil || !counted {
+		if err := writePage(list, rows(filter), limit, write); err != nil || !counted {
 			return err
 		}
 		whole := filter
@@ -87,11 +91,7 @@ func answerCounted[T any](c *call, filter store.Filter, rows func(store.Filter) 
 	})
 }
 
-func writePage[T any](c *call, list *listWriter, rows iter.Seq2[store.Row[T], error], write func(*listWriter, T) error) (err error) {
-	var limit uint64
-	if parameter(c, &err, "limit", &limit, parseCount); err != nil {
-		return err
-	}
+func writePage[T any](list *listWriter, rows iter.Seq2[store.Row[T], error], limit uint64, write func(*listWriter, T) error) error {
 	count, cursor := uint64(0), ""
 	for row, err := range rows {
 		if errors.Is(err, store.ErrCursor) {

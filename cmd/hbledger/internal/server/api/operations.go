@@ -9,11 +9,10 @@ import (
 )
 
 // getBackup gives signing keys only to whoever holds the data directory, and so could read them there.
-func getBackup(c *call) error {
-	var failed error
+func getBackup(c *call) (err error) {
 	withKeys := c.sender == apiv1.Operator
-	if parameter(c, &failed, "keys", &withKeys, strconv.ParseBool); failed != nil {
-		return failed
+	if parameter(c, &err, "keys", &withKeys, strconv.ParseBool); err != nil {
+		return err
 	}
 	if withKeys && c.sender != apiv1.Operator {
 		return refuse(http.StatusForbidden, "signing keys are not sent to a token's holder; run `hbledger backup` on the data directory")
@@ -61,25 +60,4 @@ func getStatus(c *call) error { return c.answer(c.service.Status.Status(c.ctx)) 
 func getProgress(c *call) error {
 	projected := c.service.Projections.Cursor()
 	return c.answer(apiv1.Progress{Records: c.service.Ledger.Size(), Projected: projected})
-}
-
-func getAccounts(c *call) error {
-	return c.stream(plainText, func(w io.Writer) error { return c.service.Acts.WriteAccounts(c.ctx, w) })
-}
-
-func getReplicas(c *call) error { return c.answerReplicas(c.service.Member.Replicas(c.ctx)) }
-
-func putReplica(c *call) error {
-	return c.answerReplicas(c.service.Member.ExpectReplica(c.ctx, c.r.PathValue("name")))
-}
-
-func deleteReplica(c *call) error {
-	return c.answerReplicas(c.service.Member.RemoveReplica(c.ctx, c.r.PathValue("name")))
-}
-
-func (c *call) answerReplicas(all []apiv1.Replica, err error) error {
-	if err != nil {
-		return err
-	}
-	return c.answer(apiv1.List[apiv1.Replica]{Items: all})
 }

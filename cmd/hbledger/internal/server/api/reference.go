@@ -223,17 +223,17 @@ var (
 	}
 )
 
-func viewParam(standard string) param {
+func viewParam(byDefault string) param {
 	return inQuery("view", "`summary` is a RunSummary, `run` a Run without its lists of effects, and `full` one with them.",
-		choiceSchema(standard, apiv1.ViewSummary, apiv1.ViewRun, apiv1.ViewFull))
+		choiceSchema(byDefault, apiv1.ViewSummary, apiv1.ViewRun, apiv1.ViewFull))
 }
 
-func statementParam(standard string) param {
-	return inQuery("type", "Which statement.", choiceSchema(standard, apiv1.AuditStatement, apiv1.ProvenanceStatement))
+func statementParam(byDefault string) param {
+	return inQuery("type", "Which statement.", choiceSchema(byDefault, apiv1.AuditStatement, apiv1.ProvenanceStatement))
 }
 
-func choiceSchema(standard string, words ...string) *jsonschema.Schema {
+func choiceSchema(byDefault string, words ...string) *jsonschema.Schema {
 	schema := enumSchema(words...)
-	schema.Default = strconv.AppendQuote(nil, standard)
+	schema.Default = strconv.AppendQuote(nil, byDefault)
 	return schema
 }

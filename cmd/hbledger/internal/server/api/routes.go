@@ -2,7 +2,6 @@ package api
 
 import "github.com/huoban-ledger/hbledger/events"
 
-// A new route also needs an entry in reference.go, and one in routes_test.go.
 type route struct {
 	pattern string
 	// roles may use the route. With none it needs no token.

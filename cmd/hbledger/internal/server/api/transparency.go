@@ -11,7 +11,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/query"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/tiles"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 )
 
 func getLogHead(c *call) error {
@@ -39,12 +38,12 @@ func getTile(c *call) error {
 	c.w.Header().Set("Cache-Control", "private, max-age=31536000, immutable")
 	c.w.Header().Set("Vary", "Accept-Encoding, Authorization")
 	if tile.Level == tiles.Entries && acceptsGzip(c.r) {
-		var packed bytes.Buffer
-		packer, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid
-		_, _ = packer.Write(content)                              // a buffer takes all
-		_ = packer.Close()
+		var compressed bytes.Buffer
+		compressor, _ := gzip.NewWriterLevel(&compressed, gzip.BestSpeed) // the level is valid
+		_, _ = compressor.Write(content)                                  // a buffer takes all
+		_ = compressor.Close()
 		c.w.Header().Set("Content-Encoding", "gzip")
-		content = packed.Bytes()
+		content = compressed.Bytes()
 	}
 	return c.answerBytes("application/octet-stream", content)
 }
@@ -80,7 +79,7 @@ func postVerify(c *call) error {
 		return err
 	}
 	c.releaseBody()
-	return c.working(func() error { return c.reply(query.Verify(c.ctx, c.service.Ledger, request, nil)) })
+	return c.inTurn(func() error { return c.reply(query.Verify(c.ctx, c.service.Ledger, request, nil)) })
 }
 
 // proofQuery reads the number that the named parameter must give, and size, which is the ledger's by default.
@@ -109,10 +108,7 @@ func getInclusion(c *call) error {
 		return err
 	}
 	hashes, err := c.service.Ledger.ProveInclusion(position, size)
-	if err != nil {
-		return err
-	}
-	return c.answer(apiv1.Proof{Size: size, Leaf: raw.Leaf, Hashes: hashes})
+	return c.reply(apiv1.Proof{Size: size, Leaf: raw.Leaf, Hashes: hashes}, err)
 }
 
 func getConsistency(c *call) error {
@@ -123,45 +119,5 @@ func getConsistency(c *call) error {
 		return apiv1.Invalid("from: want a size from 1 to %d", size)
 	}
 	hashes, err := c.service.Ledger.ProveConsistency(older, size)
-	if err != nil {
-		return err
-	}
-	return c.answer(apiv1.Proof{Size: size, Hashes: hashes})
-}
-
-func getCosignedHead(c *call) error {
-	head := c.service.Witnesses.Best()
-	if head == nil {
-		return apiv1.NotFound("no witness has cosigned a head yet; see `hbledger witness list`")
-	}
-	return c.answerBytes(plainText, head)
-}
-
-func getWitnesses(c *call) error {
-	return c.answer(apiv1.List[apiv1.WitnessStatus]{Items: c.service.Witnesses.List()})
-}
-
-func postWitness(c *call) error {
-	var request apiv1.WitnessRequest
-	if err := c.decode(&request); err != nil {
-		return err
-	}
-	if err := c.service.Witnesses.Add(c.ctx, request.URL, request.Key); err != nil {
-		return err
-	}
-	return postSubmission(c)
-}
-
-func deleteWitness(c *call) error {
-	return c.reply(c.service.Witnesses.Remove(c.ctx, c.r.PathValue("name")))
-}
-
-func postSubmission(c *call) error {
-	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
-		return err
-	}
-	if _, err := c.service.Witnesses.Submit(c.ctx, witness.All); err != nil {
-		return err
-	}
-	return getWitnesses(c)
+	return c.reply(apiv1.Proof{Size: size, Hashes: hashes}, err)
 }

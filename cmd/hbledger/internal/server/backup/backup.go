@@ -119,7 +119,7 @@ func Read(r io.ReaderAt, size int64) (*Backup, error) {
 		return nil, fmt.Errorf("it is not a backup, or is damaged: %w", err)
 	}
 	for _, file := range b.Files {
-		if !datadir.IsKept(file.Name) {
+		if !datadir.IsBackedUp(file.Name) {
 			return nil, fmt.Errorf("it lists the file %.80q, which this release does not keep in a data directory", file.Name)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 const (
-	// leaseDuration is how long a renewal lets its holder lead. leaseLost is how long another waits for the next, and is
+	// leaseDuration is how long a renewal lets its holder lead. leaseTakeover is how long another waits for the next, and is
 	// longer, so that two never lead at once.
 	leaseDuration = 5 * time.Second
 	leaseTakeover = 10 * time.Second
@@ -17,7 +17,7 @@ const (
 // lease chooses the replica that does the work that must happen once.
 type lease struct {
 	until atomic.Pointer[time.Time]
-	// seen is the latest renewal by another, and since is when it was first seen. Renew owns them.
+	// seen is the latest renewal by another, and since is when it was first seen. Only renew uses them.
 	seen  renewal
 	since time.Time
 }
@@ -35,9 +35,9 @@ func (l *lease) held(now time.Time) bool {
 
 // renew keeps the lease, or takes it if it is free or its holder has fallen silent. One goroutine calls it, every
 // second or so.
-func (l *lease) renew(ctx context.Context, s *bucket, replica string, now time.Time) error {
+func (l *lease) renew(ctx context.Context, b *bucket, replica string, now time.Time) error {
 	taken := false
-	_, err := update(ctx, s, leaseKey, func(r *renewal) (bool, error) {
+	_, err := update(ctx, b, leaseKey, func(r *renewal) (bool, error) {
 		if *r != l.seen {
 			l.seen, l.since = *r, now
 		}
@@ -53,11 +53,11 @@ func (l *lease) renew(ctx context.Context, s *bucket, replica string, now time.T
 }
 
 // resign lets another replica lead at once.
-func (l *lease) resign(ctx context.Context, s *bucket, replica string) error {
+func (l *lease) resign(ctx context.Context, b *bucket, replica string) error {
 	if l.until.Swap(nil) == nil {
 		return nil
 	}
-	_, err := update(ctx, s, leaseKey, func(r *renewal) (bool, error) {
+	_, err := update(ctx, b, leaseKey, func(r *renewal) (bool, error) {
 		held := r.Holder == replica
 		*r = renewal{Count: r.Count + 1}
 		return held, nil

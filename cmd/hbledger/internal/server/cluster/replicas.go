@@ -24,8 +24,8 @@ func replicaAt(name, place string, l *ledger.Ledger) apiv1.Replica {
 }
 
 // report registers a replica or says how far it has come, and returns all replicas as they are at that moment.
-func (s *bucket) report(ctx context.Context, replica apiv1.Replica) ([]apiv1.Replica, error) {
-	return update(ctx, s, replicasKey, func(all *[]apiv1.Replica) (bool, error) {
+func (b *bucket) report(ctx context.Context, replica apiv1.Replica) ([]apiv1.Replica, error) {
+	return update(ctx, b, replicasKey, func(all *[]apiv1.Replica) (bool, error) {
 		switch i := find(*all, replica.Name); {
 		case i < 0:
 			*all = append(*all, replica)
@@ -39,8 +39,8 @@ func (s *bucket) report(ctx context.Context, replica apiv1.Replica) ([]apiv1.Rep
 }
 
 // remove lets the stream be trimmed past a replica.
-func (s *bucket) remove(ctx context.Context, name string) ([]apiv1.Replica, error) {
-	return update(ctx, s, replicasKey, func(all *[]apiv1.Replica) (bool, error) {
+func (b *bucket) remove(ctx context.Context, name string) ([]apiv1.Replica, error) {
+	return update(ctx, b, replicasKey, func(all *[]apiv1.Replica) (bool, error) {
 		i := find(*all, name)
 		if i < 0 {
 			return false, fmt.Errorf("%w: %q; see `hbledger cluster list`", errUnknown, name)

@@ -114,8 +114,8 @@ func postAcknowledgement(v *visit) error {
 			continue
 		}
 		problem := sentence(f.Refused)
-		if word := f.Acknowledgement; word != nil && strings.Contains(f.Refused, " by "+word.By) {
-			problem = fmt.Sprintf("%s acknowledged it%s after your page was made", word.By, as(word.Disposition))
+		if earlier := f.Acknowledgement; earlier != nil && strings.Contains(f.Refused, " by "+earlier.By) {
+			problem = fmt.Sprintf("%s acknowledged it%s after your page was made", earlier.By, as(earlier.Disposition))
 		}
 		refused, problems = append(refused, f.ID), append(problems, fmt.Sprintf("Not recorded for %s: %s.", nameOf(f.Finding), problem))
 	}

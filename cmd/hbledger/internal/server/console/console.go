@@ -139,7 +139,7 @@ func (v *visit) readForm() error {
 	}
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxFormBytes)
 	err := v.r.ParseForm()
-	if limit := new(http.MaxBytesError); errors.As(err, &limit) {
+	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return refuse(http.StatusRequestEntityTooLarge, "a form may have at most "+strconv.Itoa(maxFormBytes>>10)+" KiB")
 	} else if err != nil {
 		return refuse(http.StatusBadRequest, "the form could not be read")

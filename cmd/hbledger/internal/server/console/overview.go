@@ -41,8 +41,8 @@ func (p overviewPage) ShowsSilent() bool { return p.Silent != nil }
 func (p overviewPage) FirstDay() string { return p.Days[0].Day }
 func (p overviewPage) LastDay() string  { return p.Days[len(p.Days)-1].Day }
 
-// Turned returns the last day of the period so many periods later.
-func (p overviewPage) Turned(periods int) string {
+// LastDayAfter returns the last day of the period that is so many periods later.
+func (p overviewPage) LastDayAfter(periods int) string {
 	last, _ := time.Parse(time.DateOnly, p.LastDay()) // the API wrote it
 	return last.AddDate(0, 0, periods*len(p.Days)).Format(time.DateOnly)
 }

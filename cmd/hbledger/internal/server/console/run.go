@@ -47,27 +47,27 @@ func (r *runView) Title() string { return report.RunTitle(&r.Document) }
 
 // findingList is a run's findings, as many as are listed, in groups that one call first raised. The minor ones are
 // folded away.
-type findingList struct{ Pressing, Minor [][]apiv1.Finding }
+type findingList struct{ Major, Minor [][]apiv1.Finding }
 
 // Findings counts as minor those that are low or not open, unless the run has no others. It leaves out withdrawn ones.
 func (r *runView) Findings() (list findingList) {
-	var pressing, minor []apiv1.Finding
+	var major, minor []apiv1.Finding
 	for _, f := range r.Status.Findings {
 		finding, listed := r.described[f.ID] // whole, so that its targets and its upTo are of one moment
 		if !listed {
 			continue
 		}
 		if finding.State == projections.StateOpen && f.Severity != projections.Low {
-			pressing = append(pressing, finding)
+			major = append(major, finding)
 		} else if finding.State != projections.StateWithdrawn {
 			minor = append(minor, finding)
 		}
 	}
-	if pressing == nil {
-		pressing, minor = minor, nil
+	if major == nil {
+		major, minor = minor, nil
 	}
-	pressing = pressing[:min(len(pressing), r.Most())]
-	return findingList{report.ByCall(pressing), report.ByCall(minor[:min(len(minor), r.Most()-len(pressing))])}
+	major = major[:min(len(major), r.Most())]
+	return findingList{report.ByCall(major), report.ByCall(minor[:min(len(minor), r.Most()-len(major))])}
 }
 
 // OpenFindings counts them.

@@ -13,9 +13,9 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// Acknowledge records an auditor's word on findings, in one message, and returns each as it then stands. An error in the
-// request records nothing. A finding that has changed so that the word would have no force is refused alone, and one
-// that has this very word already is left as it is.
+// Acknowledge records an auditor's acknowledgements, in one message, and returns each finding as it then stands. An error
+// in the request records nothing. A finding that has changed so that its acknowledgement would have no force is refused
+// alone, and one that has the same acknowledgement already is left as it is.
 func (d *Recorder) Acknowledge(ctx context.Context, sender events.Sender, request apiv1.Acknowledgements) ([]apiv1.Acknowledged, error) {
 	if request.Disposition != "" && !slices.Contains(apiv1.Dispositions(), request.Disposition) {
 		return nil, apiv1.Invalid("the disposition must be one of %q", apiv1.Dispositions())
@@ -37,15 +37,15 @@ func (d *Recorder) Acknowledge(ctx context.Context, sender events.Sender, reques
 			continue
 		}
 		named[seen.Finding] = true
-		word := events.FindingAcknowledged{Finding: seen.Finding, UpTo: seen.UpTo, Disposition: request.Disposition, Note: request.Note}
-		result, needed, err := checkAcknowledgement(reader, sender, &word)
+		ack := events.FindingAcknowledged{Finding: seen.Finding, UpTo: seen.UpTo, Disposition: request.Disposition, Note: request.Note}
+		result, needed, err := checkAcknowledgement(reader, sender, &ack)
 		if err != nil {
 			return nil, err
 		}
 		if results = append(results, result); !needed {
 			continue
 		}
-		event := events.Event{ID: rand.Text(), Source: "hbledger", Subject: result.Run, Data: &word}
+		event := events.Event{ID: rand.Text(), Source: "hbledger", Subject: result.Run, Data: &ack}
 		raw, err := event.MarshalJSON()
 		if err != nil {
 			return nil, err
@@ -80,10 +80,10 @@ func (d *Recorder) Acknowledge(ctx context.Context, sender events.Sender, reques
 	return results, nil
 }
 
-// checkAcknowledgement looks at a finding as the fold would, and reports whether the word is to be sent. It gives the word
-// an upTo if it has none.
-func checkAcknowledgement(reader query.Reader, sender events.Sender, word *events.FindingAcknowledged) (result apiv1.Acknowledged, needed bool, err error) {
-	if result.Finding, err = reader.Finding(word.Finding); err == nil {
+// checkAcknowledgement looks at a finding as the fold would, and reports whether ack is to be sent. It gives ack an
+// upTo if it has none.
+func checkAcknowledgement(reader query.Reader, sender events.Sender, ack *events.FindingAcknowledged) (result apiv1.Acknowledged, needed bool, err error) {
+	if result.Finding, err = reader.Finding(ack.Finding); err == nil {
 		err = refuseErased(reader, result.Run)
 	}
 	if err != nil {
@@ -93,18 +93,18 @@ func checkAcknowledgement(reader query.Reader, sender events.Sender, word *event
 	var logic uint64
 	var noteBytes int
 	if err := reader.View(result.Run, func(run *projections.Run) {
-		result.Finding.Finding, _ = run.Finding(word.Finding)
-		review, logic, noteBytes = run.Review(word.Finding), run.Logic(), run.MaxNoteBytes()
+		result.Finding.Finding, _ = run.Finding(ack.Finding)
+		review, logic, noteBytes = run.Review(ack.Finding), run.Logic(), run.MaxNoteBytes()
 	}); err != nil {
 		return result, false, err
 	}
-	if len(word.Note) > noteBytes {
-		return result, false, apiv1.Invalid("the note has %d bytes, and this run keeps %d, so nothing was recorded; shorten it", len(word.Note), noteBytes)
+	if len(ack.Note) > noteBytes {
+		return result, false, apiv1.Invalid("the note has %d bytes, and this run keeps %d, so nothing was recorded; shorten it", len(ack.Note), noteBytes)
 	}
-	// A position that lies ahead would cover what arrives before the word does.
-	upTo, earlier := min(*cmp.Or(word.UpTo, &review.UpTo), review.UpTo), result.Acknowledgement
-	word.UpTo = &upTo
-	same := earlier != nil && earlier.By == sender.Name && earlier.Disposition == word.Disposition && earlier.Note == word.Note
+	// A position that lies ahead would cover what arrives before the acknowledgement does.
+	upTo, earlier := min(*cmp.Or(ack.UpTo, &review.UpTo), review.UpTo), result.Acknowledgement
+	ack.UpTo = &upTo
+	same := earlier != nil && earlier.By == sender.Name && earlier.Disposition == ack.Disposition && earlier.Note == ack.Note
 	switch {
 	case result.State == projections.StateWithdrawn:
 		result.Refused = "it is withdrawn, and needs no acknowledgement"

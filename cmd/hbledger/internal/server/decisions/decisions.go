@@ -40,15 +40,14 @@ type Recorder struct {
 
 // Attach records a signature, and returns its slot as it then stands.
 func (d *Recorder) Attach(ctx context.Context, sender events.Sender, run string, attached events.SignatureAttached) (slot projections.Signature, err error) {
-	place := slices.Index(projections.Slots(), attached.Slot)
-	if place < 0 {
+	index := slices.Index(projections.Slots(), attached.Slot)
+	if index < 0 {
 		return slot, apiv1.Invalid("there is no slot %.64q; the slots are %q", attached.Slot, projections.Slots())
 	}
 	reader, err := d.Runs.Read(ctx, sender)
 	if err != nil {
 		return slot, err
 	}
-	look := func(run *projections.Run) { slot = run.Signatures()[place] }
 	if err := refuseErased(reader, run); err != nil {
 		return slot, err
 	}
@@ -57,7 +56,7 @@ func (d *Recorder) Attach(ctx context.Context, sender events.Sender, run string,
 		err = d.Projector.WaitProjected(ctx)
 	}
 	if err == nil {
-		err = reader.View(run, look)
+		err = reader.View(run, func(run *projections.Run) { slot = run.Signatures()[index] })
 	}
 	if err == nil && slot.Position < position {
 		err = apiv1.Invalid("the signature is recorded at position %d, but is not verified, so the slot keeps the verified one of %q", position, slot.Key)

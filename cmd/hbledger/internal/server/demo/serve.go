@@ -15,6 +15,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/service"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
 	"github.com/huoban-ledger/hbledger/events"
 )
 
@@ -148,10 +149,7 @@ func (r sampleRun) resume(ctx context.Context, s *service.Service) (err error) {
 		rest = []sampleEvent{{"run.finished": map[string]string{"phase": "Aborted"}}}
 	}
 	for i := 0; i < len(rest) && err == nil; i++ {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(1500 * time.Millisecond):
+		if err = task.Sleep(ctx, 1500*time.Millisecond); err == nil {
 			err = r.send(ctx, s, rest[i:i+1], len(r.Events)+i, time.Now(), 0)
 		}
 	}

@@ -87,8 +87,8 @@ func (s *Eraser) planRun(name string) (e apiv1.Erasure, err error) {
 // Position is that of their last erasure.
 func (s *Eraser) planStrays(due func(received time.Time) bool) (e apiv1.Erasure, _ error) {
 	var covered, last uint64 // by the erasures so far
-	var whole []uint64       // the indexes of the strays that are due and have their bodies
-	young := false
+	var intact []uint64      // the indexes of the strays that are due and have their bodies
+	notDue := false
 	for raw, err := range s.Ledger.RunRecords(record.StrayChain(), 0) {
 		var leaf record.Leaf
 		if err == nil {
@@ -103,11 +103,11 @@ func (s *Eraser) planStrays(due func(received time.Time) bool) (e apiv1.Erasure,
 				return e, fmt.Errorf("the erasure at position %d is unreadable; run `hbledger verify`", leaf.Position)
 			}
 			covered, last = max(covered, min(r.Act.Erasure.Records, leaf.Index)), leaf.Position
-		} else if young = young || !due(time.Unix(0, leaf.Received)); !young && raw.Body != nil {
-			whole, e.ChainRecords = append(whole, leaf.Index), leaf.Index+1
+		} else if notDue = notDue || !due(time.Unix(0, leaf.Received)); !notDue && raw.Body != nil {
+			intact, e.ChainRecords = append(intact, leaf.Index), leaf.Index+1
 		}
 	}
-	for _, index := range whole {
+	for _, index := range intact {
 		if index >= covered {
 			e.Records++
 		}

@@ -161,7 +161,7 @@ func (s *Scrubber) scrub(ctx context.Context, due []ledger.Erasure, fold func(co
 			failed = errors.Join(failed, fmt.Errorf("%s: %w", place, err))
 		}
 	}
-	in := func(place string, reached *uint64, remove func([]ledger.Erasure) error) {
+	scrubIn := func(place string, reached *uint64, remove func([]ledger.Erasure) error) {
 		if left := erasuresAfter(due, *reached); len(left) > 0 {
 			err := remove(left)
 			if note(place, err); err == nil {
@@ -169,19 +169,19 @@ func (s *Scrubber) scrub(ctx context.Context, due []ledger.Erasure, fold func(co
 			}
 		}
 	}
-	in("log of erasures", &s.done.log, s.log)
+	scrubIn("log of erasures", &s.done.log, s.log)
 	// Alerts come before the ledger: those that are yet to be made would otherwise be made from half a run.
-	in("alerts", &s.done.alerts, func(due []ledger.Erasure) error { return s.scrubAlerts(ctx, due, fold) })
-	in("ledger", &s.done.ledger, func(due []ledger.Erasure) (err error) {
+	scrubIn("alerts", &s.done.alerts, func(due []ledger.Erasure) error { return s.scrubAlerts(ctx, due, fold) })
+	scrubIn("ledger", &s.done.ledger, func(due []ledger.Erasure) (err error) {
 		s.ledgerGone, err = s.Ledger.Scrub(ctx, due)
 		return err
 	})
 	// The projections follow the ledger, or a rebuild could bring the content back into their files.
 	if last := due[len(due)-1].Position; s.done.ledger >= last {
-		in("projections", &s.done.projections, func(due []ledger.Erasure) error { return s.scrubProjections(ctx, due, fold) })
+		scrubIn("projections", &s.done.projections, func(due []ledger.Erasure) error { return s.scrubProjections(ctx, due, fold) })
 	}
-	in("spool", &s.done.spool, func(due []ledger.Erasure) error { return s.scrubSpool(ctx, due) })
-	in("copies", &s.done.copies, func(due []ledger.Erasure) error { return s.scrubCopies(ctx, due) })
+	scrubIn("spool", &s.done.spool, func(due []ledger.Erasure) error { return s.scrubSpool(ctx, due) })
+	scrubIn("copies", &s.done.copies, func(due []ledger.Erasure) error { return s.scrubCopies(ctx, due) })
 	// Erasures that come meanwhile wait for their own turn, or on a busy stream no turn would ever end.
 	if s.stream.mark == 0 {
 		s.stream = streamScrub{mark: due[len(due)-1].Position, sequence: s.Ledger.Cursor().Sequence}

@@ -42,20 +42,20 @@ func (s *Eraser) straysOf(run string) (found straysOfRun, _ error) {
 		index       uint64
 		this, other bool
 	}
-	var whole []stray
+	var intact []stray
 	for r, err := range s.Ledger.DecodeRun(record.StrayChain()) {
 		if err != nil {
 			return found, err
 		} else if r.Act != nil {
-			for len(whole) > 0 && whole[0].index < r.Act.Erasure.Records {
-				whole = whole[1:]
+			for len(intact) > 0 && intact[0].index < r.Act.Erasure.Records {
+				intact = intact[1:]
 			}
 		} else if !r.Erased {
 			this, other := namesRun(r, run)
-			whole = append(whole, stray{r.Index, this, other})
+			intact = append(intact, stray{r.Index, this, other})
 		}
 	}
-	for i, stray := range whole {
+	for i, stray := range intact {
 		if stray.this {
 			found.count++
 		}

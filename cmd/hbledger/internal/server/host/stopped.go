@@ -102,7 +102,7 @@ func NewOrigin(ctx context.Context, b *backup.Backup, dir datadir.Dir, origin st
 		return restored, err
 	}
 	restored.NewOrigin, restored.SetAside = origin, string(dir.Earlier())
-	return restored, dir.Succeed(staged)
+	return restored, dir.KeepAsEarlier(staged)
 }
 
 func rulesIn(dir datadir.Dir) (rules record.Rules, err error) {

@@ -36,8 +36,6 @@ type entry struct {
 	Earlier []revokedToken `json:"earlier,omitempty"`
 }
 
-const fileVersion = 1
-
 type file struct {
 	Version    uint64  `json:"version"`
 	Identities []entry `json:"identities"`
@@ -60,14 +58,9 @@ type Registry struct {
 
 // Open reads the registry at path, which need not exist yet.
 func Open(path string) (*Registry, error) {
-	stored := file{Version: fileVersion}
-	content, err := datadir.ReadJSON(path)
-	if err != nil {
+	var stored file
+	if err := datadir.LoadJSON(path, &stored); err != nil {
 		return nil, err
-	} else if content != nil {
-		if err := datadir.Unmarshal(content, &stored); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", path, err)
-		}
 	}
 	r := &Registry{path: path, seen: lastSeen{times: map[string]time.Time{}}}
 	r.use(stored.Identities)
@@ -88,7 +81,7 @@ func (r *Registry) use(entries []entry) {
 }
 
 func (r *Registry) save(entries []entry) error {
-	content, err := json.MarshalIndent(file{fileVersion, entries}, "", "  ")
+	content, err := json.MarshalIndent(file{datadir.FileVersion, entries}, "", "  ")
 	if err == nil {
 		err = datadir.WriteJSON(r.path, content)
 	}
@@ -113,13 +106,6 @@ func (r *Registry) Lookup(name string) apiv1.Identity {
 		return r.entries[i].Identity
 	}
 	return apiv1.Identity{}
-}
-
-// Digest changes whenever a token is issued or revoked. Registries that have been merged have the same.
-func (r *Registry) Digest() record.Hash {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.digest
 }
 
 // A name is part of NATS subjects and of runs' full names.
@@ -194,42 +180,6 @@ func (r *Registry) Authenticate(token string) (events.Sender, bool) {
 	defer r.mu.RUnlock()
 	sender, ok := r.byToken[sha256.Sum256([]byte(token))]
 	return sender, ok
-}
-
-// Entries are identities with their hashed tokens, as replicas share them.
-type Entries []entry
-
-// Merge makes the registry and shared the same, and reports whether shared changed, and their digest.
-// Of two entries of one name the
-// later token counts, and of two with one token the revoked, so the order of merges does not matter.
-func (r *Registry) Merge(shared *Entries) (changed bool, digest record.Hash, err error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	merged := slices.Clone(*shared)
-	index := make(map[string]int, len(merged))
-	for i, e := range merged {
-		index[e.Name] = i
-	}
-	for _, own := range r.entries {
-		if i, found := index[own.Name]; !found {
-			merged, changed = append(merged, own), true
-		} else if own.supersedes(merged[i]) {
-			merged[i], changed = own, true
-		}
-	}
-	*shared = merged
-	same := func(a, b entry) bool { return a.TokenHash == b.TokenHash && a.Revoked.Equal(b.Revoked) }
-	if !slices.EqualFunc(merged, r.entries, same) {
-		err = r.save(slices.Clone(merged))
-	}
-	return changed, r.digest, err
-}
-
-func (e entry) supersedes(other entry) bool {
-	if e.TokenHash == other.TokenHash {
-		return other.Revoked.IsZero() && !e.Revoked.IsZero()
-	}
-	return e.Created.After(other.Created)
 }
 
 // EachLogin calls visit with each sender whose token is good, and the bcrypt hash of that.

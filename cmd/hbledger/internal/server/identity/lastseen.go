@@ -2,7 +2,6 @@ package identity
 
 import (
 	"encoding/json"
-	"fmt"
 	"maps"
 	"sync"
 	"time"
@@ -47,13 +46,9 @@ func (s *lastSeen) of(name string) time.Time {
 
 // LoadLastSeen reads what [Registry.SaveLastSeen] wrote, if there is such a file.
 func (r *Registry) LoadLastSeen(path string) error {
-	content, err := datadir.ReadJSON(path)
-	if content == nil {
-		return err
-	}
 	var stored lastSeenFile
-	if err := datadir.Unmarshal(content, &stored); err != nil {
-		return fmt.Errorf("reading %s: %w", path, err)
+	if err := datadir.LoadJSON(path, &stored); err != nil {
+		return err
 	}
 	r.seen.mu.Lock()
 	defer r.seen.mu.Unlock()
@@ -61,8 +56,8 @@ func (r *Registry) LoadLastSeen(path string) error {
 	return nil
 }
 
-// ForgetLastSeen is for a file that could not be read, and has the next save write it anew.
-func (r *Registry) ForgetLastSeen() {
+// MarkLastSeenUnsaved has the next save write the file, as when that could not be read.
+func (r *Registry) MarkLastSeenUnsaved() {
 	r.seen.mu.Lock()
 	defer r.seen.mu.Unlock()
 	r.seen.unsaved = true
@@ -76,14 +71,12 @@ func (r *Registry) SaveLastSeen(path string) error {
 	if times == nil {
 		return nil
 	}
-	content, err := json.Marshal(lastSeenFile{fileVersion, times})
+	content, err := json.Marshal(lastSeenFile{datadir.FileVersion, times})
 	if err == nil {
 		err = datadir.WriteJSON(path, content)
 	}
 	if err != nil {
-		r.seen.mu.Lock()
-		defer r.seen.mu.Unlock()
-		r.seen.unsaved = true
+		r.MarkLastSeenUnsaved()
 	}
 	return err
 }

@@ -64,8 +64,8 @@ type flaggedEffect struct {
 	before   describe.Call
 	position uint64
 	time     time.Time
-	// rank is that of its severity. Among equals, the one leads whose sentence says most.
-	rank, says int
+	// rank is that of its severity. Among equals, the one with the highest priority leads, since its sentence says most.
+	rank, priority int
 	// hidden says that the call's report does not account for it.
 	hidden bool
 }
@@ -113,17 +113,17 @@ func (c *call) flag(step *projections.Step, least int) {
 	e := flaggedEffect{Effect: step.Effect, before: c.Call, position: step.Position, time: step.Time, rank: step.Verdict.Severity.Rank()}
 	switch e.hidden = step.Verdict.Hidden; {
 	case e.hidden && len(knownRisks(e.Effect)) > 0:
-		e.says = 5
+		e.priority = 5
 	case e.hidden:
-		e.says = 4
+		e.priority = 4
 	case slices.Contains(e.Risk, events.RiskDestroy), slices.Contains(e.Risk, events.RiskExfiltrate):
-		e.says = 3
+		e.priority = 3
 	case slices.ContainsFunc(e.Risk, events.Risk.Risky):
-		e.says = 2
+		e.priority = 2
 	case e.Type != events.ExecuteCommand && e.Type != events.Unknown:
-		e.says = 1
+		e.priority = 1
 	}
-	leads := c.flagged == nil || cmp.Or(e.rank-c.flagged[0].rank, e.says-c.flagged[0].says) > 0
+	leads := c.flagged == nil || cmp.Or(e.rank-c.flagged[0].rank, e.priority-c.flagged[0].priority) > 0
 	if leads {
 		c.flagged = slices.Insert(c.flagged, 0, e)
 	} else {
@@ -181,7 +181,7 @@ func (c *call) row() *row {
 		verb, object, _ := strings.Cut(sentence, " ")
 		sameVerb := func(other string) bool { return strings.HasPrefix(other, verb) }
 		switch {
-		case e.says == 0, verb == "Ran": // the row shows its command or its tool anyway
+		case e.priority == 0, verb == "Ran": // the row shows its command or its tool anyway
 		case sentence == r.Summary, slices.Contains(r.Also, sentence), verb == "Read" && strings.HasPrefix(r.Summary, "Sent "+object+" "):
 		case len(r.Also) == maxAlso, slices.ContainsFunc(r.Also, sameVerb), c.Command != "" && sameVerb(r.Summary):
 			r.MoreEffects++

@@ -74,7 +74,7 @@ func (s *Service) keepLastSeen() {
 	path, log := s.options.Dir.LastSeen(), s.options.Logger
 	if err := cmp.Or(s.options.Dir.CheckLastSeen(), s.Identities.LoadLastSeen(path)); err != nil {
 		s.tasks.Fault("damagedFile", "when senders were last seen is lost, until each is seen again: "+err.Error())
-		s.Identities.ForgetLastSeen()
+		s.Identities.MarkLastSeenUnsaved()
 	}
 	s.tasks.Repeat(lastSeenInterval, warning, func(context.Context) error { return s.Identities.SaveLastSeen(path) })
 	s.tasks.Defer(func() error {

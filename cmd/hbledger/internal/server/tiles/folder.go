@@ -7,11 +7,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 
 	"github.com/gofrs/flock"
 	"golang.org/x/mod/sumdb/tlog"
 
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
@@ -209,21 +209,12 @@ func (w *writer) put(name string, content []byte) error {
 	return os.Rename(part, path)
 }
 
-func (w *writer) sync() error {
-	defer clear(w.unsynced)
-	if runtime.GOOS == "windows" { // which cannot sync a folder
-		return nil
-	}
+func (w *writer) sync() (err error) {
 	for name := range w.unsynced {
-		folder, err := os.Open(filepath.Join(w.dir, name))
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(folder.Sync(), folder.Close()); err != nil {
-			return err
-		}
+		err = errors.Join(err, fsync.Dir(filepath.Join(w.dir, name)))
 	}
-	return nil
+	clear(w.unsynced)
+	return err
 }
 
 // prune removes the partial forms of the tiles that have become full.

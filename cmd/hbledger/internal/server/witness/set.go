@@ -16,7 +16,6 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
-	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/verify"
 )
 
@@ -56,19 +55,11 @@ type file struct {
 
 // Open reads a set. Without its file it is empty.
 func Open(options Options) (*Set, error) {
-	s := &Set{options: options, roundLock: semaphore.NewWeighted(1)}
-	content, err := datadir.ReadJSON(options.Path)
-	if err != nil {
+	var stored file
+	if err := datadir.LoadJSON(options.Path, &stored); err != nil {
 		return nil, err
-	} else if content == nil {
-		return s, nil
 	}
-	var kept file
-	if err := datadir.Unmarshal(content, &kept); err != nil {
-		return nil, fmt.Errorf("reading %s: %w", options.Path, err)
-	}
-	s.all = kept.Witnesses
-	return s, nil
+	return &Set{options: options, roundLock: semaphore.NewWeighted(1), all: stored.Witnesses}, nil
 }
 
 // List returns the witnesses in the order of their addition.
@@ -145,86 +136,6 @@ func (s *Set) change(ctx context.Context, name string, edit func(all []apiv1.Wit
 		s.replace(all)
 	}
 	return err
-}
-
-// Selection says which witnesses a round asks.
-type Selection int
-
-// The choices.
-const (
-	All        Selection = iota
-	behindHead           // those that have not cosigned the head
-	Responsive           // those behind, unless they failed just now
-)
-
-func (whom Selection) includes(w apiv1.WitnessStatus, head []byte) bool {
-	behind := w.Head != string(head) || w.State != apiv1.WitnessCosigning
-	return whom == All || behind && (whom == behindHead || w.State == apiv1.WitnessCosigning || time.Since(w.Asked).Abs() > failureBackoff)
-}
-
-// Submit asks witnesses, all at once, to cosign the newest head, and returns it with the cosignatures that it has then.
-// A witness that fails is no error: its state tells.
-func (s *Set) Submit(ctx context.Context, whom Selection) ([]byte, error) {
-	if err := s.roundLock.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer s.roundLock.Release(1)
-	signed, err := s.options.Ledger.Head()
-	if err != nil {
-		return nil, err
-	}
-	before, after := s.List(), s.List()
-	var asking sync.WaitGroup
-	for i, w := range before {
-		if whom.includes(w, signed) {
-			asking.Go(func() { after[i] = s.ask(ctx, w, signed) })
-		}
-	}
-	asking.Wait()
-	if !slices.Equal(before, after) {
-		s.replace(after)
-		for i, w := range after {
-			if w.State != before[i].State {
-				s.options.Changed(w)
-			}
-		}
-		_ = s.save(after) // a full disk costs only cosignatures that the witnesses give again
-	}
-	return withCosignatures(signed, after), context.Cause(ctx)
-}
-
-func (s *Set) ask(ctx context.Context, w apiv1.WitnessStatus, signed []byte) apiv1.WitnessStatus {
-	brief, cancel := context.WithTimeoutCause(ctx, submitTimeout, fmt.Errorf("it was given %s", submitTimeout))
-	defer cancel()
-	head, headErr := record.ParseHead(signed)
-	key, keyErr := verify.ParseWitness(w.Key)
-	var cosignature verify.Cosignature
-	err := errors.Join(headErr, keyErr)
-	if err == nil {
-		cosignature, err = submission{w.URL, key, s.options.Ledger, signed, head.Size}.send(brief, w.Records)
-	}
-	state := apiv1.WitnessUnavailable
-	switch ahead := new(aheadError); {
-	case err == nil:
-		w.Head, w.Cosignature, w.Records, w.Cosigned = string(signed), cosignature.Line, head.Size, cosignature.Time
-		w.State, w.Problem, w.Asked = apiv1.WitnessCosigning, "", time.Now().UTC()
-		return w
-	case errors.As(err, &ahead):
-		if size, err := s.options.Size(brief); err != nil || size >= ahead.held {
-			return w // another replica was quicker, and the next round shows whether this one agrees
-		}
-		state = apiv1.WitnessForked
-	case errors.Is(err, errForked):
-		state = apiv1.WitnessForked
-	case errors.Is(err, errRefused):
-		state = apiv1.WitnessRefusing
-	case ctx.Err() != nil:
-		return w // the caller left, which says nothing of the witness
-	}
-	if w.Asked = time.Now().UTC(); w.State != apiv1.WitnessForked || state == apiv1.WitnessForked {
-		w.State, w.Problem = state, err.Error()
-	}
-	return w
 }
 
 // Best returns the kept head with the most cosignatures, the newest of several, or nil if there is none.

@@ -123,7 +123,7 @@ func (s submission) post(ctx context.Context, held uint64) (status int, answer [
 		defer response.Body.Close()
 		answer, err = io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
 	}
-	if failed := new(url.Error); errors.As(err, &failed) {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}
 	if err != nil {

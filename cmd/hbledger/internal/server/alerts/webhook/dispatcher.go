@@ -15,16 +15,13 @@ import (
 	"time"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/task"
-	"github.com/huoban-ledger/hbledger/ledger/record"
 )
 
-const (
-	maxEndpoints    = 64
-	documentVersion = 1
-)
+const maxEndpoints = 64
 
 // Options say where a [Dispatcher] finds its endpoints and their alerts.
 type Options struct {
@@ -76,8 +73,8 @@ func (d *Dispatcher) Run(ctx context.Context) {
 	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for _, c := range d.workers {
-		c.stop()
+	for _, w := range d.workers {
+		w.stop()
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 	defer cancel()
@@ -109,9 +106,9 @@ func (d *Dispatcher) reconcile(ctx context.Context) (err error) {
 }
 
 func (d *Dispatcher) stopAllBut(wanted []endpoint) {
-	for revision, c := range d.workers {
+	for revision, w := range d.workers {
 		if !slices.ContainsFunc(wanted, func(e endpoint) bool { return e.Revision == revision }) {
-			c.stop()
+			w.stop()
 			delete(d.workers, revision)
 		}
 	}
@@ -120,19 +117,16 @@ func (d *Dispatcher) stopAllBut(wanted []endpoint) {
 // load reads the endpoints, and brings in the workers' progress.
 func (d *Dispatcher) load(ctx context.Context) (stored document, content []byte, version uint64, err error) {
 	content, version, err = d.Store.Load(ctx)
-	stored = document{Version: documentVersion}
+	stored = document{Version: datadir.FileVersion}
 	if err == nil && content != nil {
-		err = json.Unmarshal(content, &stored)
-	}
-	if stored.Version != documentVersion {
-		err = &record.VersionError{What: "version", Version: stored.Version}
+		err = datadir.Unmarshal(content, &stored)
 	}
 	if err != nil {
 		return stored, nil, 0, fmt.Errorf("reading the webhooks: %w", err)
 	}
 	for i := range stored.Endpoints {
 		e := &stored.Endpoints[i]
-		e.ContentType = cmp.Or(e.ContentType, apiv1.JSONType) // release 1 stored none, and sent this one
+		e.ContentType = cmp.Or(e.ContentType, apiv1.JSONType) // v1.0.0 stored none, and sent this one
 		d.refresh(e)
 	}
 	return stored, content, version, nil
@@ -161,8 +155,8 @@ func (d *Dispatcher) update(ctx context.Context, change func([]endpoint) ([]endp
 }
 
 func (d *Dispatcher) refresh(e *endpoint) {
-	if c := d.workers[e.Revision]; c != nil {
-		*e = c.snapshot()
+	if w := d.workers[e.Revision]; w != nil {
+		*e = w.snapshot()
 	}
 	e.follow(d.Feed.Stream.ID())
 }

@@ -25,11 +25,7 @@ var (
 	errUnknown = apiv1.NotFound("there is no such webhook")
 )
 
-func (e *endpoint) activate() {
-	e.State, e.Failures, e.LastError, e.NextAttempt = apiv1.WebhookActive, 0, "", time.Time{}
-}
-
-// endpoint is what is kept.
+// endpoint is a webhook as it is stored.
 type endpoint struct {
 	apiv1.WebhookSettings
 	Created time.Time `json:"created"`
@@ -52,6 +48,10 @@ type refusedAlert struct {
 	Mark   apiv1.AlertMark `json:"mark"`
 }
 
+func (e *endpoint) activate() {
+	e.State, e.Failures, e.LastError, e.NextAttempt = apiv1.WebhookActive, 0, "", time.Time{}
+}
+
 // follow moves the endpoint to the start of a stream that was made anew. It skips what it had, up to what it had refused.
 func (e *endpoint) follow(streamID int64) {
 	if e.Stream == streamID {
@@ -68,7 +68,7 @@ func (e *endpoint) follow(streamID int64) {
 	e.Mark, e.SetAside = e.Skip, nil
 }
 
-// problem says why alerts do not reach the endpoint, if that has lasted too long to be a hitch.
+// problem says why alerts do not reach the endpoint, if that has lasted too long to be a passing failure.
 func (e *endpoint) problem() error {
 	switch {
 	case e.State == apiv1.WebhookDisabled, e.Failures >= failuresToReport:

@@ -3,14 +3,12 @@ package webhook
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	standardwebhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
@@ -79,7 +77,7 @@ func post(ctx context.Context, client *http.Client, to *endpoint, alert apiv1.Al
 }
 
 func withoutURL(err error) error {
-	if failed := new(url.Error); errors.As(err, &failed) {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
 		return failed.Err
 	}
 	return err
@@ -96,32 +94,8 @@ func retryAfter(header string) time.Duration {
 }
 
 func bodyOf(alert apiv1.Alert, format apiv1.WebhookFormat) ([]byte, error) {
-	if format != apiv1.FormatChat {
-		return alert.Encode()
+	if format == apiv1.FormatChat {
+		return chatBody(alert)
 	}
-	text := fmt.Sprintf("[%s] %s", alert.Severity, alert.Title())
-	if data := &alert.Data; data.Finding != nil {
-		text = fmt.Sprintf("[%s] %s in %s\n", alert.Severity, code(alert.Headline()), code(strings.TrimSpace(data.RunTitle+" "+data.Run)))
-		if command := data.Occurrence.Command; command != "" {
-			text += code(fmt.Sprintf("$ %.500s", command)) + "\n"
-		}
-		text += fmt.Sprintf("%s, finding %s at position %d", alert.Title(), data.Finding.ID, data.Position)
-	}
-	link := ""
-	if c := alert.Data.Checkpoint; c != nil {
-		text = fmt.Sprintf("%s in %s", code(alert.Headline()), code(strings.TrimSpace(c.Place()+" "+c.Run)))
-		if command := fmt.Sprintf("%.500s", c.Details.Command); command != c.Details.Command {
-			text += "\n" + code("$ "+command) + " and more: read all of it before you decide"
-		} else if command != "" {
-			text += "\n" + code("$ "+command)
-		}
-		link = "\n" + alert.Data.Link // in which a sender's text is escaped
-	}
-	return json.Marshal(map[string]string{"text": text + "\n" + code(alert.Message()) + link})
+	return alert.Encode()
 }
-
-// chatEscaper defuses what chat tools act on even within a code span: its end, Slack's <!channel> and links, and mentions.
-var chatEscaper = strings.NewReplacer("`", "'", "&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b")
-
-// code puts a line of a sender's text into a code span, where it is no markup.
-func code(line string) string { return "`" + chatEscaper.Replace(apiv1.OneLine(line)) + "`" }

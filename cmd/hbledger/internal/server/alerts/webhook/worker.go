@@ -43,91 +43,91 @@ type worker struct {
 	retryAt   time.Time
 	retryWait time.Duration
 
-	mu sync.Mutex // guards writes to the endpoint, and reads by others than run
-	to endpoint
+	mu       sync.Mutex // guards writes to the endpoint, and reads by others than run
+	endpoint endpoint
 }
 
-func (d *Dispatcher) startWorker(ctx context.Context, to endpoint) *worker {
+func (d *Dispatcher) startWorker(ctx context.Context, e endpoint) *worker {
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan struct{})
-	c := &worker{Dispatcher: d, to: to, stop: func() { cancel(); <-done }}
+	w := &worker{Dispatcher: d, endpoint: e, stop: func() { cancel(); <-done }}
 	go func() {
 		defer close(done)
-		c.run(ctx)
+		w.run(ctx)
 	}()
-	return c
+	return w
 }
 
-func (c *worker) snapshot() endpoint {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.to
+func (w *worker) snapshot() endpoint {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.endpoint
 }
 
-func (c *worker) record(change func(*endpoint)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	change(&c.to)
+func (w *worker) edit(change func(*endpoint)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	change(&w.endpoint)
 }
 
 // run reads again from the cursor after each failure, so an alert that is erased meanwhile is not sent.
-func (c *worker) run(ctx context.Context) {
-	for ctx.Err() == nil && c.to.State != apiv1.WebhookDisabled {
-		c.retrySetAside(ctx)
-		page, err := c.Feed.Next(ctx, c.to.Cursor, c.to.AlertFilter)
-		if id := c.Feed.Stream.ID(); id != c.to.Stream {
-			c.record(func(e *endpoint) { e.follow(id) })
+func (w *worker) run(ctx context.Context) {
+	for ctx.Err() == nil && w.endpoint.State != apiv1.WebhookDisabled {
+		w.retrySetAside(ctx)
+		page, err := w.Feed.Next(ctx, w.endpoint.Cursor, w.endpoint.AlertFilter)
+		if id := w.Feed.Stream.ID(); id != w.endpoint.Stream {
+			w.edit(func(e *endpoint) { e.follow(id) })
 			continue
 		}
 		if err == nil {
-			c.checkBehind(ctx, page)
-			err = c.deliver(ctx, page)
+			w.checkBehind(ctx, page)
+			err = w.deliver(ctx, page)
 		}
 		if err != nil && ctx.Err() == nil {
-			_ = task.Sleep(ctx, c.fail(err)) // the loop sees the end of ctx
+			_ = task.Sleep(ctx, w.fail(err)) // the loop sees the end of ctx
 		}
 	}
 }
 
 // checkBehind raises a fault if alerts have made room in a full stream before the endpoint came to them.
-func (c *worker) checkBehind(ctx context.Context, page alerts.Page) {
-	if c.to.Cursor == 0 || page.First <= c.to.Cursor+1 {
+func (w *worker) checkBehind(ctx context.Context, page alerts.Page) {
+	if w.endpoint.Cursor == 0 || page.First <= w.endpoint.Cursor+1 {
 		return
 	}
-	if state, err := c.Feed.Stream.State(ctx); err == nil && state.Full && state.First > c.to.Cursor+1 {
-		c.Fault("webhookBehind", fmt.Sprintf("the webhook %s fell so far behind that alerts made room before it got them; `hbledger findings` has their findings. Raise --alert-size", c.to.Name))
-		c.record(func(e *endpoint) { e.Cursor = min(state.First, page.First) - 1 })
+	if state, err := w.Feed.Stream.State(ctx); err == nil && state.Full && state.First > w.endpoint.Cursor+1 {
+		w.Fault("webhookBehind", fmt.Sprintf("the webhook %s fell so far behind that alerts made room before it got them; `hbledger findings` has their findings. Raise --alert-size", w.endpoint.Name))
+		w.edit(func(e *endpoint) { e.Cursor = min(state.First, page.First) - 1 })
 	}
 }
 
-func (c *worker) attempt(ctx context.Context, alert apiv1.Alert) error {
-	if !c.Leads() {
+func (w *worker) attempt(ctx context.Context, alert apiv1.Alert) error {
+	if !w.Leads() {
 		return errors.New("another replica has taken over")
 	}
-	err := post(ctx, c.client, &c.to, alert)
-	c.Attempted(c.to.Name, err == nil)
+	err := post(ctx, w.client, &w.endpoint, alert)
+	w.Attempted(w.endpoint.Name, err == nil)
 	return err
 }
 
-func (c *worker) deliver(ctx context.Context, page alerts.Page) error {
+func (w *worker) deliver(ctx context.Context, page alerts.Page) error {
 	for _, alert := range page.Alerts {
-		if alert.Data.Fault == nil && !alert.Mark.After(c.to.Skip) || c.to.Format == apiv1.FormatChat && canWait(alert) {
+		if alert.Data.Fault == nil && !alert.Mark.After(w.endpoint.Skip) || w.endpoint.Format == apiv1.FormatChat && canWait(alert) {
 			continue
 		}
-		if err := c.attempt(ctx, alert); err != nil {
-			if c.tries++; !c.setAside(alert, err) {
+		if err := w.attempt(ctx, alert); err != nil {
+			if w.tries++; !w.setAside(alert, err) {
 				return err
 			}
 			continue
 		}
-		if c.tries = 0; c.to.Failures > 0 {
-			c.Logger.Info("a webhook takes alerts again", "webhook", c.to.Name)
+		if w.tries = 0; w.endpoint.Failures > 0 {
+			w.Logger.Info("a webhook takes alerts again", "webhook", w.endpoint.Name)
 		}
-		c.record(func(e *endpoint) {
+		w.edit(func(e *endpoint) {
 			e.Mark, e.WebhookProgress = alert.Mark, apiv1.WebhookProgress{State: apiv1.WebhookActive, Cursor: alert.Cursor, Delivered: e.Delivered + 1, LastSuccess: time.Now().UTC()}
 		})
 	}
-	c.record(func(e *endpoint) {
+	w.edit(func(e *endpoint) {
 		if e.activate(); page.Cursor > e.Cursor {
 			e.Cursor, e.Mark = page.Cursor, page.Mark
 		}
@@ -142,25 +142,25 @@ func canWait(alert apiv1.Alert) bool {
 
 // setAside moves the cursor past an alert that the endpoint keeps refusing, if the alert itself may be the cause. An
 // endpoint that is down, busy, moved or misaddressed keeps its alerts in order.
-func (c *worker) setAside(alert apiv1.Alert, err error) bool {
-	if len(c.to.SetAside) >= maxSetAside || !c.keepsRefusing(err) {
+func (w *worker) setAside(alert apiv1.Alert, err error) bool {
+	if len(w.endpoint.SetAside) >= maxSetAside || !w.keepsRefusing(err) {
 		return false
 	}
-	first := len(c.to.SetAside) == 0
-	if c.tries = 0; first {
-		c.retryAt, c.retryWait = time.Now().Add(longestWait), longestWait
+	first := len(w.endpoint.SetAside) == 0
+	if w.tries = 0; first {
+		w.retryAt, w.retryWait = time.Now().Add(longestWait), longestWait
 	}
-	c.record(func(e *endpoint) {
+	w.edit(func(e *endpoint) {
 		e.Cursor, e.Mark, e.Refusal = alert.Cursor, alert.Mark, err.Error()
 		e.SetAside = append(e.SetAside, refusedAlert{alert.Cursor, alert.Mark})
 	})
 	if first {
-		c.Fault("webhookRefused", c.to.refusalProblem().Error())
+		w.Fault("webhookRefused", w.endpoint.refusalProblem().Error())
 	}
 	return true
 }
 
-func (c *worker) keepsRefusing(err error) bool {
+func (w *worker) keepsRefusing(err error) bool {
 	status := 0
 	if refused, ok := errors.AsType[*statusError](err); ok {
 		status = refused.status
@@ -168,32 +168,32 @@ func (c *worker) keepsRefusing(err error) bool {
 	switch status {
 	case http.StatusBadRequest, http.StatusForbidden, http.StatusNotAcceptable, http.StatusConflict, http.StatusRequestEntityTooLarge,
 		http.StatusUnsupportedMediaType, http.StatusUnprocessableEntity, http.StatusUnavailableForLegalReasons:
-		return c.to.Failures >= 2 // at this alert or at those just before, as a run's alerts are often refused together
+		return w.endpoint.Failures >= 2 // at this alert or at those just before, as a run's alerts are often refused together
 	}
 	// A handler that crashes on an alert answers 500 or hangs up. So does one that is down, so it gets longer.
-	return (status == http.StatusInternalServerError || errors.Is(err, io.EOF)) && c.tries >= 10
+	return (status == http.StatusInternalServerError || errors.Is(err, io.EOF)) && w.tries >= 10
 }
 
 // retrySetAside tries the refused alerts again: at the start, and then after waits that double up to an hour.
-func (c *worker) retrySetAside(ctx context.Context) {
-	if len(c.to.SetAside) == 0 || time.Now().Before(c.retryAt) {
+func (w *worker) retrySetAside(ctx context.Context) {
+	if len(w.endpoint.SetAside) == 0 || time.Now().Before(w.retryAt) {
 		return
 	}
-	c.retryWait = min(max(2*c.retryWait, longestWait), longestRetryAfter)
-	c.retryAt = time.Now().Add(c.retryWait)
-	for _, refused := range c.to.SetAside {
+	w.retryWait = min(max(2*w.retryWait, longestWait), longestRetryAfter)
+	w.retryAt = time.Now().Add(w.retryWait)
+	for _, refused := range w.endpoint.SetAside {
 		delivered, kept := uint64(0), false
-		for alert, err := range c.Feed.Between(ctx, refused.Cursor-1, refused.Cursor, apiv1.AlertFilter{}) { // none if it is erased
+		for alert, err := range w.Feed.Between(ctx, refused.Cursor-1, refused.Cursor, apiv1.AlertFilter{}) { // none if it is erased
 			if err == nil {
-				err = c.attempt(ctx, alert)
+				err = w.attempt(ctx, alert)
 			}
 			if _, answered := errors.AsType[*statusError](err); err != nil && !answered && !errors.Is(err, io.EOF) {
 				return
 			}
 			delivered, kept = 1, err != nil
 		}
-		if !kept && c.Feed.Stream.ID() == c.to.Stream {
-			c.record(func(e *endpoint) {
+		if !kept && w.Feed.Stream.ID() == w.endpoint.Stream {
+			w.edit(func(e *endpoint) {
 				e.SetAside = slices.DeleteFunc(slices.Clone(e.SetAside), func(other refusedAlert) bool { return other == refused })
 				e.Delivered += delivered
 			})
@@ -202,25 +202,25 @@ func (c *worker) retrySetAside(ctx context.Context) {
 }
 
 // fail notes a failure, and returns how long to wait.
-func (c *worker) fail(err error) (wait time.Duration) {
-	state, wait := apiv1.WebhookRetrying, backoff(c.to.Failures)
-	if refused := new(statusError); errors.As(err, &refused) {
+func (w *worker) fail(err error) time.Duration {
+	state, wait := apiv1.WebhookRetrying, backoff(w.endpoint.Failures)
+	if refused, ok := errors.AsType[*statusError](err); ok {
 		wait = max(wait, min(refused.retryAfter, longestRetryAfter))
 		if refused.status == http.StatusGone {
 			state, wait = apiv1.WebhookDisabled, 0
 		}
 	}
-	if state != c.to.State {
-		c.Logger.Warn("a webhook has failed", "webhook", c.to.Name, "state", state, "error", err)
+	if state != w.endpoint.State {
+		w.Logger.Warn("a webhook has failed", "webhook", w.endpoint.Name, "state", state, "error", err)
 	}
-	c.record(func(e *endpoint) {
+	w.edit(func(e *endpoint) {
 		e.State, e.Failures, e.LastError, e.NextAttempt = state, e.Failures+1, err.Error(), time.Time{}
 		if state == apiv1.WebhookRetrying {
 			e.NextAttempt = time.Now().UTC().Add(wait)
 		}
 	})
-	if state == apiv1.WebhookDisabled || c.to.Failures == failuresToReport {
-		c.Fault("webhookFailing", c.to.problem().Error())
+	if state == apiv1.WebhookDisabled || w.endpoint.Failures == failuresToReport {
+		w.Fault("webhookFailing", w.endpoint.problem().Error())
 	}
 	return wait
 }

@@ -7,54 +7,16 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
 const (
 	setAsidePrefix = "set-aside-"
 	setAsideLayout = "20060102T150405Z"
 )
-
-// kept are the files that cannot be derived from the ledger, apart from keys.
-var kept = []apiv1.BackupFile{
-	{Name: secretFile, Secret: "the salts' secret, which tests guesses at erased records, and on a cluster gives the service's login"},
-	{Name: identitiesFile, Secret: "the hashes of senders' tokens, but no token"},
-	{Name: witnessesFile, Secret: ""},
-	{Name: webhooksFile, Secret: "the webhooks' URLs, and the secrets that sign their deliveries"},
-}
-
-// IsKept reports whether [Dir.Files] could list a file of this name.
-func IsKept(name string) bool {
-	return slices.ContainsFunc(kept, func(f apiv1.BackupFile) bool { return f.Name == name }) || regexp.MustCompile(`^`+keysDir+`/[\w-]+\.\w+$`).MatchString(name)
-}
-
-// Files lists what a backup must hold beside the ledger's store. Without keys it has nothing that signs: no private
-// key, and no webhooks.
-func (d Dir) Files(withKeys bool) ([]apiv1.BackupFile, error) {
-	files := slices.DeleteFunc(slices.Clone(kept), func(f apiv1.BackupFile) bool { return !d.has(f.Name) || !withKeys && f.Name == webhooksFile })
-	entries, err := os.ReadDir(d.Path(keysDir))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for _, entry := range entries {
-		file := apiv1.BackupFile{Name: path.Join(keysDir, entry.Name())}
-		if path.Ext(file.Name) != referenceSuffix {
-			file.Secret = "a private signing key, unencrypted, with which another history can be signed"
-		}
-		if IsKept(file.Name) && (withKeys || file.Secret == "") {
-			files = append(files, file)
-		}
-	}
-	return files, nil
-}
-
-// RemoveAnchor removes an anchor that is damaged.
-func (d Dir) RemoveAnchor() error { return d.remove(anchorFile) }
 
 // HasStore reports whether the directory has a ledger's folder, whatever state that is in.
 func (d Dir) HasStore() bool { return d.has(ledgerDir) && !d.has(creatingFile) }
@@ -95,8 +57,8 @@ func (d Dir) SetAsideAt() (time.Time, error) {
 	return time.Parse(setAsideLayout, stamp)
 }
 
-// Succeed gives the directory the senders of the ledger in staged, and moves that to [Dir.Earlier].
-func (d Dir) Succeed(staged Dir) error {
+// KeepAsEarlier moves the ledger in staged to [Dir.Earlier], and gives the directory its senders.
+func (d Dir) KeepAsEarlier(staged Dir) error {
 	identities, err := os.ReadFile(staged.Identities())
 	if err == nil {
 		err = WriteFile(d.Identities(), identities)
@@ -104,7 +66,7 @@ func (d Dir) Succeed(staged Dir) error {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return errors.Join(os.Rename(string(staged), string(d.Earlier())), syncDir(string(d)))
+	return errors.Join(os.Rename(string(staged), string(d.Earlier())), fsync.Dir(string(d)))
 }
 
 // TakeOver moves a restored ledger in from staged. One that is there is evidence, and is moved to the folder that it
@@ -160,21 +122,8 @@ func (d Dir) TakeOver(staged Dir) (aside string, damaged []string, err error) {
 			}
 		}
 	}
-	if err := errors.Join(syncDir(d.Path(keysDir)), d.writeLayout(), d.MarkRestored()); err != nil {
+	if err := errors.Join(fsync.Dir(d.Path(keysDir)), d.writeLayout(), d.MarkRestored()); err != nil {
 		return aside, damaged, err
 	}
-	return aside, damaged, errors.Join(os.Rename(staged.Ledger(), d.Ledger()), syncDir(string(d)))
-}
-
-// Size returns how many bytes the files under a folder of the directory have. They may come and go meanwhile.
-func Size(folder string) (size uint64) {
-	_ = filepath.WalkDir(folder, func(_ string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			if info, err := entry.Info(); err == nil {
-				size += uint64(info.Size())
-			}
-		}
-		return nil
-	})
-	return size
+	return aside, damaged, errors.Join(os.Rename(staged.Ledger(), d.Ledger()), fsync.Dir(string(d)))
 }

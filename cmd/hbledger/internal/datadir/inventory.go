@@ -1,12 +1,8 @@
 package datadir
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,76 +10,10 @@ import (
 	"sync"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/internal/fsync"
 )
 
-// FileVersion is the "version" in the JSON files that [Unmarshal] reads.
-const FileVersion = 1
-
-// Unmarshal reads a JSON file's content. One of a later version gives a [record.VersionError], whatever else it holds.
-func Unmarshal(content []byte, into any) error {
-	var marked struct {
-		Version uint64 `json:"version"`
-	}
-	if err := json.Unmarshal(content, &marked); err != nil {
-		return err
-	} else if marked.Version > FileVersion {
-		return &record.VersionError{What: "version", Version: marked.Version}
-	}
-	return json.Unmarshal(content, into)
-}
-
-// checksumStart begins a JSON object whose first member is a digest of the rest. To other readers it is one more member.
-const checksumStart = `{"checksum":"`
-
-// AddChecksum returns a JSON object that has members with one more, by which [RemoveChecksum] notices damage.
-func AddChecksum(object []byte) []byte {
-	digest := sha256.Sum256(object)
-	return fmt.Appendf(nil, `%s%x",%s`, checksumStart, digest[:8], object[1:])
-}
-
-// RemoveChecksum returns the object that AddChecksum was given. Version 1.0.0 wrote none, and nor does a person.
-func RemoveChecksum(content []byte) ([]byte, error) {
-	object := content
-	if bytes.HasPrefix(content, []byte(checksumStart)) {
-		_, rest, _ := bytes.Cut(content, []byte(","))
-		if object = append([]byte("{"), rest...); !bytes.Equal(AddChecksum(object), content) {
-			return nil, errors.New("its checksum does not match")
-		}
-	}
-	if !json.Valid(object) {
-		return nil, errors.New("it is not JSON")
-	}
-	return object, nil
-}
-
-// ErrDamaged marks a file that is not as it was written.
-var ErrDamaged = errors.New("is damaged")
-
-// ReadJSON returns the object that [WriteJSON] wrote, or nil if there is no such file.
-func ReadJSON(path string) ([]byte, error) {
-	content, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	if content, err = RemoveChecksum(content); err != nil {
-		return nil, fmt.Errorf("%s %w: %w. %s", path, ErrDamaged, err, remedies[filepath.Base(path)])
-	}
-	return content, nil
-}
-
-// WriteJSON is [WriteFile] for a JSON object that has members, in a data directory. From then on it is noticed if the
-// file changes or goes missing.
-func WriteJSON(path string, object []byte) error {
-	if err := WriteFile(path, AddChecksum(object)); err != nil {
-		return err
-	}
-	return Dir(filepath.Dir(path)).UpdateInventory()
-}
-
-// remedies lists the files that nothing can be derived in place of, with what to do if one is damaged or gone.
+// remedies lists the files that cannot be derived from the ledger, with what to do if one is damaged or gone.
 var remedies = map[string]string{
 	identitiesFile: "Put it back from a backup and revoke again what was revoked since, or write {} in its place and add the senders again",
 	witnessesFile:  "Put it back from a backup, or write {} in its place and add the witnesses again",
@@ -93,7 +23,7 @@ var remedies = map[string]string{
 	lastSeenFile:   "Check the disk",
 }
 
-// inventoryMu is held while the inventory changes. That file names those of remedies that the directory has had.
+// inventoryMu is held while the inventory changes. That file lists which of the files in remedies the directory has had.
 var inventoryMu sync.Mutex
 
 // inventory returns nothing if its file is unreadable, and the next update writes that anew.
@@ -113,7 +43,7 @@ func (d Dir) remove(name string) error {
 	if err := d.changeInventory(name); err != nil {
 		return err
 	}
-	return errors.Join(os.RemoveAll(d.Path(name)), syncDir(string(d)))
+	return errors.Join(os.RemoveAll(d.Path(name)), fsync.Dir(string(d)))
 }
 
 func (d Dir) changeInventory(without string) error {
@@ -157,7 +87,7 @@ func (d Dir) checkFile(name string) error {
 
 // Problems says which of the files outside the stores are damaged or gone.
 func (d Dir) Problems() (problems []error) {
-	for _, file := range kept {
+	for _, file := range backedUp {
 		problems = append(problems, d.checkPresent(file.Name))
 	}
 	files, err := d.Files(true)
