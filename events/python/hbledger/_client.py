@@ -47,7 +47,7 @@ def _build(kind: type[Result], answer: Answer) -> Result:
 
 
 class Ledger:
-    """A way to a ledger: the one at `server`, or else the one in the directory `data`.
+    """A client of the ledger at `server`, or else of the one in the directory `data`.
 
     The defaults are those of the command, which reads HBLEDGER_SERVER, HBLEDGER_TOKEN and HBLEDGER_DATA. With `sync`,
     what has been recorded survives a power loss too.
@@ -191,7 +191,7 @@ class Guard:
         self.outcome: Literal["succeeded", "failed", "unknown"] = "succeeded"
         self._pipe, self._call = pipe, call
 
-    def _admit(self, answer: Answer) -> Guard:
+    def _accept(self, answer: Answer) -> Guard:
         self.verdict = _build(Verdict, answer)
         if not self.verdict:
             raise Refused(self.verdict)
@@ -206,7 +206,7 @@ class Guard:
         return self._record(self.verdict.call, "failed" if isinstance(error, Exception) else "unknown")
 
     def __enter__(self) -> Guard:
-        return self._admit(self._pipe.ask("authorize", self._call))
+        return self._accept(self._pipe.ask("authorize", self._call))
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         self._end(error).result()
@@ -221,7 +221,7 @@ class Guard:
                 if (late := await asyncio.wrap_future(request.answer))["allowed"]:
                     self._record(late["call"], "blocked")
             raise
-        return self._admit(answer)
+        return self._accept(answer)
 
     async def __aexit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
         await asyncio.wrap_future(self._end(error))

@@ -52,10 +52,11 @@ class Pipe:
         self._count = 0
         self._closing = False
         self._failure = LedgerError("cancelled", "the ledger is closed")
-        self._process = self._start()
+        with self._lock:  # or the reader of a process that ends at once would find none
+            self._process = self._start()
         _pipes.add(self)
 
-    def let_go(self) -> None:
+    def release_after_fork(self) -> None:
         """For a forked process, whose copies of the pipes would keep `emit` from seeing the end of its input."""
         with open(os.devnull, "r+b") as null:
             for pipe in (self._process.stdin, self._process.stdout):
@@ -81,6 +82,8 @@ class Pipe:
     def send(self, op: str, fields: Mapping[str, object]) -> Request:
         if os.getpid() != self._owner:
             raise LedgerError("failed", "a forked process needs a Ledger of its own")
+        if reserved := fields.keys() & {"id", "op"}:
+            raise LedgerError("invalid", f"there is no field {min(reserved)}; a tool call's id goes in call")
         with self._lock:
             if self._closing or self._ended.done():
                 raise LedgerError(self._failure.code, self._failure.message)
@@ -122,26 +125,33 @@ class Pipe:
         answered = False
         with process.stdout as lines:
             for line in lines:
-                if not line.endswith(b"\n"):  # it was cut off
-                    break
-                answer, answered, self._restarts = json.loads(line), True, 0
-                request = self._pending.pop(answer["id"])
-                if answer["ok"]:
-                    request.answer.set_result(answer)
-                else:
-                    request.answer.set_exception(LedgerError(answer["error"]["code"], answer["error"]["message"]))
+                answered = self._take(line) or answered
         status = process.wait()
         with self._lock:
             self._end_input()
             try:
-                self._follow(status, answered)
+                self._restart_or_end(status, answered)
             except LedgerError as error:
                 self._failure = error
                 while self._pending:
                     self._pending.popitem()[1].answer.set_exception(error)
                 self._ended.set_result(False)
 
-    def _follow(self, status: int, answered: bool) -> None:
+    def _take(self, line: bytes) -> bool:
+        """Returns whether a line is an answer. It may be cut off, or be what a wrapper script prints."""
+        try:
+            answer = json.loads(line)
+            request = self._pending.pop(answer["id"])
+        except (ValueError, LookupError, TypeError):
+            return False
+        self._restarts = 0
+        if answer["ok"]:
+            request.answer.set_result(answer)
+        else:
+            request.answer.set_exception(LedgerError(answer["error"]["code"], answer["error"]["message"]))
+        return True
+
+    def _restart_or_end(self, status: int, answered: bool) -> None:
         """Starts the next process, which also delivers what the last one left in its spool."""
         if self._closing and status >= 0 and not self._pending:
             self._ended.set_result(status != COULD_NOT_RUN)
@@ -175,7 +185,7 @@ _pipes: WeakSet[Pipe] = WeakSet()
 
 def _after_fork() -> None:
     for pipe in _pipes:
-        pipe.let_go()
+        pipe.release_after_fork()
 
 
 if hasattr(os, "register_at_fork"):

@@ -115,6 +115,10 @@ class ClientTest(unittest.TestCase):
         with self.assertRaisesRegex(LedgerError, 'did you mean "readFile"') as raised:
             run.effect("readfile")
         self.assertEqual(raised.exception.code, "invalid")
+        with self.assertRaisesRegex(LedgerError, "goes in call"):
+            run.effect("readFile", id="toolu_1")
+        with self.assertRaisesRegex(LedgerError, "status 0"), Ledger(program="echo") as chatty:
+            chatty.start()
         with self.assertRaisesRegex(LedgerError, "put it on PATH"):
             Ledger(program=self.data / "absent")
         with self.assertRaisesRegex(LedgerError, "status 2"), Ledger(program=PROGRAM, server="nonsense") as broken:

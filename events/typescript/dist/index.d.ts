@@ -7,7 +7,7 @@
 import { Pipe } from "./pipe.js";
 import type { Action, Artifact, Call, Checkpoint, Decision, Effect, Keyed, Options, Outcome, Phase, Place, Start, Verdict, Waiting } from "./types.js";
 export * from "./types.js";
-/** A way to a ledger: the one at a server, or else the one in a data directory. */
+/** A client of the ledger at a server, or else of the one in a data directory. */
 export declare class Ledger implements AsyncDisposable {
     #private;
     constructor({ server, token, data, program, sync }?: Options);

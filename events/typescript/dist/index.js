@@ -8,7 +8,7 @@ import { randomUUID } from "node:crypto";
 import { Pipe } from "./pipe.js";
 import { Refused } from "./types.js";
 export * from "./types.js";
-/** A way to a ledger: the one at a server, or else the one in a data directory. */
+/** A client of the ledger at a server, or else of the one in a data directory. */
 export class Ledger {
     #pipe;
     constructor({ server, token, data, program = "hbledger", sync } = {}) {

@@ -28,7 +28,7 @@ import { Refused } from "./types.js";
 
 export * from "./types.js";
 
-/** A way to a ledger: the one at a server, or else the one in a data directory. */
+/** A client of the ledger at a server, or else of the one in a data directory. */
 export class Ledger implements AsyncDisposable {
   readonly #pipe: Pipe;
 

@@ -22,6 +22,16 @@ interface Answer {
   error: { code: string; message: string };
 }
 
+/** Returns nothing for any other line, such as what a wrapper script prints. */
+function parseAnswer(line: string): Answer | undefined {
+  try {
+    const answer = JSON.parse(line) as Answer;
+    return typeof answer.id === "number" ? answer : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** The process `hbledger emit`. If it dies, another is started and gets the requests that have no answers. */
 export class Pipe {
   readonly #program: string;
@@ -55,14 +65,16 @@ export class Pipe {
     let rest = "";
     let answered = false;
     child.on("error", (error) => this.#fail(`cannot start it: ${error.message}; put it on PATH, or give \`program\``));
-    child.on("close", (status) => this.#follow(status, answered));
+    child.on("close", (status) => this.#restartOrEnd(status, answered));
     child.stdin?.on("error", () => {}); // the process has died, and "close" follows
     child.stdout?.setEncoding("utf8").on("data", (text: string) => {
       const lines = (rest + text).split("\n");
       rest = lines.pop() ?? "";
       for (const line of lines) {
+        const answer = parseAnswer(line);
+        if (!answer) continue;
         answered = true;
-        this.#take(JSON.parse(line) as Answer);
+        this.#take(answer);
       }
     });
     return child;
@@ -87,7 +99,7 @@ export class Pipe {
   }
 
   /** Starts the next process, which also delivers what the last one left in its spool. */
-  #follow(status: number | null, answered: boolean): void {
+  #restartOrEnd(status: number | null, answered: boolean): void {
     if (this.#failure) return;
     if (this.#closing && status !== null && this.#pending.size === 0) {
       this.#end(status !== couldNotRun);
@@ -117,6 +129,8 @@ export class Pipe {
   async ask<T>(op: string, fields: object, signal?: AbortSignal): Promise<T> {
     signal?.throwIfAborted();
     if (this.#failure || this.#closing) throw this.#failure ?? new LedgerError("cancelled", "the ledger is closed");
+    const reserved = ["id", "op"].find((name) => name in fields);
+    if (reserved) throw new LedgerError("invalid", `there is no field ${reserved}; a tool call's id goes in call`);
     const id = ++this.#count;
     const key = ("key" in fields && fields.key) || `${this.#prefix}.${id}`;
     const line = `${JSON.stringify({ id, op, ...fields, key })}\n`;

@@ -40,6 +40,12 @@ test("errors name their cause", options, async (t) => {
   const { ledger, folder } = rig(t);
   // @ts-expect-error: the type checker knows it too
   await assert.rejects(ledger.start({ declared: ["readfile"] }), { code: "invalid", message: /did you mean "readFile"/ });
+  // @ts-expect-error: the type checker knows it too
+  await assert.rejects(ledger.resume("r").effect({ type: "readFile", id: "toolu_1" }), {
+    code: "invalid",
+    message: /goes in call/,
+  });
+  await assert.rejects(new Ledger({ program: "echo" }).start(), /status 0/);
   await assert.rejects(new Ledger({ program: join(folder, "absent") }).start(), /put it on PATH/);
   await assert.rejects(new Ledger({ program, server: "nonsense" }).start(), /status 2/);
 });
