@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 
@@ -48,7 +49,10 @@ func realPath(path string, roots ...string) string {
 	if !filepath.IsAbs(path) || strings.HasPrefix(path, "/dev/") || strings.HasPrefix(path, "/proc/") {
 		return path // those links would be the hook's own
 	}
-	real := followLinks(filepath.Clean(path), maxLinks)
+	real := filepath.Clean(path)
+	if mayHaveLinks(real) {
+		real = followLinks(real, maxLinks)
+	}
 	if real == filepath.Clean(path) {
 		return path
 	}
@@ -61,6 +65,21 @@ func realPath(path string, roots ...string) string {
 		}
 	}
 	return filepath.ToSlash(real)
+}
+
+// mayHaveLinks rules out most clean paths quickly: it walks down from the root, and stops at the first name that is missing.
+func mayHaveLinks(path string) bool {
+	if runtime.GOOS == "windows" { // where following links also expands short names
+		return true
+	}
+	end := 0
+	for name := range strings.SplitSeq(path[1:], "/") {
+		end += len("/") + len(name)
+		if info, err := os.Lstat(path[:end]); err != nil || info.Mode()&fs.ModeSymlink != 0 {
+			return !errors.Is(err, fs.ErrNotExist)
+		}
+	}
+	return false
 }
 
 const maxLinks = 40
