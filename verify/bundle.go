@@ -75,10 +75,10 @@ type bundleCheck struct {
 	saved    signedHead
 	compiled *bundle.RulesCache
 
-	keys         keyChain
-	keysByPlace  ledgerkeys.List
-	head         record.Head
-	cosignatures []Cosignature
+	keys           keyChain
+	keysByPosition ledgerkeys.List
+	head           record.Head
+	cosignatures   []Cosignature
 
 	rules     *projections.Rules
 	rulesHash record.Hash
@@ -112,9 +112,9 @@ func (c *bundleCheck) read(tag bundle.Tag) (*record.Record, error) {
 	if err != nil {
 		return nil, err
 	}
-	var alone checked
-	if alone.check(raw, true); alone.fault != nil {
-		return nil, alone.fault
+	var single checked
+	if single.check(raw, true); single.fault != nil {
+		return nil, single.fault
 	}
 	r, err := record.Decode(raw)
 	if err != nil {
@@ -139,7 +139,7 @@ func (c *bundleCheck) checkKeysAndHead() (err error) {
 		if err := c.keys.next(&newest.Leaf, newest.Hash, newest.Act); err != nil {
 			return err
 		}
-		c.keysByPlace = c.keysByPlace.With(newest)
+		c.keysByPosition = c.keysByPosition.With(newest)
 	}
 	if !slices.ContainsFunc(c.keys.all, record.NewKey(c.Key).Equal) {
 		return bundleFault(WrongKey, "the given key is not one of the bundle's keys: the bundle is of another ledger, or forged, or older than that key (the ledger's first key checks every bundle)")

@@ -84,7 +84,7 @@ func erasedBundle(t *testing.T) []byte {
 	}}})
 	stream.Send(lt.Runtime, lt.Write("audited", 7, "late"))
 	l := openLedger(t, stream)
-	return export(t, l, bundle.Request{Head: headOf(t, l), Erased: true})
+	return export(t, l, bundle.Request{Head: headOf(t, l)})
 }
 
 func TestAnErasedRunKeepsItsProofAndNoContent(t *testing.T) {

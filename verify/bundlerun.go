@@ -10,7 +10,7 @@ import (
 // the last one's inclusion proof covers them all.
 func (c *bundleCheck) checkRun() error {
 	c.run = projections.NewRun(c.head.Origin, c.rules)
-	c.run.UseLedgerKey(c.keysByPlace.At)
+	c.run.UseLedgerKey(c.keysByPosition.At)
 	if newest := projections.NewestLogic(); c.run.Logic() < newest {
 		rules, err := projections.CompileStored(record.Rules{Objects: c.rules.Objects(), Logic: newest})
 		if err != nil {

@@ -16,7 +16,7 @@ func (c *bundleCheck) checkLeaves() error {
 	var tree record.Tree
 	var scan ledgerScan
 	var run runScan
-	var first error // it counts only if the leaves then give the head's root
+	var firstFault error // it counts only if the leaves then give the head's root
 	var savedRoot record.Hash
 	for leaves, err := range c.Leaves {
 		if err != nil {
@@ -29,8 +29,8 @@ func (c *bundleCheck) checkLeaves() error {
 			}
 			hash := leaf.Hash()
 			if tree.Size < c.head.Size {
-				if first = cmp.Or(first, scan.next(&leaf, hash, tree.Size)); leaf.RunKey == c.last.RunKey {
-					first = cmp.Or(first, run.next(&leaf, hash, scan.rules))
+				if firstFault = cmp.Or(firstFault, scan.next(&leaf, hash, tree.Size)); leaf.RunKey == c.last.RunKey {
+					firstFault = cmp.Or(firstFault, run.next(&leaf, hash, scan.rules))
 				}
 			} else if leaf.RunKey == c.last.RunKey {
 				c.later++
@@ -52,7 +52,7 @@ func (c *bundleCheck) checkLeaves() error {
 	case savedRoot != c.saved.Root:
 		return c.rewritten()
 	}
-	return cmp.Or(first, run.end(c.last), scan.end(&c.keys))
+	return cmp.Or(firstFault, run.end(c.last), scan.end(&c.keys))
 }
 
 // ledgerScan follows the ledger's own chain through its leaves, and its keys and rules.

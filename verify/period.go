@@ -29,11 +29,11 @@ func period(file io.ReaderAt, size int64, options BundleOptions, each func(*Peri
 	if options.Leaves != nil {
 		return nil, errors.New("a period's evidence holds its own leaves, and is checked against no others")
 	}
-	first, err := newBundleCheck(options)
+	base, err := newBundleCheck(options)
 	if err != nil {
 		return nil, err
 	}
-	c := &periodCheck{bundleCheck: first, each: each}
+	c := &periodCheck{bundleCheck: base, each: each}
 	if c.zip, err = streamzip.NewReader(file, size); err != nil {
 		return nil, asFault(err)
 	}
@@ -84,7 +84,7 @@ func (c *periodCheck) check(size uint64, batchRuns int) error {
 // checkEntries refuses any entry that would go unchecked, since whoever unpacks the file would take it for evidence.
 func (c *periodCheck) checkEntries(size uint64) error {
 	room := maxInflation * size
-	var stranger *streamzip.Entry
+	var unexpected *streamzip.Entry
 	for entry, err := range c.zip.Entries() {
 		if err != nil {
 			return err
@@ -94,14 +94,14 @@ func (c *periodCheck) checkEntries(size uint64) error {
 		room -= entry.Size
 		_, isRun := bundle.ParseRunEntry(entry.Name)
 		switch {
-		case entry.Name == c.periodEntry.Name && entry.Name != "", entry.Name == c.leavesEntry.Name && entry.Name != "":
+		case entry.Name != "" && (entry.Name == c.periodEntry.Name || entry.Name == c.leavesEntry.Name):
 			return repeatedEntry(entry)
 		case entry.Name == bundle.PeriodEntry:
 			c.periodEntry = entry
 		case entry.Name == bundle.LeavesEntry:
 			c.leavesEntry = entry
-		case stranger == nil && !isRun && (entry.Name != bundle.RunsFolder || entry.Size > 0):
-			stranger = &entry
+		case unexpected == nil && !isRun && (entry.Name != bundle.RunsFolder || entry.Size > 0):
+			unexpected = &entry
 		}
 	}
 	switch {
@@ -109,8 +109,8 @@ func (c *periodCheck) checkEntries(size uint64) error {
 		return bundleFault(Unreadable, "the zip file has no entry %q, so it is not what `hbledger export --since` writes", bundle.PeriodEntry)
 	case c.leavesEntry.Name == "":
 		return bundleFault(Unproven, "the file has no entry %q, so nothing shows that no run is left out", bundle.LeavesEntry)
-	case stranger != nil:
-		return bundleFault(Misplaced, "an entry was added that is no part of the evidence: %.100q", stranger.Name)
+	case unexpected != nil:
+		return bundleFault(Misplaced, "an entry was added that is no part of the evidence: %.100q", unexpected.Name)
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 
 // Ledger is what a bundle is read from.
 type Ledger interface {
+	// RunRecords gives no body of an erased run but the erasure's.
 	RunRecords(runKey record.Hash, index uint64) iter.Seq2[record.Raw, error]
 	RulesRecord(hash record.Hash) (record.Raw, error)
 	ProveInclusion(position, size uint64) ([]record.Hash, error)
@@ -28,8 +29,6 @@ type Request struct {
 	Head []byte
 	// Earlier, unless 0, is the size of an earlier head, which the bundle shows Head to extend.
 	Earlier uint64
-	// Erased leaves out every body but the erasure's, even those that the store still holds.
-	Erased bool
 	// Signer returns the signer for one of the ledger's keys.
 	Signer func(record.Key) (envelope.Signer, error)
 }
@@ -174,11 +173,7 @@ func (e *exporter) writeRun() error {
 		if err != nil {
 			return err
 		}
-		isErasure := r.Act != nil && r.Act.Erasure != nil
-		if e.Erased && !isErasure {
-			raw.Body = nil
-		}
-		bodiless, erasure, e.last = bodiless || raw.Body == nil, erasure || isErasure, r
+		bodiless, erasure, e.last = bodiless || r.Erased, erasure || r.Act != nil && r.Act.Erasure != nil, r
 		e.run.Apply(r)
 		e.w.Record(Record, raw)
 		return nil

@@ -13,7 +13,7 @@ import (
 // system takes other spellings too. Otherwise a path inside them would seem to be outside.
 func WithOneSpelling(in shell.Context) shell.Context {
 	workspace, followLinks := cmp.Or(in.Workspace, in.Dir), in.RealPath
-	if nameRule(workspace) != nil || nameRule(in.Home) != nil {
+	if nameComparer(workspace) != nil || nameComparer(in.Home) != nil {
 		in.RealPath = func(path string) string {
 			if followLinks != nil {
 				path = cmp.Or(followLinks(path), path)
@@ -27,7 +27,7 @@ func WithOneSpelling(in shell.Context) shell.Context {
 // respell returns path with the spelling of the first of the folders that it lies in.
 func respell(path string, folders ...string) string {
 	for _, folder := range folders {
-		sameName := nameRule(folder)
+		sameName := nameComparer(folder)
 		if folder = strings.TrimRight(folder, `/\`); sameName == nil {
 			continue
 		} else if strings.HasPrefix(path, folder) {
@@ -40,8 +40,8 @@ func respell(path string, folders ...string) string {
 	return path
 }
 
-// nameRule tells from a folder's path which names its file system takes for one. It is nil if only equal names are.
-func nameRule(folder string) func(a, b string) bool {
+// nameComparer returns how a folder's file system compares names, judging by its path. It is nil if that is exactly.
+func nameComparer(folder string) func(a, b string) bool {
 	onWSLDrive := strings.HasPrefix(folder, "/mnt/") && len(folder) > len("/mnt/c") && folder[len("/mnt/c")] == '/'
 	switch {
 	case IsWindows(folder), onWSLDrive:

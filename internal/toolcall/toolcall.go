@@ -27,19 +27,19 @@ func IsPartial(target string) bool {
 
 // Safe returns the effects of one call as they may be recorded: masked, bounded, and each once.
 func Safe(effects []events.Effect) []events.Effect {
-	type act struct {
+	type identity struct {
 		kind                            events.SideEffect
 		target, machine, branch, commit string
 	}
 	masked := slices.Clone(effects)
 	redact.Call(masked)
-	safe, index := masked[:0], make(map[act]int, len(masked))
+	safe, index := masked[:0], make(map[identity]int, len(masked))
 	for _, effect := range masked {
 		if len(effect.Target) > maxTargetBytes {
 			effect.Target = effect.Target[:maxTargetBytes] + cutMark
 		}
 		effect.Target, effect.Machine, effect.Branch, effect.Commit = Text(effect.Target), Name(effect.Machine), Name(effect.Branch), Name(effect.Commit)
-		key := act{effect.Type, effect.Target, effect.Machine, effect.Branch, effect.Commit}
+		key := identity{effect.Type, effect.Target, effect.Machine, effect.Branch, effect.Commit}
 		if i, seen := index[key]; seen {
 			safe[i].Risk = joinRisks(safe[i].Risk, effect.Risk)
 		} else {

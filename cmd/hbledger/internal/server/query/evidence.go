@@ -43,7 +43,7 @@ func (r Reader) Attest(run, kind string) ([]byte, error) {
 // Export writes a run's evidence bundle as of the newest head. With a saved head, it proves that it extends that.
 func (r Reader) Export(ctx context.Context, out io.Writer, run, savedHead string) (err error) {
 	request := bundle.Request{Run: run, Signer: r.runs.Guard.Signer}
-	if err := r.View(run, func(run *projections.Run) { request.Erased = run.Erasure() != nil }); err != nil {
+	if err := r.View(run, func(*projections.Run) {}); err != nil { // which says if there is no such run
 		return err
 	}
 	if request.Head, request.Earlier, err = r.exportHead(ctx, savedHead); err != nil {
