@@ -24,7 +24,10 @@ import (
 const product = "./cmd/hbledger"
 
 // shipped is what an archive holds beside the binary and the licences of its dependencies.
-var shipped = []string{"CHANGELOG.md", "LICENSE", "README.md", "docs", "events/examples", "events/schemas/*.json", "testdata/examples"}
+var shipped = []string{
+	"CHANGELOG.md", "LICENSE", "README.md", "docs", "events/examples", "events/schemas/*.json", "testdata/examples",
+	"events/python", ":!events/python/tests", "events/typescript/dist", "package.json", // the clients, which install from there
+}
 
 // pinned overrides whatever else in the builder's environment would change the binary.
 var pinned = []string{"CGO_ENABLED=0", "GOFLAGS=-mod=readonly", "GOWORK=off", "GOAMD64=v1", "GOARM64=v8.0", "GOEXPERIMENT=", "GOFIPS140=off"}
