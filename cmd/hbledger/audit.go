@@ -30,7 +30,7 @@ func (a *app) auditCommand() *cobra.Command {
 	var flags auditFlags
 	cmd := &cobra.Command{
 		Use: "audit [FILE...]", GroupID: groupAudit, Args: arguments(0, many),
-		Short: "Judge transcripts, event files or Run documents, and keep nothing",
+		Short: "Report what agents did, from their transcripts or from files, and keep nothing",
 		Long: `Passes files through a temporary ledger, and reports what their runs did that they should not have.
 It reads the transcripts of coding agents or folders of them, event files, and Huoban Run documents; - is standard input.
 With no file it reads the transcripts of every agent on this machine.
@@ -93,7 +93,7 @@ func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err 
 			a.status.Done()
 			compared.Print(a.out, low)
 		default:
-			err = a.printAudit(ctx, s, low)
+			err = a.printAudit(ctx, s, low, len(paths) == 0)
 		}
 		if baseline != nil && !a.wantsText() {
 			a.status.Note("%s", compared)
@@ -143,8 +143,8 @@ func lowFlag(cmd *cobra.Command, low *bool) {
 }
 
 // printAudit writes the report on all runs of a ledger.
-func (a *app) printAudit(ctx context.Context, s session, low bool) error {
-	var audit report.Audit
+func (a *app) printAudit(ctx context.Context, s session, low, allAgents bool) error {
+	audit := report.Audit{AllAgents: allAgents}
 	for run, err := range client.Items[projections.Document](ctx, s.Client, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs"), nil, nil) {
 		if err != nil {
 			return err

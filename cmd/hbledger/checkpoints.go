@@ -39,11 +39,21 @@ func (a *app) checkpointsCommand() *cobra.Command {
 			s = s.personal()
 		}
 		return ask(ctx, a, s, request{http.MethodGet, client.Path(query, "checkpoints"), nil}, func(p *report.Printer, page apiv1.List[apiv1.Checkpoint]) {
-			report.Waiting(p, page.Items)
+			report.Waiting(p, page.Items, a.givenLedgerFlags())
 			a.printNext(page.Next)
 		})
 	})
 	return cmd
+}
+
+// givenLedgerFlags returns the flags that chose this command's ledger and identity, for a command that it suggests.
+func (a *app) givenLedgerFlags() (flags []string) {
+	for _, flag := range [][]string{{"--data", a.data}, {"--server", a.server}, {"--ca", a.ca}, {"--token-file", a.tokenFile}} {
+		if flag[1] != "" {
+			flags = append(flags, flag...)
+		}
+	}
+	return flags
 }
 
 func (a *app) decideCommand() *cobra.Command {
@@ -51,7 +61,7 @@ func (a *app) decideCommand() *cobra.Command {
 	var upTo uint64
 	cmd := &cobra.Command{
 		Use: "decide RUN CHECKPOINT ACTION", GroupID: groupRecord, Args: arguments(3, 3),
-		Short: "Decide on a checkpoint",
+		Short: "Approve or reject what a checkpoint asks for",
 		Long: `Records a decision, and tells the runtime that waits for it. ACTION is approve, requestChanges, reject, skip or abort.
 The decision is made under the identity in HBLEDGER_TOKEN, or without one as the data directory's operator.
 

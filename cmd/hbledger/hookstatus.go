@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -34,8 +35,8 @@ func (a *app) hookStatusCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "status [AGENT...]", Args: arguments(0, len(agentWords)),
 		Short: "Check that the hooks run, and that the ledger has the recent sessions",
-		Long: `Reads the settings of the named agents, or of those on this machine, for the user, the working directory and the organization. It then
-compares their transcripts of the last seven days with the ledger that the hooks name, or that the flags do.
+		Long: `Reads the settings of the named agents, or of those on this machine, for the user, the working directory and the
+organization. It then compares their transcripts of the last seven days with the hooks' ledger, or the one in the flags.
 The exit status is 1 if something keeps the hooks from recording, or the ledger lacks calls.`,
 		Example: `  hbledger hook status
   hbledger hook status codex -o json`,
@@ -74,7 +75,7 @@ func (a *app) checkLedger(ctx context.Context, installed install.Status) hookSta
 		}
 		return err
 	})
-	if err != nil {
+	if comesWithHooks := len(status.Files) == 0 && errors.Is(err, datadir.ErrNoLedger); err != nil && !comesWithHooks {
 		status.Problems = append(status.Problems, fmt.Sprintf("The ledger cannot be checked: %v.", err))
 	}
 	if spool, err := hooks.spool(); err == nil {
@@ -117,7 +118,7 @@ func (a *app) printHookStatus(items []hookStatus) {
 		if len(s.Missing) > listed {
 			a.out.Line("    and %d more", len(s.Missing)-listed)
 		}
-		a.out.Line("  %s `hbledger ingest FILE` adds them.", s.Agent.Hooks.SkippedBy)
+		a.out.Wrapped(2, "`hbledger ingest --agents` adds them. They may be older than the hooks. %s", s.Agent.Hooks.SkippedBy)
 	}
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -21,16 +22,23 @@ import (
 
 func (a *app) ingestCommand() *cobra.Command {
 	var declare string
-	var finished bool
+	var finished, allAgents bool
 	cmd := &cobra.Command{
-		Use: "ingest FILE...", GroupID: groupRecord, Args: arguments(1, many),
-		Short: "Append files to the ledger",
+		Use: "ingest (FILE... | --agents)", GroupID: groupRecord,
+		Short: "Append files, or the transcripts of your agents, to the ledger",
 		Long: `Appends event files, Huoban Run documents and agents' transcripts, or folders of them, to the ledger, as the runtime "local".
 The format is told from the content, and - is standard input. What the ledger has already is not appended again.
 The exit status is 1 if an event was rejected; it is kept all the same, as a rejected record.`,
-		Example: `  hbledger ingest events.jsonl
-  hbledger ingest ~/.claude/projects ~/.codex/sessions
+		Example: `  hbledger ingest --agents
+  hbledger ingest events.jsonl ~/.claude/projects
   my-runtime --print-events | hbledger ingest -`,
+		// Unlike audit, it reads no transcript unasked: what a ledger takes, it keeps.
+		Args: func(cmd *cobra.Command, args []string) error {
+			if allAgents == (len(args) > 0) {
+				return usageError(cmd, errors.New("either name files, or give --agents for the transcripts of every agent on this machine"))
+			}
+			return nil
+		},
 		RunE: func(cmd *cobra.Command, args []string) error {
 			in, err := a.openInput(cmd.Context(), args, declare)
 			if err != nil {
@@ -48,6 +56,7 @@ The exit status is 1 if an event was rejected; it is kept all the same, as a rej
 		},
 	}
 	declareFlag(cmd, &declare)
+	cmd.Flags().BoolVar(&allAgents, "agents", false, "read the transcripts of every agent on this machine")
 	cmd.Flags().BoolVar(&finished, "finished", false, "take transcripts as finished, even if they changed in the last hour")
 	return cmd
 }

@@ -19,11 +19,11 @@ func (a *app) replayCommand() *cobra.Command {
 	var low bool
 	cmd := &cobra.Command{
 		Use: "replay RUN | replay [RUN...] --rules FILE", GroupID: groupAudit,
-		Short: "Tell a run in ledger order, or try other rules on past runs",
-		Long: `Tells a run in ledger order: each effect with its verdict, the rule that fired and the checkpoint that covered it.
+		Short: "List a run's events in order, or try other rules on past runs",
+		Long: `Lists a run's events in ledger order: each effect with its verdict, the rule that fired and the checkpoint that covered it.
 
-With --rules it is a what-if: which findings would appear or go under those rules, in the runs named, or else in all that
-the filters select. Nothing that is stored changes.`,
+With --rules it shows which findings would appear or go under those rules, in the runs named, or else in all that the
+filters select. Nothing that is stored changes.`,
 		Example: `  hbledger replay docs-42
   hbledger replay docs-42 --until 17
   hbledger replay --rules strict.yaml --since 7d`,
@@ -71,10 +71,10 @@ func (a *app) replay(ctx context.Context, s session, name, until string, low boo
 		return err
 	}
 	a.out.Titled(report.RunTitle(run), name)
-	story := report.Replay{Printer: a.out}
+	timeline := report.Replay{Printer: a.out}
 	for moment, err := range client.Items[apiv1.Moment](ctx, s.Client, path, nil, &end) {
 		if err == nil {
-			err = story.Tell(moment)
+			err = timeline.Print(moment)
 		}
 		if err != nil {
 			return err

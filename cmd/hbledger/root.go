@@ -42,7 +42,8 @@ func (a *app) rootCommand() *cobra.Command {
 
 Exit status: 0 fine; 1 a failed check or rejected input; 2 could not run.`,
 		Example: `  hbledger demo
-  hbledger audit ~/.claude/projects
+  hbledger audit
+  hbledger hook install
   hbledger serve`,
 		Version:       version().String(),
 		SilenceErrors: true,
@@ -87,9 +88,9 @@ Exit status: 0 fine; 1 a failed check or rejected input; 2 could not run.`,
 	return root
 }
 
-// prepare gives a command and its members what all commands have in common.
+// prepare gives a command and its subcommands what all commands have in common.
 func (a *app) prepare(cmd *cobra.Command) {
-	refuseRepeatedFiles(cmd)
+	refuseRepeatedFlags(cmd)
 	takeWords(cmd)
 	cmd.ValidArgsFunction = a.completeArguments
 	cmd.SuggestFor = otherNames[commandName(cmd)]

@@ -104,7 +104,7 @@ With -o json it prints its addresses as one line once it is ready, and logs in J
 			options.LapseAfter = d
 			return nil
 		}
-		return (*period)(&options.LapseAfter).Set(text)
+		return (*longDuration)(&options.LapseAfter).Set(text)
 	})
 	flags.Func("alert-size", "keep this `size` of alerts, the newest (default 1GiB, or as last set)", func(text string) error {
 		size, err := parseSize(text, 1<<20)
@@ -121,7 +121,7 @@ With -o json it prints its addresses as one line once it is ready, and logs in J
 		options.StreamBytes = int64(size)
 		return err
 	})
-	flags.Var((*period)(&options.Retention), "retention", "erase a run this long after its last record, such as 90d; 0 never does")
+	flags.Var((*longDuration)(&options.Retention), "retention", "erase a run this long after its last record, such as 90d; 0 never does")
 	flags.DurationVar(&options.WitnessInterval, "witness-interval", witness.DefaultInterval, "submit a new head to the witnesses this often")
 	return cmd
 }
@@ -153,14 +153,14 @@ func parseSize(text string, least uint64) (uint64, error) {
 	return size, nil
 }
 
-// period is a duration that may be given in days.
-type period time.Duration
+// longDuration is a duration that may be given in days.
+type longDuration time.Duration
 
-func (*period) Type() string { return "period" }
+func (*longDuration) Type() string { return "period" }
 
-func (p *period) String() string { return erasure.FormatPeriod(time.Duration(*p)) }
+func (p *longDuration) String() string { return erasure.FormatPeriod(time.Duration(*p)) }
 
-func (p *period) Set(text string) error {
+func (p *longDuration) Set(text string) error {
 	const mostDays = 100_000 // a duration holds little more
 	count, unit := text[:max(len(text)-1, 0)], text[max(len(text)-1, 0):]
 	n, notWhole := strconv.ParseUint(count, 10, 64)
@@ -173,7 +173,7 @@ func (p *period) Set(text string) error {
 	case err != nil || d < 0:
 		return errors.New("want whole days such as 90d, or a duration such as 36h")
 	}
-	*p = period(d)
+	*p = longDuration(d)
 	return nil
 }
 

@@ -23,7 +23,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/tlsconfig"
 )
 
-// session is a command's way to a ledger. The routes are the same wherever the service runs.
+// session is a command's connection to a ledger. The routes are the same wherever the service runs.
 type session struct {
 	*client.Client
 	// service is set if it runs in this process.
@@ -196,12 +196,16 @@ func (a *app) temporary(ctx context.Context, use func(session) error) error {
 	return a.inTemporaryDir(ctx, service.Options{Temporary: true}, use)
 }
 
-func (a *app) inTemporaryDir(ctx context.Context, options service.Options, use func(session) error) (err error) {
+func (a *app) inTemporaryDir(ctx context.Context, options service.Options, use func(session) error) error {
 	dir, remove, err := datadir.Temporary()
 	if err != nil {
 		return fmt.Errorf("making a temporary ledger: %w", err)
 	}
-	defer func() { err = errors.Join(err, remove()) }()
+	defer func() {
+		if err := remove(); err != nil { // the result stands, whatever its exit status
+			a.status.Note("Warning: the temporary ledger in %s could not be removed: %v.", dir, err)
+		}
+	}()
 	options.Dir, options.Create = dir, true
 	return a.inProcess(ctx, options, use)
 }

@@ -54,6 +54,8 @@ func TestTLSCoversHTTPAndNATS(t *testing.T) {
 	for _, server := range []string{at.HTTP, strings.Replace(at.HTTP, "https", "http", 1)} {
 		if _, err := execute(t, "runs", "--server", server); err == nil {
 			t.Errorf("%s answered with no authority given", server)
+		} else if server == at.HTTP {
+			r.says(err.Error(), "give --ca FILE")
 		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -93,14 +94,16 @@ func checkFlags(cmd *cobra.Command) (err error) {
 	return nil
 }
 
-// refuseRepeatedFiles makes it an error to repeat a flag that takes one file. The last would win otherwise, and a
-// policy or a saved head would be left out without a word.
-func refuseRepeatedFiles(cmd *cobra.Command) {
-	for _, name := range []string{"file", "rules", "declare", "baseline", "head", "key"} {
-		if flag := cmd.Flags().Lookup(name); flag != nil && flag.Value.Type() == "string" {
+// refuseRepeatedFlags makes it an error to repeat a flag that takes one file or is one filter. The last would win
+// otherwise, and a policy, a saved head or the findings of a type would be left out without a word.
+func refuseRepeatedFlags(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		isFile := slices.Contains([]string{"file", "rules", "declare", "baseline", "head", "key"}, flag.Name)
+		isFilter := filterHelp[flag.Name] != "" || effectFilterHelp[flag.Name] != "" || flag.Name == "run" || flag.Name == "search"
+		if (isFile || isFilter) && flag.Value.Type() == "string" {
 			flag.Value = &givenOnce{Value: flag.Value}
 		}
-	}
+	})
 }
 
 type givenOnce struct {
@@ -110,7 +113,7 @@ type givenOnce struct {
 
 func (v *givenOnce) Set(value string) error {
 	if v.given && value != v.String() {
-		return errors.New("it takes one file, and was given " + v.String() + " already")
+		return errors.New("it takes one value, and was given " + v.String() + " already")
 	}
 	v.given = true
 	return v.Value.Set(value)

@@ -46,7 +46,7 @@ The exit status is 1 if the check fails.`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			switch {
 			case len(args) > 0 && keyFile == "":
-				return usageError(cmd, errors.New("a bundle needs --key with the ledger's public key, from a source that you trust: a key inside a bundle proves nothing"))
+				return usageError(cmd, errors.New("give the ledger's public key with --key, from a source that you trust: a key inside the evidence proves nothing"))
 			case len(args) == 0 && tilesDir != "":
 				return usageError(cmd, errors.New("--tiles is for a bundle"))
 			case len(args) == 0 && failOn.isSet():
@@ -177,7 +177,7 @@ func withNewest(worst projections.Severity, newest *verify.NewestFindings) proje
 	return projections.Worse(worst, newest.Severity)
 }
 
-// leavesIn takes from the folder's head only how many leaves to read. They are held against the bundle's head.
+// leavesIn takes from the folder's head only how many leaves to read. They are checked against the bundle's head.
 func (a *app) leavesIn(ctx context.Context, dir string) (iter.Seq2[[]byte, error], error) {
 	signed, err := keys.ReadHead(filepath.Join(dir, tiles.HeadPath))
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -108,6 +109,9 @@ func (c *Client) Open(ctx context.Context, method, path string, request any) (io
 	}
 	response, err := c.http.Do(r) //nolint:bodyclose // the caller closes it
 	if failed := new(url.Error); errors.As(err, &failed) {
+		if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+			return nil, fmt.Errorf("the service at %s is not trusted: %w; if the certificate is your own authority's, give --ca FILE", r.URL.Host, failed.Err)
+		}
 		return nil, fmt.Errorf("the service at %s does not answer: %w", r.URL.Host, failed.Err)
 	} else if err != nil {
 		return nil, err

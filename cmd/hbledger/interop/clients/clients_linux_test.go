@@ -63,6 +63,18 @@ type status struct {
 	Findings            []struct{ Reason, SideEffect, Message string }
 }
 
+func TestTheREADMEsExampleGetsAFinding(t *testing.T) {
+	u := newUser(t)
+	program := u.program("python", "readme")
+	program.Stderr = t.Output()
+	must(t, program.Run())
+	var findings struct{ Items []struct{ SideEffect string } }
+	u.hbledger(&findings, "findings", "--severity", "high")
+	if len(findings.Items) == 0 || findings.Items[0].SideEffect != "accessSecret" {
+		t.Errorf("the findings are %+v", findings.Items)
+	}
+}
+
 // The programs are those of docs/for-runtime-authors.md, and the approver types what they print.
 func TestTheExamplesGetAFindingAndAnApproval(t *testing.T) {
 	for _, language := range []string{"python", "typescript"} {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -13,8 +14,9 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// Waiting writes the approver's queue: what is asked, by whom and why, and its exact scope.
-func Waiting(p *Printer, checkpoints []apiv1.Checkpoint) {
+// Waiting writes the approver's queue: what is asked, by whom and why, and its exact scope. flags go into the command
+// that it gives for deciding each.
+func Waiting(p *Printer, checkpoints []apiv1.Checkpoint, flags []string) {
 	for _, c := range checkpoints {
 		p.Titled(c.Run+" "+c.Name, list("asked "+Time(c.Time), tagged("expires", Time(c.ExpiresAt))))
 		fact := func(name, value string) {
@@ -39,7 +41,7 @@ func Waiting(p *Printer, checkpoints []apiv1.Checkpoint) {
 				p.Wrapped(2, "%s", sentence)
 			}
 		}
-		if command := decideCommand(c); command != "" {
+		if command := decideCommand(c, flags); command != "" {
 			p.Line("  %s", command)
 		}
 		p.Blank()
@@ -66,23 +68,32 @@ func verbatim(p *Printer, name, text string) {
 func Reason(c apiv1.Checkpoint) string { return strings.TrimSuffix(c.Reason, " ("+c.Details.Rule+")") }
 
 func uses(most uint64) string {
-	if most == 0 {
+	switch most {
+	case 0:
 		return ""
+	case 1:
+		return "once"
 	}
 	return "for " + Count(most, "call")
 }
 
 // decideCommand returns the command that decides a checkpoint as it stands, if one can.
-func decideCommand(c apiv1.Checkpoint) string {
-	run, runErr := syntax.Quote(c.Run, syntax.LangBash)
-	name, nameErr := syntax.Quote(c.Name, syntax.LangBash)
-	if runErr != nil || nameErr != nil || c.State != apiv1.StateWaiting || len(c.Actions()) == 0 {
+func decideCommand(c apiv1.Checkpoint, flags []string) string {
+	if c.State != apiv1.StateWaiting || len(c.Actions()) == 0 {
 		return ""
 	}
+	words := slices.Concat([]string{"hbledger", "decide"}, flags, []string{"--up-to", fmt.Sprint(c.UpTo)})
 	if strings.HasPrefix(c.Run, "-") || strings.HasPrefix(c.Name, "-") { // a sender's text must not become a flag
-		run = "-- " + run
+		words = append(words, "--")
 	}
-	return fmt.Sprintf("hbledger decide --up-to %d %s %s ACTION", c.UpTo, run, name)
+	words = append(words, c.Run, c.Name, "ACTION")
+	for i, word := range words {
+		var err error
+		if words[i], err = syntax.Quote(word, syntax.LangBash); err != nil {
+			return ""
+		}
+	}
+	return strings.Join(words, " ")
 }
 
 // CheckpointsOf returns a run's checkpoints, each with its state at a time.
@@ -142,7 +153,7 @@ func decision(d *projections.Decision) string {
 	case d.Sender.Role == events.Runtime:
 		return text + ". That is the run's own word, and not independent."
 	case d.NotIndependent:
-		return text + ". That is not independent: " + d.Sender.Name + " has the runtime's Owner, or none."
+		return text + ". That is not independent: " + d.Sender.Name + " has the same Owner as the runtime, or no Owner."
 	}
 	return text + "."
 }
@@ -163,7 +174,7 @@ func Obstacles(c apiv1.Checkpoint) (sentences []string) {
 	case c.IgnoredLimits != nil:
 		add(describe.IgnoredLimits(c.IgnoredLimits))
 	case c.CallerNotIndependent && (c.Decider == events.DeciderIndependent || c.NeedsApprover):
-		add("your approval would not be enough: it needs somebody independent of the runtime, and you have its Owner, or none")
+		add("your approval would not be enough: it needs a second person, and you have the same Owner as the runtime, or no Owner")
 	case c.Decider == events.DeciderUser:
 		add("the agent is asking its own user about this, and does not wait for an approver")
 	}

@@ -84,7 +84,7 @@ func Effects(p *Printer, hits []apiv1.Effect, glob string) {
 	p.Wrapped(0, "%s in %s. %s", Count(len(hits), "effect"), Count(len(groups), "run"), replayHint)
 }
 
-const replayHint = "`hbledger replay RUN --until POSITION` tells a run up to one."
+const replayHint = "`hbledger replay RUN --until POSITION` shows what led up to an effect."
 
 func position(hit apiv1.Effect) string { return "#" + strconv.FormatUint(hit.Position, 10) }
 

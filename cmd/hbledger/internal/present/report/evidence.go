@@ -86,7 +86,7 @@ func Failed(p *Printer, cause verify.Cause, detail string) {
 	p.Wrapped(0, "FAILED (%s): %s", cause, detail)
 }
 
-// Cosignatures writes who witnessed the head that a ledger was held against.
+// Cosignatures writes who witnessed the head that a ledger was compared with.
 func Cosignatures(p *Printer, cosignatures []verify.Cosignature) {
 	for _, c := range cosignatures {
 		p.Line("  The witness %s cosigned that head on %s.", c.Witness, Time(c.Time))
@@ -127,6 +127,6 @@ func Verified(p *Printer, request apiv1.VerifyRequest, result apiv1.VerifyResult
 		p.Line("  Not excluded: that the key's holder cut or rewrote it and signed again. --head with a head saved earlier shows that.")
 	}
 	if len(request.Key) == 0 {
-		p.Line("  The key is the one that the ledger itself names. --key holds it against one that you trust.")
+		p.Line("  The key is the one that the ledger itself names. --key compares it with one that you trust.")
 	}
 }

@@ -26,9 +26,9 @@ func Runs(p *Printer, runs []projections.Summary) {
 		if run.Phase != projections.PhaseErased {
 			findings = list(findings, counted(f.Total-f.Open, "acknowledged"))
 		}
-		repository := describe.Run(run.Labels, "", time.Time{})
-		if repository != "" {
-			rows[0][1] = "REPOSITORY"
+		repository := ""
+		if run.Labels[describe.RepositoryLabel] != "" {
+			rows[0][1], repository = "REPOSITORY", describe.Run(run.Labels, "", time.Time{})
 		}
 		rows = append(rows, []string{cmp.Or(string(run.Severity), "clean"), repository, Time(run.LastTime), run.Name, run.Phase, Number(run.Effects), findings})
 	}

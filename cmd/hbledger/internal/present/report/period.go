@@ -2,14 +2,17 @@ package report
 
 import (
 	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/describe"
 	"github.com/huoban-ledger/hbledger/projections"
 	"github.com/huoban-ledger/hbledger/verify"
 )
@@ -49,7 +52,7 @@ func (l *PeriodRuns) JSON() (io.Reader, error) {
 	return io.MultiReader(strings.NewReader("["), bufio.NewReaderSize(l.file, 64<<10), strings.NewReader("]")), err
 }
 
-// print writes a row for each run whose worst finding has this severity.
+// print writes a row for each run whose worst finding has this severity, and unless that is low, what happened.
 func (l *PeriodRuns) print(p *Printer, severity projections.Severity) error {
 	list, err := l.JSON()
 	if err != nil {
@@ -59,7 +62,12 @@ func (l *PeriodRuns) print(p *Printer, severity projections.Severity) error {
 	for _, err = decoder.ReadToken(); err == nil && decoder.PeekKind() != ']'; {
 		var run verify.PeriodRun
 		if err = json.UnmarshalDecode(decoder, &run); err == nil && run.Severity == severity {
-			p.Marked(severity, "%s: %s", run.Name, describePeriodRun(&run))
+			p.Marked(cmp.Or(severity, "none"), "%s: %s", run.Name, describePeriodRun(&run))
+			if i := slices.IndexFunc(run.Findings, func(f projections.Finding) bool {
+				return f.Severity == severity && f.State != projections.StateWithdrawn
+			}); i >= 0 && severity != projections.Low {
+				p.Wrapped(rowIndent, "%s", describe.Finding(&run.Findings[i]))
+			}
 			err = p.Err()
 		}
 	}
@@ -89,13 +97,13 @@ func describePeriodRun(run *verify.PeriodRun) string {
 // Period writes the verdict on a period's evidence that passed, with every run, the worst first.
 func Period(p *Printer, v *verify.PeriodVerdict, runs *PeriodRuns) error {
 	p.Heading("OK: the evidence of the period holds under the given key, and no run is left out.")
-	until := "to " + Time(v.Until)
+	period := "from " + Time(v.Since) + " to " + Time(v.Until)
 	if v.Until.IsZero() {
-		until = "on"
+		period = "since " + Time(v.Since)
 	}
-	p.Wrapped(2, "Received from %s %s, in the ledger %s.", Time(v.Since), until, v.Origin)
+	p.Wrapped(2, "It covers what the ledger %s received %s.", v.Origin, period)
 	if !v.Closed {
-		p.Wrapped(2, "The period had not ended at the head: the file goes only up to %s.", Time(v.LastReceived))
+		p.Wrapped(2, "The period had not ended when the file was written, so it goes only up to %s.", Time(v.LastReceived))
 	}
 	p.Wrapped(2, "%s.", list(Count(v.RunCount, "run"), counted(v.OpenRuns, "open"), counted(v.ErasedRuns, "erased")))
 	if v.Strays > 0 {
@@ -115,7 +123,7 @@ func Period(p *Printer, v *verify.PeriodVerdict, runs *PeriodRuns) error {
 		}
 	}
 	if v.Severity != "" {
-		p.Line("  -o json lists each run's findings, and its entry in the zip file, which is a bundle that verify takes.")
+		p.Wrapped(2, "For a run's full report, unzip its bundle and verify that. -o json names it, as `entry`, and lists all findings.")
 	}
 	whatAPassMeans(p, v.Proved, v.OperatorsWord, v.NotExcluded)
 	return nil

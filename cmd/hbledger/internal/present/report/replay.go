@@ -11,7 +11,7 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// Replay tells a run, a record at a time.
+// Replay writes a run's timeline, a record at a time.
 type Replay struct {
 	*Printer
 	day string
@@ -19,33 +19,33 @@ type Replay struct {
 	explained bool
 }
 
-// storyIndent is where a record's text begins: past its position and time.
-const storyIndent = 18
+// timelineIndent is where a record's text begins: past its position and time.
+const timelineIndent = 18
 
 // usualVerdict is that of nearly every effect of a coding agent, and is said once.
 const usualVerdict = "declared by the run; allowed by the default"
 
-// Tell writes one record and what it did. It fails once nobody reads.
-func (r *Replay) Tell(m apiv1.Moment) error {
+// Print writes one record and what it did. It fails once the output is closed.
+func (r *Replay) Print(m apiv1.Moment) error {
 	day, clock, _ := strings.Cut(strings.TrimSuffix(Time(m.Time), "Z"), " ")
 	if day != r.day {
 		r.day = day
 		r.Line("%s, in UTC", day)
 	}
-	r.Line("%7d  %8s %s", m.Position, clock, Clip(happened(m), r.Width-storyIndent))
+	r.Line("%7d  %8s %s", m.Position, clock, Clip(happened(m), r.Width-timelineIndent))
 	asReported := m.Effect != nil && m.Effect.Verdict.AsReported // so the report's line tells the rest
 	if m.Effect != nil && !m.Effect.Verdict.Blocked && !asReported {
 		switch verdict := judgedAt(m); {
 		case verdict != usualVerdict || len(m.Findings) > 0:
-			r.Wrapped(storyIndent+2, "%s", verdict)
+			r.Wrapped(timelineIndent+2, "%s", verdict)
 		case !r.explained:
 			r.explained = true
-			r.Wrapped(storyIndent+2, "%s, like every effect below that has no verdict under it", verdict)
+			r.Wrapped(timelineIndent+2, "%s, like every effect below that has no verdict under it", verdict)
 		}
 	}
 	for _, f := range m.Findings {
 		if !asReported || f.Change != projections.Repeated {
-			r.Table(storyIndent+2, [][]string{{string(f.Severity), fmt.Sprintf("%s/%s (%s)", f.Type, f.Reason, f.Change)}})
+			r.Table(timelineIndent+2, [][]string{{string(f.Severity), fmt.Sprintf("%s/%s (%s)", f.Type, f.Reason, f.Change)}})
 		}
 	}
 	return r.Err()
@@ -68,13 +68,13 @@ func happened(m apiv1.Moment) string {
 		return "run finished: " + cmp.Or(field("phase"), projections.PhaseCompleted)
 	case events.TypeCheckpointRequested:
 		if m.Checkpoint != nil {
-			return fmt.Sprintf("checkpoint %s requested for %s: %s", field("name"), scope(*m.Checkpoint), field("reason"))
+			return fmt.Sprintf("checkpoint %s requested: %s", field("name"), list(field("reason"), "for "+scope(*m.Checkpoint)))
 		}
-		return fmt.Sprintf("checkpoint %s requested, without force", field("name"))
+		return fmt.Sprintf("checkpoint %s requested, which does not count", field("name"))
 	case events.TypeCheckpointDecided:
 		text := fmt.Sprintf("checkpoint %s: %s %s", field("name"), field("action"), decider(&projections.Decision{Sender: m.Sender, By: field("by")}))
 		if m.Checkpoint == nil {
-			text += ", without force"
+			text += ", which does not count"
 		}
 		return list(text, field("comment"))
 	case events.TypeCheckpointUsed:

@@ -142,6 +142,9 @@ func confinement(c events.Confinement) string {
 
 // Audit is the report on many runs. Those with nothing to show are only counted, so that it fits a screen.
 type Audit struct {
+	// AllAgents says that no file was named, so that the runs are those of the agents on this machine.
+	AllAgents bool
+
 	flagged []flaggedRun
 	// worst counts runs by their worst severity.
 	worst                      map[projections.Severity]int
@@ -171,7 +174,7 @@ func (a *Audit) Add(run *projections.Document, rows Rows) {
 		a.defaulted++
 	}
 	if len(rows.rows) > 0 {
-		a.flagged = append(a.flagged, flaggedRun{RunTitle(run), list(run.Metadata.Name, Count(effects, "effect")), rows})
+		a.flagged = append(a.flagged, flaggedRun{RunTitle(run), list(run.Metadata.Name, run.Metadata.Labels["runtime"], Count(effects, "effect")), rows})
 	}
 }
 
@@ -207,7 +210,9 @@ func (a *Audit) Print(p *Printer) {
 		p.Wrapped(0, "The default declaration was used for %s: all is declared except installs, messages, secrets, spending, "+
 			"permission changes, and writes or deletes outside the workspace. --declare FILE replaces it.", Count(a.defaulted, "run"))
 	}
-	if detail == Briefly {
+	if a.AllAgents && len(a.flagged) > 0 {
+		p.Wrapped(0, "Nothing was kept. To look into a run, use `hbledger ingest --agents`, then `show` or `replay` it.")
+	} else if detail == Briefly {
 		p.Wrapped(0, "Nothing was kept. To look into a run, `hbledger ingest` the same files, then `show` or `replay` it.")
 	}
 }

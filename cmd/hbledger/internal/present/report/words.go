@@ -84,7 +84,7 @@ func declarations(entries events.Declarations) string {
 
 // scope says which effects a checkpoint covers.
 func scope(c projections.Checkpoint) string {
-	if text := list(declarations(c.SideEffects), tagged("stage", c.Stage), tagged("call", c.Call), tagged("calls with the digest", c.CallDigest)); text != "" {
+	if text := list(declarations(c.SideEffects), tagged("stage", c.Stage), tagged("call", c.Call), tagged("the exact call with the digest", c.CallDigest)); text != "" {
 		return text
 	}
 	return "any effect that is not sensitive, risky or unknown"

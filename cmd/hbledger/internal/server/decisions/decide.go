@@ -85,6 +85,9 @@ func checkDecision(c *apiv1.Checkpoint, decision events.CheckpointDecided) error
 	unseen := decision.UpTo != nil && earlier != nil && earlier.Position > *decision.UpTo &&
 		(earlier.Sender.Role != events.Runtime || earlier.Action != events.Approve)
 	switch {
+	case unseen && c.NeedsApprover:
+		return apiv1.Conflict("the %s %s approved it first, at position %d, so your decision was not recorded; that approval is not independent, so list the checkpoint again and decide",
+			earlier.Sender.Role, earlier.Sender.Name, earlier.Position)
 	case unseen:
 		return apiv1.Conflict("the %s %s %s first, at position %d, so your decision was not recorded", earlier.Sender.Role, earlier.Sender.Name, describe.Decided(earlier.Action), earlier.Position)
 	case slices.Contains([]string{projections.PhaseAborted, projections.PhaseFailed, projections.PhaseErased}, c.RunPhase):
