@@ -23,6 +23,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/servicetest"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/internal/ledgertest"
+	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // The roles that may use a route. They are stated here a second time on purpose.
@@ -229,6 +230,19 @@ func TestEveryRouteWithEveryRole(t *testing.T) {
 				t.Errorf("%s with %s shows another's run: %s", try.route, c.name, body)
 			}
 			operation.checkAnswer(t, status, contentType, body)
+		}
+	}
+}
+
+func TestTheListOfRunsTakesAFullName(t *testing.T) {
+	t.Parallel()
+	s := servicetest.Start(t, service.Options{})
+	s.Send(ledgertest.Runtime, ledgertest.Write("a", 1, "x"), ledgertest.Write("ab", 1, "x"), ledgertest.Write("A", 1, "x"))
+	for query, want := range map[string]int{"run=bot/a": 1, "run=bot/a&name=a": 1, "run=bot/a&name=ab": 0, "run=bot/a&phase=Failed": 0, "run=bot/b": 0} {
+		var list apiv1.CountedList[projections.Summary]
+		ledgertest.Must(t, s.Operator.Get(t.Context(), "/v1/runs?view=summary&count=true&"+query, &list))
+		if len(list.Items) != want || list.Count.Total != uint64(want) || want == 1 && list.Items[0].Name != "bot/a" {
+			t.Errorf("%s: %+v", query, list)
 		}
 	}
 }

@@ -2,6 +2,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -89,7 +90,19 @@ func (r Reader) Document(run string) (document *projections.Document, summary pr
 
 // Runs yields the runs that match.
 func (r Reader) Runs(filter store.Filter) iter.Seq2[store.Row[projections.Summary], error] {
-	return visible(r, filter, r.runs.Projections.Runs)
+	if filter.Run == "" {
+		return visible(r, filter, r.runs.Projections.Runs)
+	}
+	name := filter.Run // the index has runs only by the start of their names
+	filter.Name, filter.Run, filter.CursorsOnly = cmp.Or(filter.Name, name), "", false
+	return func(yield func(store.Row[projections.Summary], error) bool) {
+		for row, err := range r.Runs(filter) {
+			if err != nil || row.Value.Name == name {
+				yield(row, err)
+				return
+			}
+		}
+	}
 }
 
 // Findings yields the findings that match.
