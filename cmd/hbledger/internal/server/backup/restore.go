@@ -17,6 +17,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/alerts/webhook"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/witness"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
@@ -108,6 +109,11 @@ func (b *Backup) Restore(ctx context.Context, dir datadir.Dir, known [][]byte) (
 	if err := EraseAgain(ctx, dir, staged, &restored); err != nil {
 		return apiv1.Restored{}, err
 	}
+	for _, d := range []datadir.Dir{dir, staged} { // either's webhooks may be the ones that stay
+		if err := webhook.File(d.Webhooks()).Rewind(restored.Records); err != nil {
+			return apiv1.Restored{}, err
+		}
+	}
 	restored.RevocationsUnread = restored.RevocationsUnread && !dir.HasIdentities()
 	restored.SetAside, restored.Replaced, err = dir.TakeOver(staged)
 	return restored, err
@@ -129,7 +135,7 @@ func Adopt(ctx context.Context, dir datadir.Dir, known [][]byte) (apiv1.Restored
 		err = ledger.SetHeadAside(dir.Ledger())
 	}
 	if err == nil {
-		err = EraseAgain(ctx, dir, dir, &restored)
+		err = errors.Join(EraseAgain(ctx, dir, dir, &restored), webhook.File(dir.Webhooks()).Rewind(restored.Records))
 	}
 	if err != nil {
 		return apiv1.Restored{}, err

@@ -3,10 +3,13 @@ package webhook
 import (
 	"bytes"
 	"context"
+	"encoding/json"
+	"errors"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/datadir"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
 )
@@ -30,6 +33,30 @@ func (f File) Load(context.Context) ([]byte, uint64, error) {
 
 // Save implements [Store].
 func (f File) Save(_ context.Context, content []byte, _ uint64) error {
+	return datadir.WriteJSON(string(f), content)
+}
+
+// Rewind is for a ledger that is restored with so many records. It takes back the endpoints that had come further, since the
+// records from there on may be others now, whose alerts they would skip. A damaged file is left for the status to report.
+func (f File) Rewind(records uint64) error {
+	var stored document
+	if err := datadir.LoadJSON(string(f), &stored); errors.Is(err, datadir.ErrDamaged) {
+		return nil
+	} else if err != nil || len(stored.Endpoints) == 0 {
+		return err
+	}
+	end := apiv1.AlertMark{Position: records}
+	for i := range stored.Endpoints {
+		for _, mark := range []*apiv1.AlertMark{&stored.Endpoints[i].Mark, &stored.Endpoints[i].Skip} {
+			if mark.After(end) {
+				*mark = end
+			}
+		}
+	}
+	content, err := json.MarshalIndent(stored, "", "  ")
+	if err != nil {
+		return err
+	}
 	return datadir.WriteJSON(string(f), content)
 }
 
