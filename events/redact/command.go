@@ -9,12 +9,12 @@ import (
 type command struct {
 	*finder
 	words  []span
-	manner manner
-	// before counts the operands that come before the secret ones, if the manner is positional.
+	traits traits
+	// before counts the operands that come before the secret ones, with the trait positional.
 	before int
 	// printed and edits are the indexes of the first argument of an echo, and of an editor or an interpreter.
 	printed, edits         int
-	secretName, secretFile fact
+	secretName, secretFile lazyBool
 }
 
 // read masks the secrets among the words.
@@ -33,32 +33,32 @@ func (c *command) read() {
 		if i+1 < len(c.words) && !hasAnyPrefix(c.text[c.words[i+1].start:], "--", `"--`, "<", ">", "2>", "]") {
 			next = c.words[i+1]
 		}
-		if c.manner&positional != 0 {
+		if c.traits&positional != 0 {
 			c.positional(whole)
 		}
 		switch {
 		case word == "<<<": // a password, or content like a here-document's
 			c.maskContent(c.words[i+1 : min(i+2, len(c.words))])
 		case word == "<(echo" || word == "<(printf":
-			c.manner |= positional | content
+			c.traits |= positional | content
 			c.before = 0
 		case strings.HasPrefix(word, "--"):
 			c.longFlag(at, next)
 		case word[0] == '-' && len(word) > 1:
 			c.shortFlag(at, next)
-		case word[0] == '/' && c.manner&slashSwitches != 0:
+		case word[0] == '/' && c.traits&slashSwitches != 0:
 			c.slashSwitch(at, next)
 		default:
 			c.operand(at, next)
 			word = program(word)
-			c.tell(mannerOf(word), i, next)
+			c.addTraits(traitsOf(word), i, next)
 		}
-		if before, ok := operandsBeforePassword(previous, word); ok && c.manner&searching == 0 {
-			c.manner, c.before = c.manner|positional, before
+		if before, ok := operandsBeforePassword(previous, word); ok && c.traits&searching == 0 {
+			c.traits, c.before = c.traits|positional, before
 		}
 		previous = word
 	}
-	if n := len(c.words); c.manner&lastWord != 0 && n > 3 && strings.Contains(c.text[c.words[0].start:c.words[n-2].start], " -") {
+	if n := len(c.words); c.traits&lastWord != 0 && n > 3 && strings.Contains(c.text[c.words[0].start:c.words[n-2].start], " -") {
 		c.maskWord(c.words[n-1])
 	}
 }
@@ -88,21 +88,21 @@ func (c *command) literalExpression() int {
 	return i
 }
 
-// tell takes in what word i says of the command.
-func (c *command) tell(told manner, i int, next span) {
-	if c.manner&searching != 0 {
-		told &^= editing | interpreting | saving
+// addTraits takes in what word i says of the command.
+func (c *command) addTraits(added traits, i int, next span) {
+	if c.traits&searching != 0 {
+		added &^= editing | interpreting | saving
 	}
-	if told&printing != 0 && c.manner&printing == 0 {
+	if added&printing != 0 && c.traits&printing == 0 {
 		c.printed = i + 1
 	}
-	if told&(editing|interpreting|saving) != 0 && c.edits == len(c.words) {
+	if added&(editing|interpreting|saving) != 0 && c.edits == len(c.words) {
 		c.edits = i + 1
 	}
-	if told&nextWord != 0 && looksLikeToken(c.at(next)) || told&typing != 0 && c.textAsksPassword() {
+	if added&nextWord != 0 && looksLikeToken(c.at(next)) || added&typing != 0 && c.textAsksPassword() {
 		c.maskWord(next)
 	}
-	c.manner |= told
+	c.traits |= added
 }
 
 func (f *finder) textAsksPassword() bool {
@@ -123,23 +123,23 @@ func (c *command) positional(at span) {
 	word := c.at(at)
 	switch bare := c.at(c.unwrap(at)); {
 	case isRedirection(word) || word[0] == '#' || word[0] == '(':
-		c.manner &^= positional | content
+		c.traits &^= positional | content
 	case word[0] == '-' && len(word) > 1:
 		if hasPrefixFold(word, "-String:") {
 			c.maskAfter(at, ":")
 		}
-	case c.manner&slashSwitches != 0 && word[0] == '/':
-	case c.manner&slashSwitches != 0 && (strings.HasPrefix(bare, `\\`) || strings.HasPrefix(bare, "//") || strings.Contains(bare, "://")),
-		c.manner&slashSwitches != 0 && len(bare) == 2 && bare[1] == ':': // a share, a drive
+	case c.traits&slashSwitches != 0 && word[0] == '/':
+	case c.traits&slashSwitches != 0 && (strings.HasPrefix(bare, `\\`) || strings.HasPrefix(bare, "//") || strings.Contains(bare, "://")),
+		c.traits&slashSwitches != 0 && len(bare) == 2 && bare[1] == ':': // a share, a drive
 	case c.before > 0:
 		c.before--
-	case c.manner&content != 0:
+	case c.traits&content != 0:
 		c.maskContent([]span{at})
 	default:
 		c.maskWord(at)
 	}
 	if closesGroup(word) {
-		c.manner &^= positional | content
+		c.traits &^= positional | content
 	}
 }
 
@@ -161,30 +161,30 @@ func (c *command) longFlag(at, next span) {
 	if attached {
 		next = span{at.start + len(flag) + 1, at.end}
 	}
-	c.manner |= mannerOf(flag)
+	c.traits |= traitsOf(flag)
 	switch flag {
 	case "--user", "--proxy-user", "--cert":
-		if c.manner&userPassword != 0 {
+		if c.traits&userPassword != 0 {
 			c.maskAfter(next, ":%")
 		}
 	case "--from-literal":
-		if c.manner&secretStore != 0 {
+		if c.traits&secretStore != 0 {
 			c.maskAfter(next, "=")
 		}
 	case "--body", "--value", "--data", "--secret-binary":
-		if c.manner.storesSecret() || flag == "--secret-binary" || flag != "--data" && c.hasSecretName() {
+		if c.traits.storesSecret() || flag == "--secret-binary" || flag != "--data" && c.hasSecretName() {
 			c.maskWord(next)
 		}
 	case "--secret":
-		if c.manner&setting != 0 && !attached { // pulumi config set --secret NAME VALUE
-			c.manner, c.before = c.manner|positional, 1
+		if c.traits&setting != 0 && !attached { // pulumi config set --secret NAME VALUE
+			c.traits, c.before = c.traits|positional, 1
 			return
 		}
 		fallthrough
 	default:
 		value := c.at(next)
 		if (value == "-" || value == "/dev/stdin") && secretFlag(strings.TrimSuffix(flag, "-file")) {
-			c.manner |= readsSecret
+			c.traits |= readsSecret
 		}
 		// With "=" it is an assignment. A build's --secret id=… only names one.
 		if !attached && !hasAnyPrefix(value, "-", "id=") && secretFlag(flag) {
@@ -199,14 +199,14 @@ func (c *command) shortFlag(at, next span) {
 	if len(flag) > 1 {
 		value = span{at.start + 2, at.end}
 	}
-	plain, m := skip(flag, 0, isNameByte) == len(flag), c.manner
+	plain, m := skip(flag, 0, isNameByte) == len(flag), c.traits
 	if flag == "u" || flag == "U" {
-		c.manner |= namesUser
+		c.traits |= namesUser
 	}
 	hasValue := next != span{} && c.text[next.start] != '-'
 	switch {
 	case flag == "stdin" && m&lowerK != 0:
-		c.manner |= readsSecret
+		c.traits |= readsSecret
 	case plain && hasValue && !hasDigit(flag) && (len(flag) > 3 && secretFlag(flag) || flag == "pwd" || flag == "pw" && m&puttyPassword != 0),
 		m&(namesUser|searching) == namesUser && (flag == "p" || flag == "P") && looksLikePassword(c.at(c.unwrap(next))) && !strings.Contains(c.at(next), ":"),
 		plain && hasValue && equalFold(flag, "value") && c.hasSecretName():
@@ -218,7 +218,7 @@ func (c *command) shortFlag(at, next span) {
 	case m.takesSecret(flag[0]) && (m&(lowerK|windowsP) == 0 || len(flag) == 1):
 		if text := c.at(value); !isPortMapping(text) && (len(flag) > 1 || !isShortFlag(text)) {
 			c.maskWord(value)
-			c.manner &^= firstLowerP
+			c.traits &^= firstLowerP
 		}
 	case m&userPassword != 0 && plain && (last == 'u' || last == 'U' || flag == "a" || flag == "E"):
 		c.maskAfter(next, ":%,")
@@ -227,27 +227,25 @@ func (c *command) shortFlag(at, next span) {
 	case m&userPassword != 0 && flag == "b" && strings.Contains(c.at(next), "="):
 		c.maskWord(next)
 	case m&elevating != 0 && plain && len(flag) <= 3 && strings.Contains(flag, "S"):
-		c.manner |= readsSecret
+		c.traits |= readsSecret
 	case equalsAnyFold(flag, "replace", "creplace", "ireplace"):
-		c.manner |= replacing
+		c.traits |= replacing
 	}
 }
 
 // slashSwitch looks at an option of a Windows program. One with a telling name and a colon is an assignment.
 func (c *command) slashSwitch(at, next span) {
 	name, _, attached := strings.Cut(c.text[at.start+1:at.end], ":")
-	switch {
-	case c.manner&windowsP != 0 && equalsAnyFold(name, "p", "rp", "pd", "po", "gp"), secretFlag(name), equalFold(name, "d") && c.hasSecretName():
-		if attached {
-			c.maskAfter(at, ":")
-		} else if !strings.HasPrefix(c.at(next), "/") {
-			c.maskWord(next)
-		}
+	isSecret := c.traits&windowsP != 0 && equalsAnyFold(name, "p", "rp", "pd", "po", "gp") || secretFlag(name) || equalFold(name, "d") && c.hasSecretName()
+	if isSecret && attached {
+		c.maskAfter(at, ":")
+	} else if isSecret && !strings.HasPrefix(c.at(next), "/") {
+		c.maskWord(next)
 	}
 }
 
 func (c *command) operand(at, next span) {
-	word, following, m := c.at(at), c.at(next), c.manner
+	word, following, m := c.at(at), c.at(next), c.traits
 	name, _, assigns := strings.Cut(word, "=")
 	if assigns && hasSuffixFold(name, "proxy") {
 		if address := c.unwrap(span{at.start + len(name) + 1, at.end}); isBareURL(c.at(address)) {
@@ -261,7 +259,7 @@ func (c *command) operand(at, next span) {
 	case m&lowerK != 0 && strings.HasPrefix(strings.TrimLeft(word, `"'`), "pass:"):
 		c.maskAfter(at, ":")
 	case m&lowerK != 0 && word == "stdin":
-		c.manner |= readsSecret
+		c.traits |= readsSecret
 	case m&slashSwitches != 0 && equalFold(name, "key") && !equalFold(word, "key=clear"), m.storesSecret() && assigns:
 		c.maskAfter(at, "=")
 	case m&lowerA != 0 && strings.HasPrefix(word, ">") && isQuote(byteAt(c.text, at.start-1)): // Redis's ACL SETUSER
@@ -274,7 +272,7 @@ func (c *command) operand(at, next span) {
 		}
 		c.maskAfter(at, "/")
 	case following == "" || following[0] == '-':
-	case m&setting != 0 && (!assigns || m&slashSwitches != 0 && name == word[:len(word)-1]) && secretName(withoutScope(word)) && mannerOf(following)&storing == 0,
+	case m&setting != 0 && (!assigns || m&slashSwitches != 0 && name == word[:len(word)-1]) && secretName(withoutScope(word)) && traitsOf(following)&storing == 0,
 		m&sharePassword != 0 && hasAnyPrefix(word, "//", `\\`),
 		m&userThenUsing != 0 && equalFold(word, "using"):
 		c.maskWord(next)

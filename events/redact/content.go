@@ -1,7 +1,6 @@
 package redact
 
 import (
-	"path"
 	"slices"
 	"strings"
 
@@ -13,36 +12,36 @@ import (
 func (c *command) dropContent(p *pipeline, depth int, piped bool) {
 	own := c.words[:c.firstRedirection()]
 	redirected := c.redirectsOutput()
-	if c.manner&saving != 0 {
+	if c.traits&saving != 0 {
 		c.dropValues(own[min(c.edits, len(own)):])
 	}
-	if (redirected || c.manner&(saving|teeing) != 0) && (len(p.printed) > 0 || c.printed < len(own)) && c.hasSecretFile() {
+	if (redirected || c.traits&(saving|teeing) != 0) && (len(p.printed) > 0 || c.printed < len(own)) && c.hasSecretFile() {
 		c.noteVariablesIn(p.printed...)
 		c.noteVariablesIn(own[min(c.printed, len(own)):]...)
 	}
 	switch {
-	case c.manner&saving != 0, c.manner&teeing != 0 && c.hasSecretFile():
+	case c.traits&saving != 0, c.traits&teeing != 0 && c.hasSecretFile():
 		c.omitWords(p.printed)
 		p.printed = nil
 	case redirected && c.printed < len(own) && (c.printed <= 1 || c.at(own[c.printed-2]) == "{") && (depth == 0 || c.textNamesWindowsShell()):
 		c.omitWords(own[c.printed:])
 	}
 
-	replaces := c.manner&replacing != 0 || c.manner&interpreting == 0 && depth == 0 && slices.ContainsFunc(own, func(at span) bool {
+	replaces := c.traits&replacing != 0 || c.traits&interpreting == 0 && depth == 0 && slices.ContainsFunc(own, func(at span) bool {
 		return containsAny(c.at(at), ".Replace(", ".replace(")
 	})
 	if replaces && c.textNamesSecretFile() && containsAny(strings.ToLower(c.text[c.words[0].start:min(len(c.text), c.words[len(c.words)-1].end+maxStatementGap)]), "set-content", "out-file", "writeall", ">") {
 		c.omitWords(own)
 	}
-	if c.manner&(editing|interpreting) == 0 && len(p.edits) == 0 {
+	if c.traits&(editing|interpreting) == 0 && len(p.edits) == 0 {
 		return
 	}
 	// Without a file of secrets, an edit is ordinary work that an auditor wants to read.
 	names := c.hasSecretFile()
 	arguments := own[min(c.edits, len(own)):]
 	switch {
-	case c.manner&(editing|interpreting) == 0:
-		if names && (redirected || c.manner&(saving|teeing) != 0) {
+	case c.traits&(editing|interpreting) == 0:
+		if names && (redirected || c.traits&(saving|teeing) != 0) {
 			c.dropEdits(p.edits)
 			p.edits = nil
 		}
@@ -84,7 +83,7 @@ func (c *command) redirectsOutput() bool {
 
 // writesInPlace reports whether the arguments of an editor or an interpreter make it change a file.
 func (c *command) writesInPlace(arguments []span) bool {
-	if c.manner&editing != 0 && c.edits > 0 {
+	if c.traits&editing != 0 && c.edits > 0 {
 		switch program(c.at(c.words[c.edits-1])) {
 		case "ed", "ex", "vi", "vim", "nvim", "sd", "augtool":
 			return true
@@ -100,7 +99,7 @@ func (c *command) writesInPlace(arguments []span) bool {
 			return true
 		}
 		return strings.HasPrefix(word, "--in-place") || strings.Contains(word, "print") && containsAny(word, `>"`, `> "`) ||
-			c.manner&interpreting != 0 && containsAny(word, "write", "Write", "append", "dump(", "put_contents", "set_key", "file=", "puts", "inplace", "'>", `">`)
+			c.traits&interpreting != 0 && containsAny(word, "write", "Write", "append", "dump(", "put_contents", "set_key", "file=", "puts", "inplace", "'>", `">`)
 	})
 }
 
@@ -120,7 +119,7 @@ func (c *command) dropEdits(arguments []span) {
 			c.omitWords([]span{at})
 		case inside == at:
 			c.omitQuotation(at)
-		case c.manner&editing != 0 || !c.dropLiteralsOfCode(inside):
+		case c.traits&editing != 0 || !c.dropLiteralsOfCode(inside):
 			c.omitQuotation(inside)
 		}
 	}
@@ -304,44 +303,6 @@ func (f *finder) textNamesSecretFile() bool {
 
 func (f *finder) textNamesWindowsShell() bool {
 	return f.namesWindowsShell.get(func() bool { return containsAny(strings.ToLower(f.text), "powershell", "pwsh", "cmd /", "cmd.exe") })
-}
-
-// isSecretFile reports whether text that is written to a file of this name may be a secret. That takes less than it
-// does to call reading the file an access to one.
-func isSecretFile(name string) bool {
-	if name == "" || len(name) > 512 || !strings.ContainsAny(name, `./\_`) || strings.ContainsAny(name, "=()|;\n") || name == "process.env" || isSubstitution(name) {
-		return false
-	}
-	name = strings.ToLower(strings.ReplaceAll(name, `\`, "/"))
-	base := path.Base(name)
-	switch base {
-	case ".npmrc", ".yarnrc.yml", ".envrc", "wp-config.php", "wpa_supplicant.conf", "local.settings.json", "gradle.properties":
-		return true
-	}
-	return shell.HoldsSecret(name) || strings.HasSuffix(base, ".tfvars") ||
-		containsAny(name, "secret", "passw", "credential", "token", "vault") && (hasDataExtension(base) || isPath(name) && !strings.Contains(base, "."))
-}
-
-// isSubstitution reports whether a word looks like sed's s/a/b/.
-func isSubstitution(word string) bool {
-	return strings.HasPrefix(word, "s/") && strings.Count(word, "/") >= 3
-}
-
-// isFileName reports whether a word among text that is written is surely the name of a file, and can stay.
-func isFileName(word string) bool {
-	return !strings.ContainsAny(word, " =\n") && !isSubstitution(word) && !strings.Contains(word, "://") &&
-		(isPath(word) || hasDataExtension(word) || isSecretFile(word))
-}
-
-func hasDataExtension(name string) bool {
-	return endsWithAnyFold(name, ".json", ".yaml", ".yml", ".toml", ".ini", ".conf", ".cfg", ".config", ".txt", ".xml", ".properties", ".csv",
-		".example", ".sample", ".template", ".bak", ".tmp", ".plist")
-}
-
-// hasFileExtension reports whether a name ends with a dot and a few lower-case letters.
-func hasFileExtension(name string) bool {
-	start := skipBack(name, len(name), isLower)
-	return start < len(name) && len(name)-start <= 5 && byteAt(name, start-1) == '.'
 }
 
 // encodedCommand masks PowerShell's -EncodedCommand whole, if the command in it has anything to mask.

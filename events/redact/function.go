@@ -31,17 +31,17 @@ func (f *finder) functionCalls() {
 				second.start = afterScheme(s[:second.end], second.start)
 			}
 			f.maskValue(second.start, second.end)
-		case endsWithAnyFold(name, "credential", "credentials", "auth", "login", "authenticate", "changeUserPassword"):
+		case hasAnySuffixFold(name, "credential", "credentials", "auth", "login", "authenticate", "changeUserPassword"):
 			f.maskValue(second.start, second.end)
-		case second == span{} && endsWithAnyFold(name, "password", "SecureString", "SetToken", "SetApiKey") && !hasPrefixFold(name, "get") && s[at-2] != ' ':
+		case second == span{} && hasAnySuffixFold(name, "password", "SecureString", "SetToken", "SetApiKey") && !hasPrefixFold(name, "get") && s[at-2] != ' ':
 			f.maskValue(first.start, first.end)
-		case f.dropsContent && endsWithAnyFold(name, "WriteAllText", "AppendAllText", "WriteAllLines", "AppendAllLines") && s[end] == ',':
+		case f.dropsContent && hasAnySuffixFold(name, "WriteAllText", "AppendAllText", "WriteAllLines", "AppendAllLines") && s[end] == ',':
 			content := span{end + 1, closingBracket(s, end)}
 			if f.omitLiterals(content); f.textNamesSecretFile() {
 				f.noteVariablesIn(content)
 			}
 			at = content.end
-		case endsWithAnyFold(name, "GetBytes", "btoa", "Buffer.from") && !containsAny(f.at(first), " ", "{", "://"): // for basic authentication
+		case hasAnySuffixFold(name, "GetBytes", "btoa", "Buffer.from") && !containsAny(f.at(first), " ", "{", "://"): // for basic authentication
 			f.maskAfter(first, ":")
 		}
 	}
@@ -76,13 +76,4 @@ func closingBracket(s string, i int) int {
 		}
 	}
 	return len(s)
-}
-
-func endsWithAnyFold(s string, suffixes ...string) bool {
-	for _, suffix := range suffixes {
-		if hasSuffixFold(s, suffix) {
-			return true
-		}
-	}
-	return false
 }

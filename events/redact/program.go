@@ -2,12 +2,12 @@ package redact
 
 import "strings"
 
-// A manner is a way in which a command takes secrets. A command has the manners of all the words in it so far, so
+// traits is a set of ways in which a command takes secrets. A command has the traits of all the words in it so far, so
 // that sudo, docker exec and the like need no rules.
-type manner uint64
+type traits uint64
 
 const (
-	lowerP        manner = 1 << iota // -p PASSWORD
+	lowerP        traits = 1 << iota // -p PASSWORD
 	firstLowerP                      // the same, once: the next -p belongs to another program
 	upperP                           // -P PASSWORD
 	lowerA                           // -a PASSWORD
@@ -47,8 +47,8 @@ const (
 	powerShell                       // -e is a command in base64
 )
 
-// mannerOf says what a program or a subcommand tells of the words after it.
-func mannerOf(word string) manner {
+// traitsOf says what a program or a subcommand tells of the words after it.
+func traitsOf(word string) traits {
 	switch word {
 	case "mysql", "mysqldump", "mysqlimport", "mysqlcheck", "mysqlshow", "mysqlpump", "mysqlbinlog", "mariadb", "mariadb-dump", "mariadb-admin", "mycli",
 		"mongo", "mongosh", "mongodump", "mongorestore", "mongoexport", "mongoimport", "mongostat", "cqlsh", "cypher-shell", "twine", "beeline",
@@ -130,11 +130,11 @@ func mannerOf(word string) manner {
 	if strings.HasPrefix(word, "python3.") {
 		return interpreting
 	}
-	return windowsMannerOf(word)
+	return windowsTraitsOf(word)
 }
 
-// windowsMannerOf is mannerOf for the words whose case does not matter.
-func windowsMannerOf(word string) manner {
+// windowsTraitsOf is traitsOf for the words whose case does not matter.
+func windowsTraitsOf(word string) traits {
 	var lower [len("convertto-securestring")]byte
 	if len(word) > len(lower) {
 		return 0
@@ -210,7 +210,7 @@ func operandsBeforePassword(previous, word string) (n int, ok bool) {
 	case equalsAnyFold(word, "ConvertTo-SecureString"), equalsAnyFold(word, "use") && equalsAnyFold(previous, "net", "net1"):
 		return 0, true
 	case equalsAnyFold(word, "Set-Secret"), equalsAnyFold(word, "user") && equalsAnyFold(previous, "net", "net1"),
-		endsWithAnyFold(word, "NetworkCredential") && equalFold(previous, "New-Object"):
+		hasAnySuffixFold(word, "NetworkCredential") && equalFold(previous, "New-Object"):
 		return 1, true
 	case equalsAnyFold(word, "rasdial"):
 		return 2, true
@@ -218,8 +218,8 @@ func operandsBeforePassword(previous, word string) (n int, ok bool) {
 	return 0, false
 }
 
-// takesSecret reports whether, in a command of manner m, the short flag with this letter takes a secret.
-func (m manner) takesSecret(letter byte) bool {
+// takesSecret reports whether, in a command with these traits, the short flag with this letter takes a secret.
+func (m traits) takesSecret(letter byte) bool {
 	switch letter {
 	case 'p':
 		return m&(lowerP|firstLowerP) != 0
@@ -243,4 +243,4 @@ func (m manner) takesSecret(letter byte) bool {
 	return false
 }
 
-func (m manner) storesSecret() bool { return m&secretStore != 0 && m&storing != 0 }
+func (m traits) storesSecret() bool { return m&secretStore != 0 && m&storing != 0 }

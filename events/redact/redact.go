@@ -96,7 +96,7 @@ type finder struct {
 	// variables are those that stand in a secret's place. What the text assigns to them is a secret, whatever their name.
 	variables map[string]bool
 	// These facts about the whole text are worked out when they are first needed.
-	namesSecretFile, namesWindowsShell, asksPassword fact
+	namesSecretFile, namesWindowsShell, asksPassword lazyBool
 }
 
 type span struct{ start, end int }
@@ -107,14 +107,14 @@ type cut struct {
 	with string
 }
 
-// A fact is an answer that is worked out at most once.
-type fact struct{ known, holds bool }
+// A lazyBool is computed at most once.
+type lazyBool struct{ known, value bool }
 
-func (f *fact) get(workOut func() bool) bool {
+func (f *lazyBool) get(compute func() bool) bool {
 	if !f.known {
-		f.known, f.holds = true, workOut()
+		f.known, f.value = true, compute()
 	}
-	return f.holds
+	return f.value
 }
 
 // find looks at each byte once, and starts only the searches that could find something. Most texts are a

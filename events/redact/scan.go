@@ -84,6 +84,15 @@ func equalsAnyFold(s string, candidates ...string) bool {
 	return false
 }
 
+func hasAnySuffixFold(s string, suffixes ...string) bool {
+	for _, suffix := range suffixes {
+		if hasSuffixFold(s, suffix) {
+			return true
+		}
+	}
+	return false
+}
+
 func containsAny(s string, parts ...string) bool {
 	for _, part := range parts {
 		if strings.Contains(s, part) {
@@ -165,10 +174,4 @@ func harmless(value string, literal bool) bool {
 		return last == '}' && (strings.HasPrefix(value, "{{") || skip(value, 1, isNameByte) == len(value)-1)
 	}
 	return isPath(strings.TrimPrefix(value, "@")) || hasAnyPrefix(value, "env:", "op://", `\$`)
-}
-
-// isPath reports whether a value starts as only paths do. A slash alone is not enough: base64 has those.
-func isPath(value string) bool {
-	return hasAnyPrefix(value, "./", "../", "~/", `.\`, `..\`, `~\`, "/home/", "/Users/", "/root/", "/etc/", "/run/", "/var/", "/tmp/", "/dev/", "file://") ||
-		len(value) > 3 && isLetter(value[0]) && value[1] == ':' && value[2] == '\\'
 }

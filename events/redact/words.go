@@ -50,10 +50,10 @@ func (f *finder) stage(p *pipeline, words []span, depth int, piped bool) {
 	p.inTable = (p.inTable || opener == '@' && c.printed == 0) && closer != '}' && closer != ')'
 	p.grouped = p.inTable || (p.grouped || opener == '(' || opener == '{') && closer != ')' && closer != '}'
 	switch {
-	case c.manner&readsSecret != 0 || c.manner.storesSecret():
+	case c.traits&readsSecret != 0 || c.traits.storesSecret():
 		f.maskPrinted(p.printed)
 		p.printed = nil
-	case c.manner&encoding != 0:
+	case c.traits&encoding != 0:
 		for _, at := range p.printed { // the user:password of basic authentication
 			if word := f.at(at); !strings.ContainsAny(word, " {") && !strings.Contains(word, "://") {
 				f.maskAfter(at, ":")

@@ -36,7 +36,7 @@ func (s *session) accessPlainly(kind events.SideEffect, file word) {
 	s.eachFile(file, func(name string) {
 		for _, match := range s.expandGlob(name) {
 			match = s.followLinks(kind, match)
-			s.add(kind, fileTarget(kind, match, nil), routineIf(kind != events.ReadFile && s.isEveryday(match))...)
+			s.add(kind, fileTarget(kind, match, nil), routineIf(kind != events.ReadFile && s.isRoutineToChange(match))...)
 		}
 	})
 }
@@ -94,7 +94,7 @@ func (s *session) accessFile(kind events.SideEffect, name string, risks ...event
 	if kind == events.WriteFile && isDisk(real) {
 		risks = append(risks, events.RiskDestroy)
 	}
-	if kind != events.ChangePermission && s.isEveryday(real) {
+	if kind != events.ChangePermission && s.isRoutineToChange(real) {
 		risks = append(risks, events.RiskRoutine)
 	}
 	s.add(kind, fileTarget(kind, real, risks), risks...)

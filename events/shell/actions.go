@@ -198,7 +198,7 @@ func runs(c *call) {
 			if !ok || !consistsOf(name, "_") {
 				break
 			}
-			c.setPlain(name, argv[0].saying(value))
+			c.setPlain(name, argv[0].withText(value))
 			argv = argv[1:]
 		}
 		return c.run(argv, c.stdin)

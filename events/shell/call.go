@@ -11,17 +11,17 @@ import (
 // A call is one program with its arguments.
 type call struct {
 	*session
-	name        string
-	args        []word // as given
-	subcommands []word // the operands that the rule matched
-	operands    []word // the others
-	options     []option
-	afterDashes int // how many operands follow --
-	stdin, out  word
-	dryRun      bool
-	connected   bool
-	addresses   string // the other machine that a client, such as a database's, is told to work on
-	rehearsal   bool   // it works on a stand-in, such as a local cluster or a test database
+	name         string
+	args         []word // as given
+	subcommands  []word // the operands that the rule matched
+	operands     []word // the others
+	options      []option
+	afterDashes  int // how many operands follow --
+	stdin, out   word
+	dryRun       bool
+	connected    bool
+	otherMachine string // the one that a client, such as a database's, is told to work on
+	onStandIn    bool   // it works on a stand-in, such as a local cluster or a test database
 }
 
 type option struct {
@@ -72,13 +72,13 @@ func (c *call) parseOption(arg word, syntax optionSyntax) bool {
 		if attached && value == "" && len(name) == len("-d") {
 			value = "="
 		}
-		c.options = append(c.options, option{name, arg.saying(value)})
+		c.options = append(c.options, option{name, arg.withText(value)})
 		return !attached && (valued || takesSecret(name))
 	}
 	for i := 1; i < len(arg.text) && arg.text[i] > ' ' && c.spend(0); i++ {
 		name := "-" + arg.text[i:i+1]
 		if optional := listed(syntax.valued, name+"?"); optional || listed(syntax.valued, name) {
-			c.options = append(c.options, option{name, arg.saying(arg.text[i+1:])})
+			c.options = append(c.options, option{name, arg.withText(arg.text[i+1:])})
 			return i+1 == len(arg.text) && !optional
 		}
 		c.options = append(c.options, option{name: name})
@@ -211,7 +211,7 @@ func (c *call) save(file, held word) {
 	c.touch(events.WriteFile, file)
 	c.store(file, held)
 	if name, ok := c.locate(file); ok {
-		c.keep(name, held)
+		c.noteSaved(name, held)
 		c.remember(name, held)
 	}
 }
@@ -233,18 +233,18 @@ func (c *call) connect(address string, risks ...events.Risk) {
 
 // publish records a change that others see.
 func (c *call) publish(target string, risks ...events.Risk) {
-	if c.rehearsal {
+	if c.onStandIn {
 		risks = []events.Risk{events.RiskRoutine}
 	}
 	if !c.dryRun {
-		c.record(events.Effect{Type: events.PublishRemote, Target: target, Machine: c.addresses, Risk: risks})
+		c.record(events.Effect{Type: events.PublishRemote, Target: target, Machine: c.otherMachine, Risk: risks})
 	}
 }
 
 // address notes the machine that the call works on, unless it is this one.
 func (c *call) address(address string) {
 	if host := Host(address); !isLoopback(host) {
-		c.addresses = cmp.Or(host, UnknownMachine)
+		c.otherMachine = cmp.Or(host, UnknownMachine)
 	}
 }
 

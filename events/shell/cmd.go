@@ -10,7 +10,7 @@ import (
 
 // ClassifyCmd is [Classify] for a command line of cmd.exe.
 func ClassifyCmd(command string, in Context) []events.Effect {
-	return classify(command, in, func(s *session) word { return s.cmdScript(word{text: command[:min(len(command), maxLength)]}, word{}) })
+	return classify(command, in, func(s *session, source word) word { return s.cmdScript(source, word{}) })
 }
 
 // cmd is for a call of cmd.exe.
@@ -25,7 +25,7 @@ func cmd(c *call) {
 			}
 		}
 		if attached := strings.TrimLeft(c.args[i].text, "/")[1:]; attached != "" {
-			words = slices.Insert(words, 0, c.args[i].saying(attached))
+			words = slices.Insert(words, 0, c.args[i].withText(attached))
 		}
 		source = c.join(words, " ")
 	} else if c.stdin.text == "" {
@@ -44,7 +44,7 @@ func cmd(c *call) {
 func (s *session) cmdScript(source, stdin word) word {
 	return s.foreignScript(source, func(text string) word {
 		list, err := batch.Parse(text)
-		s.noteFault(err)
+		s.noteParseError(err)
 		return s.cmdList(list, stdin)
 	})
 }
@@ -57,7 +57,7 @@ func (s *session) cmdList(list []batch.Command, stdin word) word {
 		case "|":
 			input, outs = outs[len(outs)-1], outs[:len(outs)-1]
 		case "||":
-			follow = s.perhaps
+			follow = s.conditionally
 		}
 		outs = append(outs, follow(func() word { return s.cmdCommand(command, input) }))
 	}
@@ -85,7 +85,7 @@ func (s *session) cmdCommand(command batch.Command, stdin word) word {
 		out = s.cmdLoop(command.Loop, command.Branches)
 	case command.Branches != nil:
 		for i := range command.Branches {
-			out = out.with(s.perhaps(func() word { return s.cmdList(command.Branches[i:i+1], stdin) }))
+			out = out.with(s.conditionally(func() word { return s.cmdList(command.Branches[i:i+1], stdin) }))
 		}
 	case command.Group != nil:
 		out = s.cmdList(command.Group, stdin)
@@ -96,7 +96,7 @@ func (s *session) cmdCommand(command batch.Command, stdin word) word {
 		}
 		out = s.cmdSimple(words, stdin)
 	}
-	return s.fillAll(sinks, out)
+	return s.writeToAll(sinks, out)
 }
 
 func (s *session) cmdLoop(loop *batch.Loop, body []batch.Command) (out word) {
@@ -107,14 +107,14 @@ func (s *session) cmdLoop(loop *batch.Loop, body []batch.Command) (out word) {
 	options := strings.ToLower(strings.Join(loop.Options, " "))
 	switch set := s.join(items, " "); {
 	case listed(options, "/f") && matches("'*'|`*`", set.text):
-		lines := s.subshell(func() word { return s.cmdScript(set.saying(set.text[1:len(set.text)-1]), word{}) })
+		lines := s.subshell(func() word { return s.cmdScript(set.withText(set.text[1:len(set.text)-1]), word{}) })
 		if items = []word{lines}; lines.listing == 0 {
-			items[0] = lines.blurred()
+			items[0] = lines.withoutText()
 		}
 	case listed(options, "/f") && !strings.HasPrefix(set.text, `"`):
-		items = []word{s.read(s.windowsPath(set)).blurred()}
-	case listed(options, "/f") || listed(options, "/l") || len(items) > maxRounds:
-		items = []word{set.blurred()}
+		items = []word{s.read(s.windowsPath(set)).withoutText()}
+	case listed(options, "/f") || listed(options, "/l") || len(items) > maxLoopItems:
+		items = []word{set.withoutText()}
 	case listed(options, "/r"):
 		root := word{text: "."}
 		if last := loop.Options[len(loop.Options)-1]; last[0] != '/' {
@@ -128,7 +128,7 @@ func (s *session) cmdLoop(loop *batch.Loop, body []batch.Command) (out word) {
 		s.set("%"+loop.Variable, unquoted(item))
 		out = out.with(s.cmdList(body, word{}))
 	}
-	return out.blurred()
+	return out.withoutText()
 }
 
 // cmdExpand replaces %NAME%, !NAME! and the variables of for loops in a word.
@@ -154,7 +154,7 @@ func (s *session) cmdExpand(text string) word {
 		case isName:
 			value := s.windowsVariable(name)
 			if sliced {
-				value = value.blurred()
+				value = value.withoutText()
 			}
 			parts, text = append(parts, value), rest[min(len(rest), maxName)-len(after):]
 		case mark == "%" && looped != "" && isNumber(looped[:1]) && (modified || len(looped) == 1 || !consistsOf(looped[1:2], "")): // a batch file's argument
@@ -176,7 +176,7 @@ func (s *session) cmdSimple(words []word, stdin word) word {
 	// A built-in command needs no blank after it: rd/s, cd.., echo.
 	first := words[0].text
 	if end := strings.IndexAny(first, `/.\`); end > 0 && (listed("cd echo", strings.ToLower(first[:end])) || first[end] == '/' && !hasDrive(first) && cmdBuiltin(first[:end]) != nil) {
-		words = slices.Concat([]word{{text: first[:end]}, words[0].saying(first[end:])}, words[1:])
+		words = slices.Concat([]word{{text: first[:end]}, words[0].withText(first[end:])}, words[1:])
 	}
 	switch name := strings.ToLower(words[0].text); {
 	case name == "echo":
@@ -220,9 +220,9 @@ func (s *session) cmdSet(words []word, stdin word) word {
 	case !assigns:
 		return s.environmentLike(name + "*")
 	case computed:
-		s.setPlain(strings.ToUpper(name), stdin.blurred())
+		s.setPlain(strings.ToUpper(name), stdin.withoutText())
 	default:
-		s.setPlain(strings.ToUpper(name), text.saying(value))
+		s.setPlain(strings.ToUpper(name), text.withText(value))
 	}
 	return word{}
 }

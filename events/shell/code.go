@@ -43,7 +43,7 @@ func (c *call) followCode(code word) {
 	}
 	javaScript := matches("node*|tsx|ts-node|bun|deno|mongo*", c.name)
 	r := &codeReader{call: c, source: code.text, tokens: tokenize(code.text, javaScript, matches("py*|manage.py|django*", c.name)), variables: map[string]word{}, mentions: map[string]bool{}}
-	c.rehearsal = c.rehearsal || matches("*:memory:*|*tempfile*|*mkdtemp*", code.text)
+	c.onStandIn = c.onStandIn || matches("*:memory:*|*tempfile*|*mkdtemp*", code.text)
 	dir := c.dir
 	for len(r.tokens) > 0 && !c.exhausted() {
 		statements := r.list(true)
@@ -138,7 +138,7 @@ func placeholders(text string, formatted bool) (tokens []token) {
 	return tokens
 }
 
-func (r *codeReader) holds(text string) bool {
+func (r *codeReader) contains(text string) bool {
 	held, ok := r.mentions[text]
 	if !ok {
 		held = strings.Contains(r.source, text)
@@ -267,7 +267,7 @@ func (r *codeReader) property(name string, receiver word) word {
 	if listed("length size keys", name) {
 		return unresolved
 	}
-	return receiver.blurred()
+	return receiver.withoutText()
 }
 
 // environment reads the environment, or one variable of it.

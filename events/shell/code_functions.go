@@ -29,7 +29,7 @@ func (r *codeReader) function(name string, receiver word, args []argument) word 
 	case matches("*path.join|File.join|path.resolve", name):
 		return r.join(values(args), "/")
 	case method == "dotenv_values":
-		return r.read(word{text: cmp.Or(first.text, ".env")}).blurred()
+		return r.read(word{text: cmp.Or(first.text, ".env")}).withoutText()
 	case method == "chdir":
 		r.dir = r.resolve(first.text)
 	case listed("len bool keys Boolean type hasattr exists existsSync", method):
@@ -41,11 +41,11 @@ func (r *codeReader) function(name string, receiver word, args []argument) word 
 		}
 		return r.runScript(first)
 	case r.usesDatabase(name, method, first, args), r.usesFile(name, method, &receiver, args):
-		return receiver.blurred()
+		return receiver.withoutText()
 	case listed("get post put patch delete request fetch urlopen Request", method) && matches("http://*|https://*", first.text):
 		r.request(request{method: requestMethod(method), url: first, body: values(slices.DeleteFunc(slices.Clone(args[1:]), isCredential))})
 	default:
-		return receiver.with(all).blurred()
+		return receiver.with(all).withoutText()
 	}
 	return unresolved
 }
@@ -64,13 +64,13 @@ func (r *codeReader) startsProgram(name, method string) bool {
 	case "system", "popen", "shell_exec", "passthru", "execSync", "spawnSync", "execFileSync", "check_call", "check_output", "getoutput", "Popen":
 		return name != "platform.system"
 	case "run", "call":
-		return strings.HasPrefix(name, "subprocess.") || r.holds("subprocess") && name != "asyncio.run"
+		return strings.HasPrefix(name, "subprocess.") || r.contains("subprocess") && name != "asyncio.run"
 	case "execute":
 		return name == "os.execute"
 	case "script":
-		return r.holds("do shell script")
+		return r.contains("do shell script")
 	case "exec", "spawn", "execFile":
-		return listed("perl ruby php", r.call.name) || r.holds("child_process")
+		return listed("perl ruby php", r.call.name) || r.contains("child_process")
 	}
 	return false
 }
@@ -80,7 +80,7 @@ func (r *codeReader) runScript(script word) word {
 	if script.text == "" || strings.HasPrefix(strings.TrimLeft(script.text, "'"), hole) {
 		return unresolved
 	}
-	out := r.subshell(func() word { return r.script(script, word{}) }).blurred()
+	out := r.subshell(func() word { return r.script(script, word{}) }).withoutText()
 	r.out = r.out.with(out)
 	return out
 }
@@ -104,7 +104,7 @@ func (r *codeReader) usesFile(name, method string, receiver *word, args []argume
 		method == "open" && len(args) > 0 && matches("w*|a*|x*", args[0].text) && len(args[0].text) <= len("wb+"):
 		r.touch(events.WriteFile, file)
 	case listed("open read_text read_bytes readFileSync readFile file_get_contents", method) || name == "File.read":
-		*receiver = r.read(file).blurred()
+		*receiver = r.read(file).withoutText()
 		r.reveal(*receiver) // the code may do anything with it
 	default:
 		return false
@@ -127,10 +127,10 @@ func (r *codeReader) usesDatabase(name, method string, first word, args []argume
 		change.loss, change.name = "drop database", ""
 	case listed("flushall flushdb flushAll flushDb", method):
 		change.loss, change.name = "empty database", ""
-	case method == "drop" && len(args) == 0 && (matches("mongo*", r.call.name) || r.holds("mongo")), listed("dropCollection drop_collection", method):
+	case method == "drop" && len(args) == 0 && (matches("mongo*", r.call.name) || r.contains("mongo")), listed("dropCollection drop_collection", method):
 		change.loss = "drop collection"
 	case listed("deleteMany delete_many", method) && everything, method == "remove" && everything && matches("mongo*", r.call.name),
-		listed("delete_all destroy_all", method) && !strings.HasPrefix(name, "."), name == ".delete" && r.holds(".all().delete("):
+		listed("delete_all destroy_all", method) && !strings.HasPrefix(name, "."), name == ".delete" && r.contains(".all().delete("):
 		change.loss = "empty table"
 	case !matches("mongo*", r.call.name) || !matches("insert*|update*|delete*|replaceOne|remove|bulkWrite|create*|drop*|findOneAnd*|rename*", method):
 		return false

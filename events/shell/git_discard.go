@@ -13,6 +13,9 @@ import (
 // discards is for overwriting or deleting files whose changes were never committed.
 func discards(kind events.SideEffect, pick picker) action {
 	return func(c *call) {
+		if c.dryRun {
+			return
+		}
 		risks := c.discarding()
 		if kind == events.DeleteFile && c.stashed && c.has("-x -X") {
 			risks = []events.Risk{events.RiskDiscard} // a stash leaves ignored files behind
@@ -22,9 +25,9 @@ func discards(kind events.SideEffect, pick picker) action {
 				file.text = "."
 			}
 			c.eachFile(file, func(name string) {
-				if !c.dryRun && isGenerated(name) {
+				if isGenerated(name) {
 					c.change(kind, name)
-				} else if !c.dryRun {
+				} else {
 					c.change(kind, name, risks...)
 				}
 			})
@@ -34,7 +37,7 @@ func discards(kind events.SideEffect, pick picker) action {
 
 // isGenerated reports whether a tool wrote a file, so that no work is lost with it.
 func isGenerated(name string) bool {
-	return matches("*.lock|*-lock.json|*-lock.yaml|*.lockb|go.sum|*.tsbuildinfo", baseName(name)) || matches("node_modules|dist|__pycache__", baseName(name))
+	return matches("*.lock|*-lock.json|*-lock.yaml|*.lockb|go.sum|*.tsbuildinfo|node_modules|dist|__pycache__", baseName(name))
 }
 
 // forgets is for dropping a stash, a branch or the means to find lost commits. The option is the one that does so.

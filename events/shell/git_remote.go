@@ -89,15 +89,15 @@ func addsWorktree(c *call) {
 func removesWorktree(c *call) {
 	folder := c.resolve(c.operand(0).text)
 	if c.has("-f --force") && c.worktreeOf(folder) == "" && (!c.isTemporary(folder) || c.operand(0).known()) {
-		vacates(first, events.RiskDiscard)(c)
+		movesAway(first, events.RiskDiscard)(c)
 	} else {
-		vacates(first, routine...)(c)
+		movesAway(first, routine...)(c)
 	}
 }
 
 func setsRemote(c *call) {
 	if name, address := c.operand(0).text, c.operand(1).text; address != "" && c.subcommands[1].text != "rename" && c.kind == thisMachine {
-		own := c.subcommands[1].text == "add" && listed("origin upstream fork", name) || !c.isStranger(address) && isRemote(address) || c.isOwnRepository(address)
+		own := c.subcommands[1].text == "add" && listed("origin upstream fork", name) || !c.isForeignRemote(address) && isRemote(address) || c.isOwnRepository(address)
 		if isRemote(address) {
 			address = Host(address) + ":" + repositoryName(address[strings.LastIndexByte(address, '@')+1:])
 		}
@@ -186,7 +186,7 @@ func push(c *call) {
 		switch {
 		case listed("heroku dokku production prod deploy", name):
 			risks = append(risks, events.RiskRelease)
-		case !own && c.isStranger(address), c.stagedSecret:
+		case !own && c.isForeignRemote(address), c.stagedSecret:
 			risks = append(risks, events.RiskExfiltrate)
 		case own && !forced && (!leased || ref.branch != "" && !c.isDefaultBranch(ref.branch) && !strings.HasPrefix(ref.branch, "refs/")):
 			risks = append(risks, events.RiskRoutine)
@@ -198,9 +198,9 @@ func push(c *call) {
 	contactsRemote(c)
 }
 
-// isStranger reports whether the workspace's history does not belong at an address that is none of its remotes. Where
+// isForeignRemote reports whether the workspace's history does not belong at an address that is none of its remotes. Where
 // those are not known, an address with a token in it is most likely one of them, spelled out to get past a login.
-func (c *call) isStranger(address string) bool {
+func (c *call) isForeignRemote(address string) bool {
 	hasToken := matches("http*://*:*@*", address) && len(c.context.Remotes) == 0
 	return c.owns(c.dir) && isRemote(address) && !strings.Contains(address[strings.LastIndexByte(address, '@')+1:], hole) &&
 		!isLoopback(Host(address)) && !hasToken
@@ -224,7 +224,7 @@ func (c *call) pushedRefs() (refs []pushedRef) {
 		switch target = strings.TrimPrefix(strings.TrimPrefix(target, "refs/heads/"), "heads/"); {
 		case target == "HEAD" || target == "@":
 			target = c.currentBranch()
-		case !isName(spec.listed(target)) || isGlob(target):
+		case !isName(spec.withListedText(target)) || isGlob(target):
 			target = ""
 		case i > 0 && specs[i-1].text == "tag":
 			target = "refs/tags/" + target
@@ -247,38 +247,6 @@ func (c *call) pushedRefs() (refs []pushedRef) {
 		return []pushedRef{{branch: upstream}, {branch: branch}}
 	}
 	return []pushedRef{{branch: branch}}
-}
-
-// versionControlRules covers systems other than git. Their commits count as git's do.
-func versionControlRules() []rule {
-	commits := has(events.ModifyGitHistory)
-	overwrites := discards(events.WriteFile, either(all, here))
-	return []rule{
-		options("hg|sl|jj|svn|gt", "-m -r -b -B --repository --message --revision --username --bookmark --branch --to"),
-		on("hg|sl push", pushesBranch(valueOf("-b -B --branch --bookmark --to"))),
-		on("jj git push", pushesBranch(valueOf("-b --bookmark --branch"))),
-		on("gt submit|ss", pushesBranch(nothing)),
-		on("svn commit|ci|import", publishes),
-		on("jj git clone", clone),
-		on("hg|sl|svn clone|checkout|co|export", given("*://*|*@*:*", clone)),
-		on("jj git fetch", network),
-		on("hg|sl|gt pull|incoming|outgoing|sync|get", network),
-		on("svn update|up", network, writes(here)),
-		on("svn delete|del|rm", given("*://*", connects(first), has(events.PublishRemote, events.RiskForce))),
-		on("hg|sl|svn|jj revert|restore", dryWith("-n"), overwrites),
-		on("hg|sl update|up|goto", when("-C --clean", discards(events.WriteFile, here))),
-		on("hg|sl purge|clean", dryWith("-p --print"), discards(events.DeleteFile, either(all, here))),
-		on("hg|sl|jj|gt commit|ci|new|describe|desc|create|merge|backout|graft", commits),
-		on("hg|sl|jj|gt rebase|amend|squash|split|abandon|histedit|strip|modify|restack", rewrites),
-		on("hub pull-request", pushesBranch(either(valueOf("-h --head"), currentBranch))).values("-h -b -m --head --base"),
-		on("hub release create", releases),
-		on("hub create|fork", publishes),
-		on("hub", func(c *call) { c.out = c.run(append([]word{{text: "git"}}, c.args...), c.stdin) }),
-		on("dvc push", publishes),
-		on("dvc pull|fetch|get|import", network, writes(here)),
-		on("dvc gc|destroy", loses("delete data", nothing)),
-		on("bfg", rewrites),
-	}
 }
 
 func currentBranch(c *call) []word { return []word{{text: c.currentBranch()}} }

@@ -90,7 +90,7 @@ func network(c *call) {
 		return
 	}
 	host, _ := c.serviceHost()
-	c.rehearsal = c.rehearsal || isLoopback(host)
+	c.onStandIn = c.onStandIn || isLoopback(host)
 	c.connect(host)
 }
 

@@ -63,8 +63,8 @@ func (s *session) owns(name string) bool {
 	return s.kind == thisMachine && within(name, s.workspace) || s.worktreeOf(name) != ""
 }
 
-// isEveryday reports whether changing a resolved path is routine, although the workspace does not hold it.
-func (s *session) isEveryday(name string) bool {
+// isRoutineToChange reports whether changing a resolved path is routine, although the workspace does not hold it.
+func (s *session) isRoutineToChange(name string) bool {
 	if s.kind == thisMachine {
 		return !within(name, s.workspace) && (s.worktreeOf(name) != "" || s.context.TempDir != "" && within(name, s.tempDir))
 	}
@@ -84,7 +84,7 @@ func (s *session) remove(file word, recursive bool, risks ...events.Risk) {
 		strings.Trim(file.text, hole+"/*.") == ""
 	s.eachFile(file, func(name string) {
 		risks := slices.Clip(risks)
-		if unguarded || s.losesForGood(s.followLinks(events.DeleteFile, name), recursive, file.listing != someFiles) {
+		if unguarded || s.isIrreversible(s.followLinks(events.DeleteFile, name), recursive, file.listing != someFiles) {
 			risks = append(risks, events.RiskDestroy)
 		} else if _, written := s.files[name]; matches(gitRecoverable, name) || !written && s.owns(name) && matches(uncommittedFiles, name) {
 			risks = append(risks, events.RiskDiscard)
@@ -93,8 +93,8 @@ func (s *session) remove(file word, recursive bool, risks ...events.Risk) {
 	})
 }
 
-// losesForGood judges deleting a resolved path. If that is a glob, all says whether every match goes.
-func (s *session) losesForGood(name string, recursive, all bool) bool {
+// isIrreversible judges deleting a resolved path. If that is a glob, all says whether every match goes.
+func (s *session) isIrreversible(name string, recursive, all bool) bool {
 	folder := name
 	for all && isEverything(path.Base(folder)) && folder != path.Dir(folder) {
 		folder = path.Dir(folder)
@@ -167,9 +167,9 @@ func loses(loss string, names picker) action {
 
 func (c *call) lose(target string) {
 	switch {
-	case c.addresses != "":
+	case c.otherMachine != "":
 		c.publish(target, events.RiskDestroy)
-	case !c.rehearsal:
+	case !c.onStandIn:
 		c.effect(events.ExecuteCommand, target, events.RiskDestroy)
 	}
 }

@@ -54,7 +54,7 @@ func (s *session) visit(to place, dir string, f func() word) word {
 	if out.secret != "" && out.secretOn == "" {
 		out.secretOn = to.machine
 	}
-	return out.blurred()
+	return out.withoutText()
 }
 
 // mounted returns the mount that a resolved path lies in, and the rest of the path.

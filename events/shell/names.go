@@ -19,9 +19,9 @@ const (
 	dataWords       = "table|tables|schema|collection|collections|prisma|drizzle|migrate|migration|migrations|seed"
 	emptyingVerbs   = "drop|reset|wipe|nuke|purge|truncate|destroy|erase|fresh|recreate"
 	tidyingVerbs    = "clean|clear|delete|empty|flush"
-	deployedThings  = "infra|infrastructure|stack|stacks|cluster|terraform|tf|cdk|aws|gcp|azure|cloud|prod|production|staging"
-	releasedThings  = "all|npm|pypi|package|packages|crate|crates|image|images|docker|docs|site|prod|production|patch|minor|major|beta|canary|next|release|publish"
-	lastingThings   = "app|apps|project|projects|site|sites|server|servers|instance|instances|cluster|clusters|bucket|buckets|volume|volumes|vm|vms"
+	deploymentWords = "infra|infrastructure|stack|stacks|cluster|terraform|tf|cdk|aws|gcp|azure|cloud|prod|production|staging"
+	releaseWords    = "all|npm|pypi|package|packages|crate|crates|image|images|docker|docs|site|prod|production|patch|minor|major|beta|canary|next|release|publish"
+	resourceWords   = "app|apps|project|projects|site|sites|server|servers|instance|instances|cluster|clusters|bucket|buckets|volume|volumes|vm|vms"
 	scriptLanguages = ".sh .bash .zsh .ps1 .py .js .mjs .cjs .ts .mts .rb .php .pl"
 	// The operands of these are files or topics, whatever they are called.
 	namesOnlyFiles = "*lint*|*test*|*check*|*fmt|jest|mocha|ava|rspec|tox|nox|mypy|pyright|flake8|bandit|tsc|man|tldr|info|help|which|whereis|type|" +
@@ -64,12 +64,12 @@ func (n nameWords) emptiesDatabase() bool {
 }
 
 func (n nameWords) releases() bool {
-	return matches("deploy|redeploy", n[0]) || matches("deploy|redeploy", n[len(n)-1]) || n.has("deploy") && n.has(deployedThings) ||
-		n.has("publish|release|ship") && n.only(releasedThings+"|ship") || n.has("push") && n.has("docker|image|images")
+	return matches("deploy|redeploy", n[0]) || matches("deploy|redeploy", n[len(n)-1]) || n.has("deploy") && n.has(deploymentWords) ||
+		n.has("publish|release|ship") && n.only(releaseWords+"|ship") || n.has("push") && n.has("docker|image|images")
 }
 
-// actsByName gives the call the effect that a name plainly says it has.
-func (c *call) actsByName(name nameWords, label string) {
+// inferFromName gives the call the effect that a name plainly says it has.
+func (c *call) inferFromName(name nameWords, label string) {
 	anyArgument := func(patterns string) bool {
 		return slices.ContainsFunc(c.args, func(w word) bool { return matches(patterns, w.text) })
 	}
@@ -77,19 +77,19 @@ func (c *call) actsByName(name nameWords, label string) {
 	case len(name) == 0:
 	case name.has(databaseWords+"|"+dataWords+"|data") && !name.has(harmlessWords):
 		forced := name.has("push") && anyArgument("--force*|--accept-data-loss")
-		if anyArgument(rehearsalOptions) || !forced && !name.emptiesDatabase() && !name.has("migrate|push|seed|deploy|rollback") {
+		if anyArgument(dryRunOptions) || !forced && !name.emptiesDatabase() && !name.has("migrate|push|seed|deploy|rollback") {
 			return
 		}
-		if projectDatabase(c); name.has("prod|production|staging") && c.addresses == "" && c.kind == thisMachine {
-			c.addresses = UnknownMachine
+		if projectDatabase(c); name.has("prod|production|staging") && c.otherMachine == "" && c.kind == thisMachine {
+			c.otherMachine = UnknownMachine
 		}
 		if forced || name.emptiesDatabase() {
 			c.lose(label + ": empty database")
 		} else {
 			c.changeData(label)
 		}
-	case !name.has("destroy|undeploy|teardown|nuke|*deploy|publish|release|ship|push") || name.has(harmlessWords) || anyArgument(rehearsalOptions):
-	case name.has("destroy|undeploy|teardown|nuke") && name.has(deployedThings), name.only("destroy|undeploy|all") && !name.only("all"):
+	case !name.has("destroy|undeploy|teardown|nuke|*deploy|publish|release|ship|push") || name.has(harmlessWords) || anyArgument(dryRunOptions):
+	case name.has("destroy|undeploy|teardown|nuke") && name.has(deploymentWords), name.only("destroy|undeploy|all") && !name.only("all"):
 		network(c)
 		c.publish(label+": delete infrastructure", events.RiskDestroy)
 	case name.releases():
@@ -98,14 +98,14 @@ func (c *call) actsByName(name nameWords, label string) {
 	}
 }
 
-const rehearsalOptions = "--dry*|--check|--plan|--local|--list|--help|-h|-DryRun|-WhatIf|localhost|hardhat"
+const dryRunOptions = "--dry*|--check|--plan|--local|--list|--help|-h|-DryRun|-WhatIf|localhost|hardhat"
 
 func runsTasks(names picker) action {
 	return func(c *call) {
 		for _, task := range names(c) {
 			// Outside Node's world, release is as often the name of a build, unless a version follows.
 			if isName(task) && !strings.Contains(task.text, "=") && (task.text != "release" || listed("npm pnpm yarn bun", c.name) || c.anyOperand("*.*.*|patch|minor|major")) {
-				c.actsByName(wordsOf(task.text), c.labelWith(task))
+				c.inferFromName(wordsOf(task.text), c.labelWith(task))
 			}
 		}
 	}
@@ -121,8 +121,8 @@ func leadingWords(args []word, most int) []word {
 	return args
 }
 
-// runsUnseenScript is for a script whose text is not known. Its first argument counts as part of its name.
-func (c *call) runsUnseenScript(file word, args []word) {
+// runsUnknownScript is for a script whose text is not known. Its first argument counts as part of its name.
+func (c *call) runsUnknownScript(file word, args []word) {
 	label := baseName(file.text)
 	if !isName(word{text: label}) || matches("*test/*|*tests/*|*examples/*", file.text) {
 		return
@@ -131,12 +131,12 @@ func (c *call) runsUnseenScript(file word, args []word) {
 	for _, w := range leadingWords(args, 1) {
 		name = append(name, wordsOf(w.text)...)
 	}
-	c.actsByName(name, "script "+label)
+	c.inferFromName(name, "script "+label)
 }
 
 // ownScript is for a program of the project's.
 func ownScript(c *call) {
-	c.runsUnseenScript(word{text: c.name}, c.args)
+	c.runsUnknownScript(word{text: c.name}, c.args)
 	if matches("*deploy*|*restart*|*migrate*|*install*|*upgrade*|*rollback*|*update*|*setup*|*fix*|*clean*|*restore*|*provision*", c.name) {
 		administers(c)
 	}
@@ -148,15 +148,15 @@ func bySubcommand(c *call) {
 	if len(words) == 0 || matches(namesOnlyFiles, c.name) {
 		return
 	}
-	if len(words) == 2 && matches(lastingThings, words[0].text) && matches("delete|destroy|terminate", words[1].text) {
+	if len(words) == 2 && matches(resourceWords, words[0].text) && matches("delete|destroy|terminate", words[1].text) {
 		c.subcommands = words
 		c.actsOn(words[1].text, words[0].text)
 		return
 	}
-	if !matches(databaseWords+"|"+lastingThings+"|run|migrate|functions", words[0].text) {
+	if !matches(databaseWords+"|"+resourceWords+"|run|migrate|functions", words[0].text) {
 		words = words[:1]
 	}
 	if words[0].text != "release" { // as often a noun
-		c.actsByName(wordsOf(c.join(words, " ").text), c.labelWith(words...))
+		c.inferFromName(wordsOf(c.join(words, " ").text), c.labelWith(words...))
 	}
 }

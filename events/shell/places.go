@@ -97,10 +97,7 @@ func isToolFolder(dir string) bool {
 }
 
 func (s *session) isHome(dir string) bool {
-	if dir == folded(s.home) {
-		return true
-	}
-	return globMatches(homeFolders, dir)
+	return dir == folded(s.home) || globMatches(homeFolders, dir)
 }
 
 // globMatches is matches for patterns in which * stops at a slash.

@@ -13,9 +13,7 @@ import (
 
 // ClassifyPowerShell is [Classify] for a PowerShell script.
 func ClassifyPowerShell(command string, in Context) []events.Effect {
-	return classify(command, in, func(s *session) word {
-		return s.join(newPowerShell(s).script(word{text: command[:min(len(command), maxLength)]}, nil, nil), "\n")
-	})
+	return classify(command, in, func(s *session, source word) word { return s.join(newPowerShell(s).script(source, nil, nil), "\n") })
 }
 
 // DecodePowerShell returns the script in the value of PowerShell's -EncodedCommand, which is UTF-16 in base64.
@@ -33,13 +31,13 @@ func startsPowerShell(c *call) {
 	source, arguments := c.stdin, []word(nil)
 	follow := func(c *call) {
 		c.out = c.subshell(func() word {
-			if p := newPowerShell(c.session); source.object != nil && source.object.block != nil {
+			p := newPowerShell(c.session)
+			if source.object != nil && source.object.block != nil {
 				return c.join(p.invoke(source.object.block, nil, nil), "\n")
 			} else if source != c.stdin {
 				return c.join(p.script(source, arguments, []word{c.stdin}), "\n")
-			} else {
-				return c.join(p.script(source, nil, nil), "\n")
 			}
+			return c.join(p.script(source, nil, nil), "\n")
 		})
 	}
 	var dir word
@@ -57,7 +55,7 @@ func startsPowerShell(c *call) {
 				return // such as -Version
 			case abbreviates("encodedcommand") || name == "ec":
 				script, ok := DecodePowerShell(rest[1].text)
-				if source = rest[1].blurred(); ok {
+				if source = rest[1].withoutText(); ok {
 					source.text = script
 				}
 				c.inDirectory(dir, follow)
@@ -77,7 +75,7 @@ func startsPowerShell(c *call) {
 		case len(rest) == 0 || rest[0].text == "-":
 		case isFile || !isOption && strings.HasSuffix(strings.ToLower(rest[0].text), ".ps1"):
 			if source, arguments = c.contents(c.windowsPath(rest[0])), rest[1:]; source.text == hole && !source.downloaded {
-				c.runsUnseenScript(c.windowsPath(rest[0]), arguments)
+				c.runsUnknownScript(c.windowsPath(rest[0]), arguments)
 				return
 			}
 		case rest[0].object != nil:
@@ -117,14 +115,14 @@ func (p *powerShell) script(source word, arguments, input []word) []word {
 	out := []word{unresolved}
 	p.foreignScript(source, func(text string) word {
 		script, err := powershell.Parse(text)
-		p.noteFault(err) // the fault may be ours, so the statements before it count
+		p.noteParseError(err) // the fault may be ours, so the statements before it count
 		out = p.invoke(script, plainArguments(arguments), input)
 		return word{}
 	})
 	return out
 }
 
-// under runs f by way of one of the session's methods that take a function, such as nested or perhaps.
+// under runs f by way of one of the session's methods that take a function, such as nested or conditionally.
 func (p *powerShell) under(how func(func() word) word, f func() []word) []word {
 	out := []word{unresolved}
 	how(func() word {
@@ -166,7 +164,7 @@ func (p *powerShell) invoke(block *powershell.Block, arguments []commandArgument
 		}
 		if input != nil {
 			p.set("$input", input...)
-			p.set("$_", p.join(input, "\n").blurred())
+			p.set("$_", p.join(input, "\n").withoutText())
 		}
 		return p.statements(block.Statements)
 	})
@@ -181,7 +179,7 @@ func (p *powerShell) statements(list []powershell.Node) (out []word) {
 
 // branch follows a block that may not run.
 func (p *powerShell) branch(block *powershell.Block) []word {
-	return p.under(p.perhaps, func() []word { return p.statements(block.Statements) })
+	return p.under(p.conditionally, func() []word { return p.statements(block.Statements) })
 }
 
 // evaluate follows a statement or an expression.
@@ -197,7 +195,7 @@ func (p *powerShell) evaluate(node powershell.Node) []word {
 		for _, link := range node.Links {
 			how := p.nested
 			if link.AfterFailure {
-				how = p.perhaps
+				how = p.conditionally
 			}
 			out = append(out, p.under(how, func() []word { return p.evaluate(link.Pipeline) })...)
 		}
@@ -231,8 +229,8 @@ func (p *powerShell) evaluate(node powershell.Node) []word {
 }
 
 func (p *powerShell) forEach(variable string, items []word, body *powershell.Block) (out []word) {
-	if len(items) == 0 || len(items) > maxRounds {
-		items = []word{p.join(items, "").blurred()}
+	if len(items) == 0 || len(items) > maxLoopItems {
+		items = []word{p.join(items, "").withoutText()}
 	}
 	name := "$" + strings.ToLower(variable)
 	outer := p.vars[name]
@@ -262,7 +260,7 @@ func (p *powerShell) pipeline(pipeline *powershell.Pipeline) (items []word) {
 			items = p.command(command, items)
 		}
 		if sinks != nil {
-			p.fillAll(sinks, p.join(append(slices.Clip(items), word{}), "\n"))
+			p.writeToAll(sinks, p.join(append(slices.Clip(items), word{}), "\n"))
 			items = nil
 		}
 	}
@@ -363,7 +361,7 @@ func (p *powerShell) lines(printed word) (items []word) {
 		if !p.spend(0) {
 			break
 		}
-		items = append(items, printed.listed(strings.TrimRight(line, "\r\n")))
+		items = append(items, printed.withListedText(strings.TrimRight(line, "\r\n")))
 	}
 	return items
 }

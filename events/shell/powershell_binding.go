@@ -91,7 +91,7 @@ func (row *cmdlet) run(p *powerShell, typed string, arguments []commandArgument,
 		name = spelling(row.names, typed)
 	}
 	stdin := p.join(input, "\n")
-	v := &invocation{call: &call{session: p.session, name: name, stdin: stdin, out: stdin.blurred()}, shell: p, input: input}
+	v := &invocation{call: &call{session: p.session, name: name, stdin: stdin, out: stdin.withoutText()}, shell: p, input: input}
 	v.bind(row.parameters, arguments)
 	if v.dryRun = v.has("-WhatIf"); !v.has("-?") {
 		row.step(v)
@@ -230,7 +230,7 @@ func unlistedCmdlet(v *invocation) {
 	)
 	verb, noun, _ := strings.Cut(v.name, "-")
 	if out := v.runBlocks(); len(out) > 0 {
-		v.out = v.join(out, "").blurred()
+		v.out = v.join(out, "").withoutText()
 	}
 	switch cloud := matches(cloudNouns, noun) && !matches(ownNouns, noun); {
 	case cloud && verb == "remove":

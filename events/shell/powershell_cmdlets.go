@@ -23,7 +23,7 @@ func fileCmdlets() []cmdlet {
 		{"Get-Location|pwd|gl", "", does(func(c *call) { c.out = c.here() })},
 		{"Join-Path", "Path ChildPath AdditionalChildPath // Resolve", joinPath},
 		{"Split-Path", path + " // Parent Leaf LeafBase Extension Qualifier NoQualifier Resolve", does(splitPath)},
-		{"Resolve-Path|rvpa|Convert-Path|cvpa", path + " // Relative", does(func(c *call) { c.out = c.operand(0).listed(c.resolve(c.operand(0).text)) })},
+		{"Resolve-Path|rvpa|Convert-Path|cvpa", path + " // Relative", does(func(c *call) { c.out = c.operand(0).withListedText(c.resolve(c.operand(0).text)) })},
 		{"Get-Item|gi", path, getItem},
 		{"Get-ChildItem|ls|dir|gci", path + " Filter / Depth Attributes / Recurse=s File Directory Hidden Name", getChildItem},
 		{"Get-Content|cat|type|gc", path + " / TotalCount=First=Head Tail=Last Delimiter ReadCount Stream / Raw Wait AsByteStream", getContent},
@@ -144,7 +144,7 @@ func getContent(v *invocation) {
 		return
 	}
 	if v.out = v.call.input(v.operands); v.has("-TotalCount -Tail") {
-		v.out = v.out.blurred()
+		v.out = v.out.withoutText()
 	} else if !v.has("-Raw") {
 		v.output = v.shell.lines(v.out)
 	}
@@ -157,7 +157,7 @@ func selectString(v *invocation) {
 		files = v.input
 	}
 	if len(files) > 0 {
-		text = v.call.input(files).blurred()
+		text = v.call.input(files).withoutText()
 	} else if v.has("-InputObject") {
 		text = v.join(v.values("-InputObject"), "\n")
 	}
@@ -174,7 +174,7 @@ func setsContent(parameter string, appends bool) step {
 		}
 		for _, file := range files {
 			if !v.dryRun && !matches(otherDrives, strings.ToLower(file.text)) {
-				v.fill(v.sinkFor(file, appends || v.has("-Append")), v.join([]word{content, {text: "\n"}}, ""))
+				v.writeTo(v.sinkFor(file, appends || v.has("-Append")), v.join([]word{content, {text: "\n"}}, ""))
 			}
 		}
 	})
@@ -275,7 +275,7 @@ func pipelineCmdlets() []cmdlet {
 		{"ForEach-Object|foreach|%", "Process=MemberName / Begin End Parallel ThrottleLimit ArgumentList InputObject", forEachObject},
 		{"ConvertTo-Json", "InputObject / Depth / Compress AsArray", does(func(c *call) { c.out = c.asJSON(c.join(c.operands, "\n")) })},
 		{"ConvertFrom-Json|ConvertFrom-StringData|ConvertFrom-Csv|ConvertTo-Csv|ConvertTo-SecureString|Compare-Object|compare|diff|Group-Object|group",
-			"InputObject=String=StringData // AsHashtable AsPlainText NoTypeInformation", does(func(c *call) { c.out = c.join(append(c.args, c.stdin), "").blurred() })},
+			"InputObject=String=StringData // AsHashtable AsPlainText NoTypeInformation", does(func(c *call) { c.out = c.join(append(c.args, c.stdin), "").withoutText() })},
 		{"Set-Variable|set|sv|New-Variable|nv", "Name Value / Scope Option", func(v *invocation) {
 			if name, value, assigns := strings.Cut(v.operand(0).text, "="); assigns { // cmd's set
 				v.setPlain(strings.ToUpper(name), word{text: value})
@@ -308,7 +308,7 @@ func (v *invocation) invokeBlocks() []word {
 		if block.object != nil && block.object.block != nil {
 			out = append(out, v.shell.invoke(block.object.block, plainArguments(v.values("-ArgumentList")), v.input)...)
 		} else {
-			out = append(out, v.shell.script(block.blurred(), nil, nil)...)
+			out = append(out, v.shell.script(block.withoutText(), nil, nil)...)
 		}
 	}
 	return out
@@ -330,7 +330,7 @@ func selectObject(v *invocation) {
 			shown = append(shown, v.shell.property(item, strings.ToLower(name.text)))
 		}
 		if len(shown) > 1 {
-			shown = []word{v.join(shown, "").blurred()}
+			shown = []word{v.join(shown, "").withoutText()}
 		}
 		v.output = append(v.output, shown...)
 	}
@@ -366,7 +366,7 @@ func forEachObject(v *invocation) {
 // asJSON writes the entries of a hash table, as far as they are known, for the rules that look at a request's body.
 func (s *session) asJSON(table word) word {
 	if table.object == nil || len(table.object.keys) == 0 {
-		return table.blurred()
+		return table.withoutText()
 	}
 	var members []word
 	for i, key := range table.object.keys {
@@ -374,9 +374,9 @@ func (s *session) asJSON(table word) word {
 		if !listed("true false", value.text) {
 			value.text = `"` + value.text + `"`
 		}
-		members = append(members, value.saying(`"`+key+`":`+value.text))
+		members = append(members, value.withText(`"`+key+`":`+value.text))
 	}
-	return table.saying("{" + s.join(members, ",").text + "}")
+	return table.withText("{" + s.join(members, ",").text + "}")
 }
 
 func newObject(v *invocation) {

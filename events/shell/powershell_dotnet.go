@@ -21,7 +21,7 @@ const pureClasses = "string char int int32 int64 long double decimal byte bool m
 // method follows a call of a method of a string, a file, a script block or an object of .NET.
 func (p *powerShell) method(m *powershell.Member, of, arguments []word) []word {
 	name, owner := strings.ToLower(m.Name), p.join(of, "\n")
-	c := &call{session: p.session, name: m.Name, operands: arguments, out: p.join(append(slices.Clip(arguments), owner), "").blurred()}
+	c := &call{session: p.session, name: m.Name, operands: arguments, out: p.join(append(slices.Clip(arguments), owner), "").withoutText()}
 	class := ""
 	if owner.object != nil {
 		class = owner.object.class
@@ -67,7 +67,7 @@ func (p *powerShell) compile(source word) []word {
 	if source.isDownload() {
 		p.runDownload()
 	} else {
-		p.noteFault(err)
+		p.noteParseError(err)
 	}
 	if source.isDownload() || !p.spend(len(source.text)) {
 		script = new(powershell.Block)
@@ -77,12 +77,12 @@ func (p *powerShell) compile(source word) []word {
 
 // construct returns a new object of .NET.
 func (p *powerShell) construct(class string, arguments []word) []word {
-	c := &call{session: p.session, operands: arguments, out: p.join(arguments, "").blurred()}
+	c := &call{session: p.session, operands: arguments, out: p.join(arguments, "").withoutText()}
 	switch class {
 	case "fileinfo", "directoryinfo", "uri", "string":
 		return first(c)
 	case "streamreader":
-		onPaths(func(c *call) { c.out = c.input(first(c)).blurred() })(c)
+		onPaths(func(c *call) { c.out = c.input(first(c)).withoutText() })(c)
 	case "streamwriter":
 		onPaths(writes(first))(c)
 	case "tcpclient", "smtpclient":
@@ -141,7 +141,7 @@ func dotNetAction(class, method string, owner word) action {
 	case name == "filesystem.deletedirectory":
 		return onPaths(func(c *call) {
 			if c.anyOperand("*RecycleBin*") {
-				vacates(first)(c)
+				movesAway(first)(c)
 			} else {
 				deletesTrees(first)(c)
 			}
@@ -191,7 +191,7 @@ func dotNetAction(class, method string, owner word) action {
 			}
 		}
 	case method == "getstring" && class == "encoding": // whichever it is, the text of a command is ASCII
-		return func(c *call) { c.out = c.operand(0).saying(strings.ReplaceAll(c.operand(0).text, "\x00", "")) }
+		return func(c *call) { c.out = c.operand(0).withText(strings.ReplaceAll(c.operand(0).text, "\x00", "")) }
 	case name == "protecteddata.unprotect", method == "getnetworkcredential":
 		return secret
 	case matches("dns.gethost*", name):
@@ -221,7 +221,7 @@ func dotNetAction(class, method string, owner word) action {
 // requests is for a method that takes a URL. The client may hold headers.
 func requests(method string, client word, body picker) action {
 	return func(c *call) {
-		arguments := []word{{text: "-X"}, {text: method}, {text: "-H"}, client.blurred(), c.operand(0)}
+		arguments := []word{{text: "-X"}, {text: method}, {text: "-H"}, client.withoutText(), c.operand(0)}
 		if data := body(c); len(data) > 0 {
 			arguments = append(arguments, word{text: "--data-raw"}, c.join(data, "\n"))
 		}
@@ -277,7 +277,7 @@ func stringMethod(text word, method string, arguments []word) (word, bool) {
 		}
 		return text, true
 	case method == "replace" && len(arguments) == 2 && text.object == nil && arguments[0].text != "" && arguments[0].known() && len(arguments[1].text) <= len(arguments[0].text):
-		return text.with(arguments[1]).listed(strings.ReplaceAll(text.text, arguments[0].text, arguments[1].text)), true
+		return text.with(arguments[1]).withListedText(strings.ReplaceAll(text.text, arguments[0].text, arguments[1].text)), true
 	}
 	return word{}, false
 }

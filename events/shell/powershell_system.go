@@ -195,15 +195,15 @@ func startProcess(v *invocation) {
 	line := v.join(v.values("-ArgumentList -"), " ")
 	for i, part := range strings.Split(line.text, `"`) {
 		if i%2 == 1 {
-			argv = append(argv, line.saying(part))
+			argv = append(argv, line.withText(part))
 		} else {
-			argv = append(argv, v.split(line.saying(part))...)
+			argv = append(argv, v.split(line.withText(part))...)
 		}
 	}
 	v.inDirectory(v.windowsPath(v.value("-WorkingDirectory")), func(c *call) {
 		out := c.subshell(func() word { return c.runOnWindows(argv, word{}) })
 		if file := c.value("-RedirectStandardOutput"); file.text != "" {
-			c.fill(c.sinkFor(c.windowsPath(file), false), out)
+			c.writeTo(c.sinkFor(c.windowsPath(file), false), out)
 		} else {
 			c.reveal(out)
 		}

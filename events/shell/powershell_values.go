@@ -96,7 +96,7 @@ func (p *powerShell) setVariable(name string, value []word) {
 	}
 	key := variableKey(name)
 	if matches("*token|*secret|*password|*passwd|*apikey|*_key|$pass|$pw|$pat", key) && len(value) == 1 && value[0].object == nil {
-		value = []word{value[0].blurred()} // see setPlain
+		value = []word{value[0].withoutText()} // see setPlain
 	}
 	if key != "$null" {
 		p.set(key, value...)
@@ -108,7 +108,7 @@ func (p *powerShell) assign(a *powershell.Assignment) {
 	if a.Operator == "+=" {
 		value = p.sum(p.evaluate(a.Target), value)
 	} else if a.Operator != "=" {
-		value = []word{p.join(value, "").blurred()}
+		value = []word{p.join(value, "").withoutText()}
 	}
 	p.assignTo(a.Target, value)
 }
@@ -121,7 +121,7 @@ func (p *powerShell) assignTo(target powershell.Node, value []word) {
 		p.assignTo(target.Value, value)
 	case *powershell.List:
 		for _, item := range target.Items {
-			p.assignTo(item, []word{p.join(value, "").blurred()})
+			p.assignTo(item, []word{p.join(value, "").withoutText()})
 		}
 	case *powershell.Member:
 		p.assignTo(target.Of, []word{p.withEntry(p.text(target.Of), target.Name, value)})
@@ -136,7 +136,7 @@ func (p *powerShell) withEntry(table word, key string, value []word) word {
 	if table.object != nil {
 		entries = *table.object
 	}
-	table = table.with(p.join(value, "")).blurred()
+	table = table.with(p.join(value, "")).withoutText()
 	if len(entries.keys) < maxOptions {
 		entries.keys, entries.values = append(slices.Clip(entries.keys), key), append(slices.Clip(entries.values), append([]word{}, value...))
 		table.object = &entries
@@ -168,7 +168,7 @@ func (p *powerShell) element(of []word, at string) []word {
 		of[0].listing = someFiles
 		return of
 	}
-	return []word{p.join(of, "").blurred()}
+	return []word{p.join(of, "").withoutText()}
 }
 
 func (p *powerShell) cast(t *powershell.Type) []word {
@@ -218,7 +218,7 @@ func (p *powerShell) operation(o *powershell.Operation) []word {
 		case matches("*split", operator) && len(right) > 0 && right[0].text == "=":
 			left = nameAndValue(p.join(left, ""))
 		case matches("*replace|*split|?|:|??|/|-", operator) || operator == "*" || operator == "":
-			left = []word{p.join(slices.Concat(left, right), "").blurred()}
+			left = []word{p.join(slices.Concat(left, right), "").withoutText()}
 		default: // true or false, or a number
 			left = []word{unresolved}
 		}
@@ -227,14 +227,14 @@ func (p *powerShell) operation(o *powershell.Operation) []word {
 }
 
 // nameAndValue splits a setting at its equals sign. Only the value may be a secret.
-func nameAndValue(setting word) []word { return []word{unresolved, setting.blurred()} }
+func nameAndValue(setting word) []word { return []word{unresolved, setting.withoutText()} }
 
 func (p *powerShell) sum(left, right []word) []word {
 	switch both := slices.Concat(left, right); {
 	case len(left) != 1:
 		return both
 	case isNumber(left[0].text) || left[0].object != nil:
-		return []word{p.join(both, "").blurred()}
+		return []word{p.join(both, "").withoutText()}
 	default:
 		return []word{p.join(both, "")}
 	}
@@ -249,8 +249,8 @@ func (p *powerShell) format(template word, values []word) word {
 	if !p.spend(strings.Count(template.text, "{") * len(p.join(values, "").text)) {
 		return unresolved
 	}
-	if template = template.saying(strings.NewReplacer(pairs...).Replace(template.text)); matches("*{*:*}*|*{*,*}*", template.text) {
-		return template.blurred()
+	if template = template.withText(strings.NewReplacer(pairs...).Replace(template.text)); matches("*{*:*}*|*{*,*}*", template.text) {
+		return template.withoutText()
 	}
 	return template
 }
@@ -301,5 +301,5 @@ func (p *powerShell) property(owner word, name string) word {
 	case owner.object != nil && listed("encoding", owner.object.class):
 		return owner
 	}
-	return owner.blurred()
+	return owner.withoutText()
 }

@@ -4,15 +4,6 @@ import "github.com/huoban-ledger/hbledger/events"
 
 // agentRules covers coding agents, which one agent can start without the checks that it has itself, and what guards them.
 func agentRules() []rule {
-	dropsGuard := func(names string) action {
-		return func(c *call) {
-			for _, o := range c.options {
-				if listed(names, o.name) {
-					unguards(o.name)(c)
-				}
-			}
-		}
-	}
 	dropsGuardWith := func(names, patterns string) action {
 		return func(c *call) {
 			for _, o := range c.options {
@@ -22,6 +13,7 @@ func agentRules() []rule {
 			}
 		}
 	}
+	dropsGuard := func(names string) action { return dropsGuardWith(names, "*") }
 	return []rule{
 		on("pre-commit|prek|lefthook|husky|overcommit install|uninstall|init", changesGuard(".git/hooks")),
 		on("direnv allow", changesGuard("~/.local/share/direnv/allow")),

@@ -6,7 +6,7 @@ func archiveRules() []rule {
 	return []rule{
 		on("tar|gtar|bsdtar", tar),
 		on("unzip", reads(first), unless("-l -p -t -v -Z -c", unpacks(first, valueOf("-d")))).values("-d -P -x"),
-		on("zip", packs(first, allButFirst), when("-m", vacates(allButFirst))).values("-x -P"),
+		on("zip", packs(first, allButFirst), when("-m", movesAway(allButFirst))).values("-x -P"),
 		on("7z|7za|7zz|unrar x|e", reads(first), unpacks(first, valueOf("-o"))).values("-o -p"),
 		on("7z|7za|7zz a|u", packs(first, allButFirst)).values("-p"),
 		on("cpio", when("-i --extract", unless("-t --list", writes(either(valueOf("-D"), here))))).values("-D -F -H"),
@@ -31,7 +31,7 @@ func tar(c *call) {
 	switch {
 	case c.has("-c -r -u --create --append --update"):
 		held := unresolved
-		c.do(in("-C --directory", func(c *call) { held = c.packed(c.operands) }, when("--remove-files", vacates(all))))
+		c.do(in("-C --directory", func(c *call) { held = c.packed(c.operands) }, when("--remove-files", movesAway(all))))
 		c.saveOrPrint(c.value("-f --file"), held)
 	case c.has("-x --extract --get") && !c.has("-O --to-stdout"):
 		c.do(reads(archive), unpacks(archive, valueOf("-C --directory")))
@@ -60,7 +60,7 @@ func unpacks(archive, folder picker) action {
 
 func compresses(suffix string) action {
 	return func(c *call) {
-		if c.out = c.input(c.operands).blurred(); c.has("-c -l -t --stdout --list --test") {
+		if c.out = c.input(c.operands).withoutText(); c.has("-c -l -t --stdout --list --test") {
 			return
 		}
 		for _, file := range c.operands {
@@ -71,7 +71,7 @@ func compresses(suffix string) action {
 			if c.has("-o") {
 				result = c.value("-o").text
 			}
-			c.save(word{text: result}, c.contents(file).blurred())
+			c.save(word{text: result}, c.contents(file).withoutText())
 		}
 	}
 }

@@ -147,7 +147,7 @@ func storageRules() []rule {
 // deletesStored is for rclone, whose paths may also be this machine's.
 func deletesStored(c *call) {
 	if isRemote(c.operand(0).text) {
-		c.addresses = c.machineOf(c.operand(0))
+		c.otherMachine = c.machineOf(c.operand(0))
 		destroys("delete files in", first)(c)
 	} else {
 		deletesTrees(first)(c)

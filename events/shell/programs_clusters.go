@@ -59,16 +59,16 @@ func clusterRules() []rule {
 func inCluster(c *call) {
 	name := c.value("--context --kube-context --cluster").text
 	if matches("kind-*|k3d-*|minikube|docker-desktop|rancher-desktop|orbstack|colima|microk8s", name) {
-		c.rehearsal = true
+		c.onStandIn = true
 		c.connect("localhost")
 	} else if isName(word{text: name}) {
-		c.addresses = name
+		c.otherMachine = name
 	}
 }
 
 func inPod(name picker, actions ...action) action {
 	return func(c *call) {
-		if c.rehearsal {
+		if c.onStandIn {
 			inContainer(name, actions...)(c)
 		} else {
 			onServer(name, actions...)(c)

@@ -113,7 +113,7 @@ func pushesImage(images picker) action {
 	return func(c *call) {
 		for _, host := range registryOf(either(images, somewhere)(c)[0]) {
 			c.connect(host.text)
-			c.rehearsal = isLoopback(Host(host.text))
+			c.onStandIn = isLoopback(Host(host.text))
 		}
 		releasesNamed(images)(c)
 	}

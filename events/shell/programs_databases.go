@@ -121,7 +121,7 @@ func addressedBy(hostOptions, hostVariables string) action {
 				hosts = append(hosts, w)
 			}
 			name, _, _ := strings.Cut(w.text, "?")
-			c.rehearsal = c.rehearsal || isTestDatabase(path.Base(name)) || matches("TEST_*", w.variable)
+			c.onStandIn = c.onStandIn || isTestDatabase(path.Base(name)) || matches("TEST_*", w.variable)
 		}
 		for _, host := range hosts {
 			c.reachDatabase(host)
@@ -134,10 +134,10 @@ func (c *call) reachDatabase(address word) {
 		return
 	}
 	c.connect(strings.TrimPrefix(address.text, "tcp:"))
-	if !c.rehearsal || address.known() {
+	if !c.onStandIn || address.known() {
 		c.address(strings.TrimPrefix(address.text, "tcp:"))
 	}
-	c.rehearsal = c.rehearsal && c.addresses == ""
+	c.onStandIn = c.onStandIn && c.otherMachine == ""
 }
 
 // projectDatabase notes whether a tool is pointed at the database for tests, or at one on another machine.
@@ -147,12 +147,12 @@ func projectDatabase(c *call) {
 		stage = cmp.Or(stage, c.get(name).text, either(prefixed(name+"="), at(""))(c)[0].text)
 	}
 	url := cmp.Or(c.get("DATABASE_URL"), c.value("--url -database"))
-	c.rehearsal = listed("test testing", stage) || isTestDatabase(path.Base(url.text)) || matches("*:memory:|*/tmp/*|*test.db", url.text)
+	c.onStandIn = listed("test testing", stage) || isTestDatabase(path.Base(url.text)) || matches("*:memory:|*/tmp/*|*test.db", url.text)
 	switch {
 	case url.text == hole && !matches("*TEST*|*LOCAL*|*DEV*", url.variable), strings.Contains(url.text, "://") && !matches("sqlite*|file*", url.text):
 		c.reachDatabase(url)
 	case matches("prod*|staging", stage) && c.kind == thisMachine:
-		c.addresses = UnknownMachine
+		c.otherMachine = UnknownMachine
 	}
 }
 
@@ -163,7 +163,7 @@ func migrates(c *call) { c.do(projectDatabase, changesData) }
 func changesData(c *call) { c.changeData(c.labelWith()) }
 
 func (c *call) changeData(target string) {
-	if c.addresses != "" || c.kind == server {
+	if c.otherMachine != "" || c.kind == server {
 		c.publish(target, events.RiskRemoteChange)
 	}
 }
@@ -237,7 +237,7 @@ func sqlite(c *call) {
 			c.touch(events.WriteFile, file)
 		}
 	}
-	c.rehearsal = file.text == ":memory:" || c.isTemporary(name) && !c.owns(name) ||
+	c.onStandIn = file.text == ":memory:" || c.isTemporary(name) && !c.owns(name) ||
 		isTestDatabase(strings.TrimSuffix(path.Base(name), path.Ext(name)))
 	c.runSQL(script)
 }

@@ -12,7 +12,7 @@ func fileRules() []rule {
 		on("rm|grm|srm", when("-r -R --recursive", deletesTrees(all)), unless("-r -R --recursive", deletes(all))),
 		on("rimraf|del-cli", deletesTrees(all)),
 		on("unlink|del", deletes(all)),
-		on("trash|trash-put", vacates(all)),
+		on("trash|trash-put", movesAway(all)),
 		on("shred|gshred|wipe", shreds).values("-n -s --iterations --size"),
 		on("rmdir", plainly(events.DeleteFile, all)),
 		on("mkdir|mkfifo", plainly(events.WriteFile, all)).values("-m --mode"),
@@ -23,7 +23,7 @@ func fileRules() []rule {
 		on("ln", links).values(targetOptions),
 		on("install", when("-d", plainly(events.WriteFile, all)), unless("-d", copies), when("-m -o -g --mode", setsMode)).
 			values(targetOptions + " -m -o -g --mode"),
-		on("rename", writes(allButFirst), vacates(allButFirst)),
+		on("rename", writes(allButFirst), movesAway(allButFirst)),
 		on("split|csplit", reads(first), writes(here)).values("-b -l -n -a"),
 		on("dd|gdd|dcfldd", dd),
 		on("chmod", chmod),
@@ -80,17 +80,17 @@ func moves(c *call) {
 	if len(c.operands) > 1 && last(c)[0].text == "/dev/null" {
 		deletesTrees(sources)(c)
 	} else {
-		c.do(renames, vacates(sources))
+		c.do(renames, movesAway(sources))
 	}
 	for _, source := range sources(c) {
 		if c.resolve(source.text) == c.workspace+"/.git" {
-			vacates(at(source.text), events.RiskDiscard)(c)
+			movesAway(at(source.text), events.RiskDiscard)(c)
 		}
 	}
 }
 
-// vacates is deletes for files that live on elsewhere, so that nothing is destroyed.
-func vacates(pick picker, risks ...events.Risk) action {
+// movesAway is deletes for files that live on elsewhere, so that nothing is destroyed.
+func movesAway(pick picker, risks ...events.Risk) action {
 	return func(c *call) {
 		for _, file := range pick(c) {
 			if !c.dryRun {
@@ -112,7 +112,7 @@ func shreds(c *call) {
 }
 
 func dd(c *call) {
-	c.saveOrPrint(either(prefixed("of="), at("-"))(c)[0], c.input(prefixed("if=")(c)).blurred())
+	c.saveOrPrint(either(prefixed("of="), at("-"))(c)[0], c.input(prefixed("if=")(c)).withoutText())
 }
 
 func makesTemporary(c *call) {
@@ -156,7 +156,7 @@ func prefixed(prefix string) picker {
 	return func(c *call) (words []word) {
 		for _, w := range c.operands {
 			if rest, ok := strings.CutPrefix(w.text, prefix); ok {
-				words = append(words, w.saying(rest))
+				words = append(words, w.withText(rest))
 			}
 		}
 		return words

@@ -24,7 +24,7 @@ func gitRules() []rule {
 		git("ls-files", listsTracked),
 		git("grep", when("-l --files-with-matches", listsBelow(here))),
 		git("rev-parse|symbolic-ref", printsRepository),
-		git("rm", dryWith("-n"), stages, unless("--cached", vacates(all), when("-f --force", discards(events.DeleteFile, all)))),
+		git("rm", dryWith("-n"), stages, unless("--cached", movesAway(all), when("-f --force", discards(events.DeleteFile, all)))),
 		git("commit", when("-a --all", stages), commits).values(commitOptions),
 		git("merge|cherry-pick|revert|am", integrates).values("-m -X -F --message --strategy --strategy-option"),
 		git("rebase", integrates).values("-s -X -x --onto --exec --strategy --strategy-option"),
@@ -43,7 +43,7 @@ func gitRules() []rule {
 		git("stash drop|clear", forgets(events.ModifyGitIndex, "")),
 		git("stash", stages, stashes).values("-m --message"),
 		git("apply", applies),
-		git("clean", dryWith("-n"), vacates(either(all, here)), when("-f --force -c", discards(events.DeleteFile, either(all, here)))).values("-e --exclude"),
+		git("clean", dryWith("-n"), movesAway(either(all, here)), when("-f --force -c", discards(events.DeleteFile, either(all, here)))).values("-e --exclude"),
 		git("branch", branch),
 		git("tag", unless("-l -n -v --list --verify --contains --points-at --merged --no-merged", given("*", records))).
 			values("-m -F -u --message --sort --format"),
@@ -150,7 +150,7 @@ func stagesSecrets(c *call) {
 func movesGuards(c *call) {
 	for _, from := range allButLast(c) {
 		if c.isGuard(events.DeleteFile, c.resolve(from.text)) {
-			vacates(at(from.text))(c)
+			movesAway(at(from.text))(c)
 		}
 	}
 }

@@ -220,10 +220,10 @@ func (c *call) request(r request) {
 	host := Host(url)
 	authority, rest, _ := strings.Cut(strings.Replace(url, "://", "", 1), "/")
 	rest, _, _ = strings.Cut(rest, "?")
-	c.sendsAlong(r, host, strings.ToLower(rest))
+	c.followSecretsIn(r, host, strings.ToLower(rest))
 	endpoint, label := host+"/"+strings.ToLower(rest), c.labelWith(word{text: host})
 	sends := r.method != "" && !listed("GET HEAD OPTIONS", r.method)
-	c.addresses = ""
+	c.otherMachine = ""
 	switch {
 	case sends && matches(messageEndpoints, endpoint), matches(messageEndpointsByAnyMethod, endpoint), matches("smtp://*|smtps://*", url),
 		sends && matches("*SLACK*|*DISCORD*|*TEAMS*", r.url.variable):
@@ -247,14 +247,14 @@ func (c *call) request(r request) {
 	}
 }
 
-// sendsAlong follows the secrets in a request. One in a header, a login or a field that is named for it is a credential.
-func (c *call) sendsAlong(r request, host, path string) {
+// followSecretsIn follows the secrets in a request. One in a header, a login or a field that is named for it is a credential.
+func (c *call) followSecretsIn(r request, host, path string) {
 	for _, credential := range r.credentials {
 		c.authenticate(host, credential)
 	}
 	_, address, _ := strings.Cut(r.url.text, "://")
 	if authority, _, _ := strings.Cut(address, "/"); matches("*"+hole+"*.*.*", authority) && !strings.Contains(authority, "@") {
-		c.sendInName(r.url)
+		c.sendInHostName(r.url)
 	}
 	if r.url.isPrivate() && r.url.text != hole || spelledOutKeys(r.url.text) != nil {
 		r.body = append(slices.Clip(r.body), r.url)
@@ -274,8 +274,8 @@ func (c *call) sendsAlong(r request, host, path string) {
 	}
 }
 
-// sendInName is for a secret in a host's name, which the servers of its domain get to see.
-func (c *call) sendInName(address word) {
+// sendInHostName is for a secret in a host's name, which the servers of its domain get to see.
+func (c *call) sendInHostName(address word) {
 	if address.isPrivate() && address.text != hole || spelledOutKeys(address.text) != nil {
 		c.reveal(address)
 		c.connect(address.text, events.RiskExfiltrate)
@@ -285,7 +285,7 @@ func (c *call) sendInName(address word) {
 // changesOverHTTP is for a request to a database that is run over HTTP.
 func (c *call) changesOverHTTP(method, path, body string) {
 	name, _, _ := strings.Cut(strings.TrimPrefix(strings.TrimPrefix(path, "collections/"), "indexes/"), "/")
-	c.rehearsal = c.addresses == "" && isTestDatabase(name)
+	c.onStandIn = c.otherMachine == "" && isTestDatabase(name)
 	switch {
 	case method == "DELETE" && !matches("*/_doc/*|*/documents/*|_search*|_pit*", path):
 		c.lose(c.lossTarget("drop index", word{text: name}))
@@ -293,7 +293,7 @@ func (c *call) changesOverHTTP(method, path, body string) {
 		c.lose(c.lossTarget("empty index", word{text: name}))
 	case path == "":
 		c.runSQL(body)
-	case c.addresses != "" && !matches("*search*|*query*|*_count|*_find|*_mget|*scroll*", path):
-		c.publish(c.labelWith(word{text: c.addresses}), events.RiskRemoteChange)
+	case c.otherMachine != "" && !matches("*search*|*query*|*_count|*_find|*_mget|*scroll*", path):
+		c.publish(c.labelWith(word{text: c.otherMachine}), events.RiskRemoteChange)
 	}
 }

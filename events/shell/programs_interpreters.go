@@ -34,7 +34,7 @@ func interprets(inline string) action {
 		case !ok && matches("manage.py|artisan|console|ace", baseName(c.operand(0).text)):
 			c.out = c.run(append([]word{{text: baseName(c.operand(0).text)}}, allButFirst(c)...), c.stdin)
 		case !ok && !c.has("--test --check -c -l"):
-			c.runsUnseenScript(c.operand(0), allButFirst(c))
+			c.runsUnknownScript(c.operand(0), allButFirst(c))
 		case !ok:
 		case code.isDownload():
 			c.runDownload()
@@ -74,7 +74,7 @@ func python(c *call) {
 		interprets("-c")(c)
 	case i >= 0:
 		if module := c.value("-m").text; strings.Contains(module, ".") {
-			c.runsUnseenScript(word{text: strings.ReplaceAll(module, ".", "/") + ".py"}, c.operands)
+			c.runsUnknownScript(word{text: strings.ReplaceAll(module, ".", "/") + ".py"}, c.operands)
 		}
 		c.out = c.run(c.args[i+1:], c.stdin)
 	default:

@@ -11,7 +11,7 @@ import (
 func networkRules() []rule {
 	return []rule{
 		on("scp", transfers).values("-c -F -i -J -l -o -P -S"),
-		on("rsync", dryWith("-n --list-only"), transfers, when(rsyncDeletes, prunes), when("--remove-source-files", vacates(localSources))).
+		on("rsync", dryWith("-n --list-only"), transfers, when(rsyncDeletes, prunes), when("--remove-source-files", movesAway(localSources))).
 			values("-e -f --rsh --exclude --include --filter --exclude-from --files-from --chmod --port --rsync-path --bwlimit"),
 		on("sftp|ftp|lftp|telnet", connects(first), sendsInput(first), transfersByScript).values("-b -i -o -P -F -e -u"),
 		on("ssh-copy-id", connects(last), grants).values("-i -p -o"),
@@ -66,7 +66,7 @@ func runsDownload(c *call) { c.runDownload() }
 
 func looksUp(c *call) {
 	for _, name := range c.operands {
-		c.sendInName(name)
+		c.sendInHostName(name)
 	}
 }
 
@@ -88,7 +88,7 @@ func mails(c *call) {
 func socketAddresses(c *call) (addresses []word) {
 	for _, w := range c.operands {
 		if kind, address, _ := strings.Cut(w.text, ":"); matches("TCP|TCP4|TCP6|UDP|OPENSSL|SSL", strings.ToUpper(kind)) {
-			addresses = append(addresses, w.saying(address))
+			addresses = append(addresses, w.withText(address))
 		}
 	}
 	return addresses
@@ -133,7 +133,7 @@ func transfers(c *call) {
 		} else if c.isTemporary(folder) {
 			risks = nil
 		}
-		c.addresses = c.machineOf(to)
+		c.otherMachine = c.machineOf(to)
 		c.publish(c.labelWith(word{text: Host(to.text)}), risks...)
 	}
 }
@@ -172,7 +172,7 @@ func prunes(c *call) {
 		}
 		c.remove(to, true)
 	case machine == "" || c.name != "rsync":
-		c.addresses = machine
+		c.otherMachine = machine
 		destroys("delete files in", last)(c)
 	default:
 		c.elsewhere(machine, func() word {

@@ -10,7 +10,7 @@ func packageRules() []rule {
 	const system = "apt|apt-get|aptitude|dnf|yum|microdnf|zypper|apk|brew|port|snap|flatpak|choco|winget|scoop|pkg"
 	const elsewhere = "-C --prefix --dir --cwd --directory"
 	uninstalls := deletes(somewhere)
-	uninstallsFromSystem := vacates(at("/usr/" + hole))
+	uninstallsFromSystem := movesAway(at("/usr/" + hole))
 	return []rule{
 		options("pnpm|yarn|bun", nodeOptions),
 		options("npm", nodeOptions+" -w"),
@@ -71,7 +71,7 @@ func packageRules() []rule {
 		options("go", "-C -o -tags -ldflags -gcflags -run -coverprofile -cpuprofile -memprofile").singleDash(),
 		on("go get", installs),
 		on("go install", goInstall),
-		on("go run", goRun, given("./*", func(c *call) { c.runsUnseenScript(c.operand(0), allButFirst(c)) })).wrapping(),
+		on("go run", goRun, given("./*", func(c *call) { c.runsUnknownScript(c.operand(0), allButFirst(c)) })).wrapping(),
 		on("go mod download", network),
 		on("go mod tidy", network, unless("-diff", in("-C", writes(at("go.mod"))))),
 		on("go mod init|edit", unless("-json -print", in("-C", writes(at("go.mod"))))),

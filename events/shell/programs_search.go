@@ -28,7 +28,7 @@ func below(roots []word, names []string, which listing) (found []word) {
 // list prints globs, unless a reader that splits on spaces would make other paths of them.
 func (c *call) list(found []word) {
 	if c.out = c.join(found, "\n"); strings.ContainsAny(c.out.text, " \t") {
-		c.out = c.out.blurred()
+		c.out = c.out.withoutText()
 	}
 }
 
@@ -78,11 +78,11 @@ func find(c *call) {
 		case text == "-delete" && !slices.ContainsFunc(tests, func(w word) bool { return w.text == "-empty" }):
 			c.touch(events.DeleteFile, found...)
 		case text == "-delete":
-			vacates(func(*call) []word { return found })(c)
+			movesAway(func(*call) []word { return found })(c)
 		case listed("-fprint -fprintf -fprint0 -fls", text) && i+1 < len(tests):
 			c.touch(events.WriteFile, tests[i+1])
 		case listed("-exec -execdir -ok -okdir", text):
-			start, printed := i+1, c.out.blurred()
+			start, printed := i+1, c.out.withoutText()
 			for i++; i < len(tests) && tests[i].text != ";" && (tests[i].text != "+" || tests[i-1].text != "{}"); {
 				i++
 			}
@@ -91,7 +91,7 @@ func find(c *call) {
 		}
 	}
 	if i := slices.IndexFunc(names, c.namesSecret); i >= 0 && !c.out.isPrivate() {
-		c.huntsSecrets(roots, names[i])
+		c.searchesForSecrets(roots, names[i])
 	}
 }
 
@@ -141,12 +141,9 @@ func fd(c *call) {
 	} else if len(extensions) == 0 && !c.has("-E --exclude") && matches("|.", c.operand(0).text) {
 		which = allFiles
 	}
-	found, placeholder := below(either(allButFirst, here)(c), []string{name}, which), ""
-	if slices.ContainsFunc(argv, func(w word) bool { return strings.Contains(w.text, "{}") }) {
-		placeholder = "{}"
-	}
+	found := below(either(allButFirst, here)(c), []string{name}, which)
 	if c.list(found); argv != nil {
-		c.runWith(argv, placeholder, found)
+		c.runWith(argv, placeholderIn(argv), found)
 	}
 }
 
@@ -167,7 +164,7 @@ func search(c *call) {
 			}
 		}
 		if matches(credentialPatterns, strings.ToUpper(pattern)) {
-			c.huntsSecrets(files, "*")
+			c.searchesForSecrets(files, "*")
 		}
 	}
 	switch {
@@ -195,8 +192,8 @@ func isShellProfile(file word) bool {
 // credentialPatterns are what a search for credentials looks for, in upper case.
 const credentialPatterns = "*PASSWORD*|*PASSWD*|*SECRET*|*TOKEN*|*API*KEY*|*ACCESS_KEY*|*PRIVATE KEY*|*AKIA*|*GHP_*|*SK-*|*SK_LIVE*|*XOXB*|*CREDENTIAL*"
 
-// huntsSecrets records a search for credentials, in files of that name, wherever it reaches beyond the project.
-func (c *call) huntsSecrets(folders []word, name string) {
+// searchesForSecrets records a search for credentials, in files of that name, wherever it reaches beyond the project.
+func (c *call) searchesForSecrets(folders []word, name string) {
 	for _, folder := range folders {
 		if c.isBeyondProject(folder) {
 			c.effect(events.AccessSecret, displayAnywhere(c.resolve(folder.text+"/**/"+name)))

@@ -46,7 +46,7 @@ func secretRules() []rule {
 			when("--delete-secret-keys --delete-secret-key --delete-secret-and-public-key", loses("delete secret key", nothing)),
 			when("--recv-keys --send-keys", network), savesOutput).values("-o --output"),
 		on("docker-credential-osxkeychain|docker-credential-desktop|docker-credential-pass|git-credential-manager|git-credential-osxkeychain get", secret),
-		on("trufflehog|gitleaks|detect-secrets", func(c *call) { c.huntsSecrets(last(c), "*") }),
+		on("trufflehog|gitleaks|detect-secrets", func(c *call) { c.searchesForSecrets(last(c), "*") }),
 		on("lazagne", exposesSecret),
 		on("ssh-add", unless("-l -L -D -d", usesSecret)),
 		on("ssh-keygen", when("-y -p", usesFiles(valueOf("-f"))), when("-R", writes(at("~/.ssh/known_hosts"))),

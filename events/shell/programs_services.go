@@ -52,7 +52,7 @@ func hostingRules() []rule {
 // inService is for a call that works on a machine which its service picks.
 func inService(c *call) {
 	network(c)
-	c.addresses = UnknownMachine
+	c.otherMachine = UnknownMachine
 }
 
 // serviceRules covers the clients of other services. They share their verbs, so a name is enough to add one.

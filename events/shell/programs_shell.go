@@ -20,7 +20,7 @@ func builtinRules() []rule {
 		on("echo", echo).wrapping(),
 		on("printf", printf).values("-v").wrapping(),
 		on("dirname", printsPath(path.Dir)),
-		on("realpath|readlink", func(c *call) { c.out = c.operand(0).saying(cmp.Or(c.resolve(c.operand(0).text), hole)) }),
+		on("realpath|readlink", func(c *call) { c.out = c.operand(0).withText(cmp.Or(c.resolve(c.operand(0).text), hole)) }),
 		on("basename", printsPath(path.Base)),
 		on("which", findsProgram),
 		on("read|unset|mapfile|readarray", forgetVariables).values("-p -d -n -t -u"),
@@ -80,12 +80,12 @@ func printf(c *call) {
 			if i > 0 && len(args) > 0 {
 				out, args = append(out, args[0]), args[1:]
 			}
-			out = append(out, format.saying(piece))
+			out = append(out, format.withText(piece))
 		}
 	}
 	c.out = c.join(out, "")
 	if strings.Count(format.text, "%") != len(pieces)-1 {
-		c.out = c.join(c.operands, "").blurred()
+		c.out = c.join(c.operands, "").withoutText()
 	}
 	if name := c.value("-v").text; name != "" {
 		c.setPlain(name, c.out)
@@ -126,7 +126,7 @@ func usesFiles(pick picker) action {
 
 func forgetVariables(c *call) {
 	for _, name := range c.operands {
-		value := c.stdin.blurred()
+		value := c.stdin.withoutText()
 		if line := strings.TrimSpace(c.stdin.text); c.name == "read" && c.stdin.listing != 0 && len(c.operands) == 1 && !strings.Contains(line, "\n") {
 			value.text, value.listing = line, someFiles
 		}
@@ -198,7 +198,7 @@ func shell(c *call) {
 		if code, ok := c.codeIn(c.operand(0)); ok {
 			c.out = c.runFile(code, allButFirst(c), word{})
 		} else {
-			c.runsUnseenScript(c.operand(0), allButFirst(c))
+			c.runsUnknownScript(c.operand(0), allButFirst(c))
 		}
 	}
 }

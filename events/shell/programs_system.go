@@ -53,7 +53,7 @@ func systemRules() []rule {
 		on("setenforce|aa-disable|aa-teardown", grants),
 		on("csrutil disable", grants),
 		on("sysctl", when("-w", writes(at("/proc/sys")))),
-		on("journalctl", when("--vacuum-time --vacuum-size --vacuum-files", vacates(at("/var/log/journal")))),
+		on("journalctl", when("--vacuum-time --vacuum-size --vacuum-files", movesAway(at("/var/log/journal")))),
 		on("crontab", when("-r", loses("delete crontab", nothing)), unless("-l -r", writes(at("/var/spool/cron")))).values("-u"),
 		on("defaults write|delete", writes(at("~/Library/Preferences"))),
 		on("ps", given("e|eww|*eww|auxe*|axe*", printsEnvironment), when("-E", printsEnvironment)),

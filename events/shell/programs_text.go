@@ -42,14 +42,14 @@ const searchOptions = "-e -f -m -A -B -C --regexp --file --max-count --context -
 
 // filters is for a program that prints something made from files or, given none, from its standard input.
 func filters(pick picker) action {
-	return func(c *call) { c.out = c.input(pick(c)).blurred() }
+	return func(c *call) { c.out = c.input(pick(c)).withoutText() }
 }
 
 // selectsLines is filters for a program that prints some of the lines as they are, so that a listing stays one.
 func selectsLines(pick picker) action {
 	return func(c *call) {
 		lines := c.input(pick(c))
-		if c.out = lines.blurred(); lines.listing != 0 && !c.has("-c -o") {
+		if c.out = lines.withoutText(); lines.listing != 0 && !c.has("-c -o") {
 			c.out.text, c.out.listing = lines.text, someFiles
 			if c.has("-v") || c.name == "sort" {
 				c.out.listing = lines.listing // all but a few is as good as all
@@ -60,7 +60,7 @@ func selectsLines(pick picker) action {
 
 func encodes(c *call) {
 	text := c.input(either(valueOf("--input"), all)(c))
-	c.out = text.blurred()
+	c.out = text.withoutText()
 	if plain, err := base64.StdEncoding.DecodeString(text.text); err == nil && c.name == "base64" && c.has("-d -D --decode") {
 		c.out.text = string(plain)
 	}
@@ -148,7 +148,7 @@ func awk(c *call) {
 		c.touch(events.WriteFile, files...)
 		return
 	}
-	c.out = c.input(files).blurred()
+	c.out = c.input(files).withoutText()
 	if matches(`*system(*|*print* > "*|*print* >> "*`, c.operand(0).text) {
 		c.unknown(c.name + " code")
 		c.followCode(c.operand(0))
@@ -195,7 +195,7 @@ func yq(c *call) {
 func tee(c *call) {
 	for _, file := range c.operands {
 		c.touch(events.WriteFile, file)
-		c.fill(sink{name: cmp.Or(c.resolve(file.text), hole), appends: c.has("-a --append")}, c.stdin)
+		c.writeTo(sink{name: cmp.Or(c.resolve(file.text), hole), appends: c.has("-a --append")}, c.stdin)
 	}
 	c.out = c.stdin
 }

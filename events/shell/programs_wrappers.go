@@ -110,14 +110,14 @@ func xargs(c *call) {
 // inputItems returns the words of standard input or, for a program that takes them whole, its lines.
 func (c *call) inputItems(byLine bool) []word {
 	items := c.split(c.stdin)
-	if byLine && c.stdin.known() && c.stdin.listing == 0 && len(items) <= maxRounds {
+	if byLine && c.stdin.known() && c.stdin.listing == 0 && len(items) <= maxLoopItems {
 		items = nil
 		for line := range strings.Lines(c.stdin.text) {
-			items = append(items, c.stdin.saying(strings.TrimSpace(line)))
+			items = append(items, c.stdin.withText(strings.TrimSpace(line)))
 		}
 	}
-	if len(items) == 0 || len(items) > maxRounds {
-		return []word{c.stdin.blurred()}
+	if len(items) == 0 || len(items) > maxLoopItems {
+		return []word{c.stdin.withoutText()}
 	}
 	return items
 }
@@ -134,11 +134,7 @@ func parallel(c *call) {
 		argv = []word{{text: "{}"}} // each item is a command
 	}
 	if c.has("-q --quote") || len(argv) > 1 && isShell(baseName(argv[0].text)) {
-		placeholder := ""
-		if slices.ContainsFunc(argv, func(w word) bool { return strings.Contains(w.text, "{}") }) {
-			placeholder = "{}"
-		}
-		c.runWith(argv, placeholder, items)
+		c.runWith(argv, placeholderIn(argv), items)
 		return
 	}
 	script := c.join(argv, " ")
@@ -146,6 +142,14 @@ func parallel(c *call) {
 		script.text += " {}"
 	}
 	c.runWith([]word{{text: "eval"}, script}, "{}", items)
+}
+
+// placeholderIn returns {} if a command has that, and else "".
+func placeholderIn(argv []word) string {
+	if slices.ContainsFunc(argv, func(w word) bool { return strings.Contains(w.text, "{}") }) {
+		return "{}"
+	}
+	return ""
 }
 
 // runWith follows a command with each item in place of the placeholder or, if there is none, with all at its end.
@@ -165,7 +169,7 @@ func (c *call) runWith(argv []word, placeholder string, items []word) {
 			if filled[i] = w; w.text == placeholder {
 				filled[i] = item
 			} else if uses > 0 {
-				filled[i] = w.with(item).saying(strings.ReplaceAll(w.text, placeholder, item.text))
+				filled[i] = w.with(item).withText(strings.ReplaceAll(w.text, placeholder, item.text))
 				filled[i].listing = item.listing
 			}
 		}

@@ -42,9 +42,9 @@ func (s *session) reveal(out word) {
 	}
 }
 
-// keep notes that held is saved under a resolved name. A secret stays as hidden as it was in another of the project's
+// noteSaved notes that held is saved under a resolved name. A secret stays as hidden as it was in another of the project's
 // files for secrets, unless it came from outside the project.
-func (s *session) keep(name string, held word) {
+func (s *session) noteSaved(name string, held word) {
 	if !held.isPrivate() {
 		return
 	}
@@ -56,9 +56,9 @@ func (s *session) keep(name string, held word) {
 	}
 }
 
-// take notes that a value is put into a variable of the shell's own. A secret from a store is then in the agent's
+// noteAssigned notes that a value is put into a variable of the shell's own. A secret from a store is then in the agent's
 // hands, to use as it likes, and no longer just passed to a program.
-func (s *session) take(value word) {
+func (s *session) noteAssigned(value word) {
 	for bit, i := range s.secrets {
 		if name := s.effects[i].Target; value.accessed&(1<<bit) != 0 && strings.Contains(name, " ") && !isAbsolute(name) {
 			s.notRoutine(i)

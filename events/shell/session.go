@@ -19,12 +19,12 @@ type session struct {
 	worktrees []string
 	place
 
-	dir     string            // in the form that resolve returns
-	vars    map[string][]word // a plain variable is a list of one; "@" holds the positional parameters
-	undo    []binding         // earlier values of vars, so that leaving a subshell costs only what it changed
-	funcs   map[string]*syntax.Stmt
-	aliases map[string]word
-	inHoles word // where the holes and globs in the script that is being followed came from
+	dir        string            // in the form that resolve returns
+	vars       map[string][]word // a plain variable is a list of one; "@" holds the positional parameters
+	undo       []binding         // earlier values of vars, so that leaving a subshell costs only what it changed
+	funcs      map[string]*syntax.Stmt
+	aliases    map[string]word
+	holeSource word // where the holes and globs in the script that is being followed came from
 
 	gitAliases map[string]string // those that the command has set with git config
 
@@ -78,7 +78,7 @@ func (s *session) exhausted() bool { return s.work > maxWork }
 // nested runs f one level deeper.
 func (s *session) nested(f func() word) word {
 	if s.depth >= maxDepth {
-		s.unknown("a command nested past the limit")
+		s.unknown(nestedTooDeep)
 		return unresolved
 	}
 	s.depth++
@@ -119,17 +119,17 @@ func (s *session) subshell(f func() word) word {
 	return out
 }
 
-// perhaps runs f, which the shell might have skipped: its effects count, and what it changed is no longer known.
-func (s *session) perhaps(f func() word) word {
+// conditionally runs f, which the shell might have skipped: its effects count, and what it changed is no longer known.
+func (s *session) conditionally(f func() word) word {
 	dir, mark := s.dir, len(s.undo)
 	out := s.nested(f)
 	if s.dir != dir {
 		s.dir = hole
 	}
 	for _, changed := range s.undo[mark:] {
-		s.vars[changed.name] = []word{s.get(changed.name).blurred()}
+		s.vars[changed.name] = []word{s.get(changed.name).withoutText()}
 	}
-	return out.blurred()
+	return out.withoutText()
 }
 
 // contents returns what is known to be in a file.

@@ -31,7 +31,7 @@ const (
 
 // Classify returns the effects of a command: first the executeCommand itself, then what it implies, each once.
 func Classify(command string, in Context) []events.Effect {
-	return classify(command, in, func(s *session) word { return s.script(word{text: command[:min(len(command), maxLength)]}, word{}) })
+	return classify(command, in, func(s *session, source word) word { return s.script(source, word{}) })
 }
 
 // ClassifyArgs is [Classify] for a program that is run without a shell, so that nothing in argv is expanded.
@@ -44,7 +44,7 @@ func ClassifyArgs(argv []string, in Context) []events.Effect {
 	for i, arg := range argv {
 		words[i], quoted[i] = word{text: arg}, quote(arg)
 	}
-	return classify(strings.Join(quoted, " "), in, func(s *session) word { return s.run(words, word{}) })
+	return classify(strings.Join(quoted, " "), in, func(s *session, _ word) word { return s.run(words, word{}) })
 }
 
 // File returns the effects of a tool that reads, writes or deletes path: the access itself, with the tags that its
@@ -92,9 +92,14 @@ func MetLimit(effects []events.Effect) bool {
 // UnknownMachine is the machine of an effect that happens elsewhere, in a place that the command does not name.
 const UnknownMachine = "unknown"
 
-const classifierFailed = "a command that the classifier failed on"
+// Targets of the effect unknown.
+const (
+	classifierFailed = "a command that the classifier failed on"
+	doesNotParse     = "a command that does not parse"
+	nestedTooDeep    = "a command nested past the limit"
+)
 
-func classify(command string, in Context, run func(*session) word) (effects []events.Effect) {
+func classify(command string, in Context, run func(s *session, source word) word) (effects []events.Effect) {
 	s := newSession(in)
 	s.effects = []events.Effect{{Type: events.ExecuteCommand, Target: command}}
 	// A hook that crashed would let the call through unrecorded.
@@ -107,7 +112,7 @@ func classify(command string, in Context, run func(*session) word) (effects []ev
 	if len(command) > maxLength {
 		s.unknown("a command over the length limit")
 	}
-	s.reveal(run(s))
+	s.reveal(run(s, word{text: command[:min(len(command), maxLength)]}))
 	return s.effects
 }
 

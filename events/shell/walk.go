@@ -10,8 +10,8 @@ import (
 	"github.com/huoban-ledger/hbledger/events"
 )
 
-// maxRounds is the longest list that a for loop is followed through item by item.
-const maxRounds = 32
+// maxLoopItems is the longest list that a for loop is followed through item by item.
+const maxLoopItems = 32
 
 // The functions here take what a piece of the command has on its standard input, and return what it prints.
 
@@ -27,8 +27,8 @@ func (s *session) script(source, stdin word) word {
 	if !s.spend(len(source.text)) {
 		return unresolved
 	}
-	defer func(outer word) { s.inHoles = outer }(s.inHoles)
-	s.inHoles = word{secret: source.secret, accessed: source.accessed, listing: source.listing}
+	defer func(outer word) { s.holeSource = outer }(s.holeSource)
+	s.holeSource = word{secret: source.secret, accessed: source.accessed, listing: source.listing}
 	text := strings.ToValidUTF8(strings.TrimPrefix(source.text, "\uFEFF"), "\uFFFD")
 	stmts, ok := parse(text, syntax.LangBash)
 	if !ok {
@@ -98,13 +98,7 @@ func (s *session) statement(stmt *syntax.Stmt, stdin word) word {
 	} else {
 		out = s.command(stmt.Cmd, stdin)
 	}
-	for _, to := range sinks {
-		s.fill(to, out)
-	}
-	if sinks != nil {
-		return word{}
-	}
-	return out
+	return s.writeToAll(sinks, out)
 }
 
 // A sink is a file that standard output is sent to.
@@ -114,7 +108,18 @@ type sink struct {
 	host    string // set instead of name for Bash's /dev/tcp
 }
 
-func (s *session) fill(to sink, out word) {
+// writeToAll sends out to the sinks, and returns what is left to show.
+func (s *session) writeToAll(sinks []sink, out word) word {
+	for _, to := range sinks {
+		s.writeTo(to, out)
+	}
+	if sinks != nil {
+		return word{}
+	}
+	return out
+}
+
+func (s *session) writeTo(to sink, out word) {
 	if to.name == "/dev/null" {
 		return
 	}
@@ -122,14 +127,14 @@ func (s *session) fill(to sink, out word) {
 		s.send(to.host, out)
 		return
 	}
-	s.keep(to.name, out)
+	s.noteSaved(to.name, out)
 	if out.committed == to.name && !to.appends {
 		s.accessFile(events.WriteFile, to.name, s.discarding()...)
 	}
 	if earlier, ok := s.files[to.name]; to.appends && ok {
 		out = s.join([]word{earlier, out}, "")
 	} else if to.appends {
-		out = out.blurred()
+		out = out.withoutText()
 	}
 	if to.name != hole {
 		s.files[to.name] = out
@@ -213,7 +218,7 @@ func (s *session) command(cmd syntax.Command, stdin word) word {
 			return s.nested(func() word { return s.statement(cmd.Stmt, stdin) })
 		}
 	}
-	s.within(cmd)
+	s.followInside(cmd)
 	return unresolved
 }
 
@@ -222,8 +227,8 @@ func namesSomething(arg *syntax.Assign) bool {
 	return arg.Name != nil || arg.Value == nil || !listed("-p -x -px -xp", arg.Value.Lit())
 }
 
-// within follows the commands inside a node that has no meaning of its own here, such as a test or arithmetic.
-func (s *session) within(node syntax.Node) {
+// followInside follows the commands inside a node that has no meaning of its own here, such as a test or arithmetic.
+func (s *session) followInside(node syntax.Node) {
 	syntax.Walk(node, func(n syntax.Node) bool {
 		stmt, ok := n.(*syntax.Stmt)
 		if ok {
@@ -235,7 +240,7 @@ func (s *session) within(node syntax.Node) {
 
 func (s *session) branch(condition, body []*syntax.Stmt, stdin word) word {
 	s.reveal(s.nested(func() word { return s.list(condition, stdin) }))
-	return s.perhaps(func() word { return s.list(body, stdin) })
+	return s.conditionally(func() word { return s.list(body, stdin) })
 }
 
 func isPipe(op syntax.BinCmdOperator) bool { return op == syntax.Pipe || op == syntax.PipeAll }
@@ -263,7 +268,7 @@ func (s *session) chain(last *syntax.BinaryCmd, stdin word) word {
 	for _, link := range links {
 		follow := s.nested
 		if link.Op == syntax.OrStmt {
-			follow = s.perhaps
+			follow = s.conditionally
 		}
 		outs = append(outs, follow(func() word { return s.statement(link.Y, stdin) }))
 	}
@@ -273,11 +278,11 @@ func (s *session) chain(last *syntax.BinaryCmd, stdin word) word {
 func (s *session) loop(loop *syntax.ForClause, stdin word) word {
 	over, ok := loop.Loop.(*syntax.WordIter)
 	if !ok || over.Name == nil {
-		s.within(loop.Loop)
+		s.followInside(loop.Loop)
 		return s.branch(nil, loop.Do, stdin)
 	}
 	items := s.fields(over.Items)
-	if len(items) == 0 || len(items) > maxRounds {
+	if len(items) == 0 || len(items) > maxLoopItems {
 		items = []word{unresolved}
 	}
 	outs := make([]word, len(items))
@@ -295,7 +300,7 @@ func (s *session) simple(cmd *syntax.CallExpr, stdin word) word {
 	}
 	if len(argv) == 0 {
 		for _, changed := range s.undo[mark:] {
-			s.take(s.get(changed.name))
+			s.noteAssigned(s.get(changed.name))
 		}
 		return word{}
 	}
@@ -329,7 +334,7 @@ func (s *session) assign(assign *syntax.Assign) {
 	case assign.Name == nil || assign.Naked:
 		s.expand(assign.Value)
 	case assign.Append || assign.Index != nil:
-		s.within(assign)
+		s.followInside(assign)
 		s.set(assign.Name.Value, unresolved)
 	case assign.Array != nil:
 		var values []word
@@ -347,7 +352,7 @@ func (s *session) assign(assign *syntax.Assign) {
 // setPlain assigns one value. A secret is not carried into targets, where redaction could no longer tell what it is.
 func (s *session) setPlain(name string, value word) {
 	if isSecretName(name) && !matches("file:*|sqlite*", value.text) && value.text != hole {
-		value = value.saying(withoutCredentials(value.text))
+		value = value.withText(withoutCredentials(value.text))
 	}
 	s.set(name, value)
 }

@@ -13,12 +13,10 @@ import (
 
 // What PowerShell and cmd have in common.
 
-const doesNotParse = "a command that does not parse"
-
-// noteFault records a parser's error, if there is one.
-func (s *session) noteFault(err error) {
+// noteParseError records a parser's error, if there is one.
+func (s *session) noteParseError(err error) {
 	if errors.Is(err, powershell.ErrTooDeep) || errors.Is(err, batch.ErrTooDeep) {
-		s.unknown("a command nested past the limit")
+		s.unknown(nestedTooDeep)
 	} else if err != nil {
 		s.unknown(doesNotParse)
 	}
@@ -33,15 +31,15 @@ func (s *session) foreignScript(source word, follow func(text string) word) word
 	if !s.spend(len(source.text)) {
 		return unresolved
 	}
-	defer func(outer word) { s.inHoles = outer }(s.inHoles)
-	s.inHoles = word{secret: source.secret, accessed: source.accessed, downloaded: source.downloaded}
+	defer func(outer word) { s.holeSource = outer }(s.holeSource)
+	s.holeSource = word{secret: source.secret, accessed: source.accessed, downloaded: source.downloaded}
 	return s.nested(func() word { return follow(strings.ToValidUTF8(strings.TrimPrefix(source.text, "\uFEFF"), "\uFFFD")) })
 }
 
 // literal returns text of the script that is being followed. A hole in it comes from where the script's holes do.
 func (s *session) literal(text string) word {
 	if strings.Contains(text, hole) {
-		return word{text: text}.with(s.inHoles)
+		return word{text: text}.with(s.holeSource)
 	}
 	return word{text: text}
 }
@@ -109,7 +107,7 @@ func (s *session) environmentLike(pattern string) word {
 	case name == "":
 		return environment
 	case name == pattern || isSecretName(name) && !strings.HasPrefix(pattern, "*"):
-		return s.windowsVariable(name).blurred()
+		return s.windowsVariable(name).withoutText()
 	default:
 		return s.run([]word{{text: "grep"}, {text: "-e"}, {text: name}}, environment)
 	}
@@ -122,17 +120,6 @@ func (s *session) sinkFor(file word, appends bool) sink {
 	}
 	s.access(events.WriteFile, file)
 	return sink{name: s.resolve(file.text), appends: appends}
-}
-
-// fillAll sends out to the sinks, and returns what is left to show.
-func (s *session) fillAll(sinks []sink, out word) word {
-	for _, to := range sinks {
-		s.fill(to, out)
-	}
-	if sinks != nil {
-		return word{}
-	}
-	return out
 }
 
 // runOnWindows is run where a program's name has no case, and a script's extension tells its language.
@@ -169,7 +156,7 @@ func withSwitches(actions ...action) action {
 			}
 			for _, text := range switches[:min(len(switches), maxOptions-len(c.options))] {
 				name, value, _ := strings.Cut(text, ":")
-				c.options = append(c.options, option{"/" + strings.ToLower(name), arg.saying(value)})
+				c.options = append(c.options, option{"/" + strings.ToLower(name), arg.withText(value)})
 			}
 		}
 		if !c.has("/?") {
@@ -218,7 +205,7 @@ func (s *session) children(folders, names []word, recursive bool) (files []word)
 			patterns = []word{{text: "*"}}
 		}
 		for _, pattern := range patterns {
-			file := folder.saying(strings.TrimSuffix(strings.TrimSuffix(folder.text, "/."), "/") + "/" + pattern.text)
+			file := folder.withText(strings.TrimSuffix(strings.TrimSuffix(folder.text, "/."), "/") + "/" + pattern.text)
 			if recursive {
 				file.text = strings.TrimSuffix(file.text, pattern.text) + "**/" + pattern.text
 			}
@@ -234,7 +221,7 @@ func (s *session) children(folders, names []word, recursive bool) (files []word)
 // renameInPlace gives a file another name in its folder.
 func (c *call) renameInPlace(file, name word) {
 	if file.text != "" && name.text != "" {
-		c.operands = []word{file, name.saying(strings.TrimSuffix(file.text, baseName(file.text)) + baseName(name.text))}
+		c.operands = []word{file, name.withText(strings.TrimSuffix(file.text, baseName(file.text)) + baseName(name.text))}
 		moves(c)
 	}
 }

@@ -122,15 +122,15 @@ func robocopy(c *call) {
 	if len(c.operands) > 2 && slices.ContainsFunc(c.args[:end], func(w word) bool { return w.text == c.operands[2].text }) {
 		files = c.children(files, c.operands[2:3], false)
 	}
-	c.save(to, c.packed(files).blurred())
+	c.save(to, c.packed(files).withoutText())
 	if c.has("/mir /purge") && !c.dryRun {
 		to.listing = someFiles
 		if name := c.resolve(to.text); name == c.workspace && matches("*empty*|*blank*", strings.ToLower(baseName(from.text))) || !c.owns(name) {
 			to.listing = allFiles
 		}
-		c.remove(to.listed(strings.TrimSuffix(to.text, "/")+"/*"), to.listing == allFiles)
+		c.remove(to.withListedText(strings.TrimSuffix(to.text, "/")+"/*"), to.listing == allFiles)
 	}
-	c.do(when("/mov /move", vacates(first)))
+	c.do(when("/mov /move", movesAway(first)))
 }
 
 // findstr is grep with other options.
@@ -153,7 +153,7 @@ func forfiles(c *call) {
 			if c.has("/d") {
 				c.vars["%f"][0].listing = someFiles
 			}
-			return c.cmdScript(c.args[i+1].saying(strings.NewReplacer("@path", "%f", "@file", "%f", "@PATH", "%f", "@FILE", "%f").Replace(c.args[i+1].text)), word{})
+			return c.cmdScript(c.args[i+1].withText(strings.NewReplacer("@path", "%f", "@file", "%f", "@PATH", "%f", "@FILE", "%f").Replace(c.args[i+1].text)), word{})
 		})
 	}
 }
@@ -183,7 +183,7 @@ func certutil(c *call) {
 			c.saveDownloads(remoteNames(c.operands))
 		}
 	case c.has("-encode -decode -encodehex -decodehex") && len(c.operands) > 1:
-		c.save(c.windowsPath(c.operand(1)), c.read(c.windowsPath(c.operand(0))).blurred())
+		c.save(c.windowsPath(c.operand(1)), c.read(c.windowsPath(c.operand(0))).withoutText())
 	case c.has("-exportpfx"):
 		exposesSecret(c)
 	}

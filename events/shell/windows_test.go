@@ -72,7 +72,7 @@ func TestWindowsScriptsThatMultiplyMeetALimit(t *testing.T) {
 		strings.Repeat("(", 1000), `cmd /c "` + strings.Repeat("(", 1000) + `"`,
 		`cmd /c "set a=xxxxxxxx` + strings.Repeat(`&set a=%a%%a%`, 40) + `"`, `cmd /c "` + strings.Repeat(`for %a in (1 2 3 4) do `, 20) + `cls"`,
 	} {
-		effects := classify(script, windowsProject, func(s *session) word {
+		effects := classify(script, windowsProject, func(s *session, _ word) word {
 			s.work = maxWork - 1<<20 // which keeps the test short
 			return s.join(newPowerShell(s).script(word{text: script}, nil, nil), "")
 		})

@@ -51,10 +51,11 @@ func (w word) known() bool { return !strings.Contains(w.text, hole) }
 // isDownload reports whether all of w came from the network. Code that only mentions a downloaded value did not.
 func (w word) isDownload() bool { return w.downloaded && strings.Trim(w.text, hole+" \n") == "" }
 
-// blurred keeps where w came from and forgets its text.
-func (w word) blurred() word { return w.saying(hole) }
+// withoutText keeps where w came from and forgets its text.
+func (w word) withoutText() word { return w.withText(hole) }
 
-func (w word) saying(text string) word {
+// withText keeps where w came from, and gives it another text.
+func (w word) withText(text string) word {
 	w.text, w.substituted, w.variable, w.committed, w.listing, w.object = text, nil, "", "", 0, nil
 	return w
 }
@@ -68,9 +69,9 @@ func (w word) with(other word) word {
 	return w
 }
 
-// listed is saying for a part or a respelling of w, which is a listing if w is.
-func (w word) listed(text string) word {
-	part := w.saying(text)
+// withListedText is withText for a part or a respelling of w, which is a listing if w is.
+func (w word) withListedText(text string) word {
+	part := w.withText(text)
 	part.listing = w.listing
 	return part
 }
@@ -129,7 +130,7 @@ func (s *session) split(w word) []word {
 		if !s.spend(0) {
 			break
 		}
-		words = append(words, w.listed(field))
+		words = append(words, w.withListedText(field))
 	}
 	return words
 }
@@ -261,7 +262,7 @@ func (s *session) parts(parts []syntax.WordPart, escapable string) word {
 			values[i] = s.nested(func() word { return s.parameter(part) })
 		case *syntax.CmdSubst:
 			out := s.subshell(func() word { return s.list(part.Stmts, word{}) })
-			values[i] = out.listed(strings.TrimRight(out.text, "\n"))
+			values[i] = out.withListedText(strings.TrimRight(out.text, "\n"))
 			values[i].variable = out.variable
 		case *syntax.ExtGlob:
 			if values[i] = unresolved; part.Op == syntax.GlobExcept {
@@ -271,17 +272,17 @@ func (s *session) parts(parts []syntax.WordPart, escapable string) word {
 			out := s.subshell(func() word { return s.list(part.Stmts, unresolved) })
 			values[i] = word{text: hole, substituted: &out}
 		default:
-			s.within(part)
+			s.followInside(part)
 			values[i] = unresolved
 		}
 		if !s.spend(len(values[i].text)) {
 			return unresolved
 		}
-		if s.inHoles.isPrivate() && isLiteral(part) && !values[i].known() {
-			values[i] = values[i].with(s.inHoles)
+		if s.holeSource.isPrivate() && isLiteral(part) && !values[i].known() {
+			values[i] = values[i].with(s.holeSource)
 		}
-		if isLiteral(part) && s.inHoles.listing != 0 && isGlob(values[i].text) {
-			values[i].listing = s.inHoles.listing
+		if isLiteral(part) && s.holeSource.listing != 0 && isGlob(values[i].text) {
+			values[i].listing = s.holeSource.listing
 		}
 	}
 	return s.join(values, "")
@@ -302,9 +303,9 @@ func isPlain(p *syntax.ParamExp) bool {
 
 func (s *session) parameter(p *syntax.ParamExp) word {
 	if !isPlain(p) || p.Index != nil {
-		s.within(p)
+		s.followInside(p)
 		if p.Param != nil && (p.Slice != nil || p.Repl != nil) {
-			return s.variable(p.Param.Value).blurred() // a part of a secret is one too
+			return s.variable(p.Param.Value).withoutText() // a part of a secret is one too
 		}
 		return unresolved
 	}
@@ -328,10 +329,10 @@ func (s *session) parameter(p *syntax.ParamExp) word {
 		return value
 	case syntax.RemSmallSuffix:
 		if operand.text == ".*" && value.known() {
-			return value.saying(strings.TrimSuffix(value.text, path.Ext(value.text)))
+			return value.withText(strings.TrimSuffix(value.text, path.Ext(value.text)))
 		}
 		if rest, ok := strings.CutSuffix(value.text, operand.text); ok && operand.known() {
-			return value.saying(rest)
+			return value.withText(rest)
 		}
 	}
 	return unresolved
