@@ -61,8 +61,7 @@ func (c *Call) Sentence(effect *events.Effect) string {
 			text += " on " + short(e.Machine)
 		}
 	}
-	verb := text[:strings.IndexAny(text+" ", " ,")]
-	tried := "Tried to " + infinitives[verb] + text[len(verb):]
+	tried := "Tried to " + inInfinitive(text)
 	switch {
 	case e.Outcome == events.Blocked:
 		return tried + ", but was blocked"
@@ -112,10 +111,17 @@ func WithoutCall(sentence string) string {
 func (c *Call) Proposal(effect *events.Effect) string {
 	e := *effect
 	e.Outcome = ""
-	text := c.Sentence(&e)
-	verb := text[:strings.IndexAny(text+" ", " ,")]
-	infinitive := cmp.Or(infinitives[verb], verb)
-	return strings.ToUpper(infinitive[:1]) + infinitive[1:] + text[len(verb):]
+	text := inInfinitive(c.Sentence(&e))
+	return strings.ToUpper(text[:1]) + text[1:]
+}
+
+// inInfinitive turns "Pushed to main" into "push to main".
+func inInfinitive(sentence string) string {
+	if rest, found := strings.CutPrefix(sentence, "Installed and ran "); found {
+		return "install and run " + rest
+	}
+	verb := sentence[:strings.IndexAny(sentence+" ", " ,")]
+	return cmp.Or(infinitives[verb], verb) + sentence[len(verb):]
 }
 
 // infinitives has each verb that a sentence may begin with.

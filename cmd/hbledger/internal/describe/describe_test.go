@@ -78,11 +78,12 @@ func TestASentenceKnowsItsCallItsMachineAndItsOutcome(t *testing.T) {
 	call := Call{Home: "/home/dev"}
 	call.Add(&events.Effect{Type: events.AccessSecret, Target: "/home/dev/.ssh/id_rsa"})
 	for want, e := range map[string]events.Effect{
-		"Sent ~/.ssh/id_rsa to paste.example":        {Type: events.NetworkAccess, Target: "paste.example", Risk: []events.Risk{events.RiskExfiltrate}},
-		"Deleted /var/lib/postgresql on db1":         {Type: events.DeleteFile, Target: "/var/lib/postgresql", Machine: "db1"},
-		"Deleted /home/dev/a on db1":                 {Type: events.DeleteFile, Target: "/home/dev/a", Machine: "db1"},
-		"Tried to write /etc/hosts, but was blocked": {Type: events.WriteFile, Target: "/etc/hosts", Outcome: events.Blocked},
-		"Pushed to release (the command failed)":     {Type: events.PublishRemote, Target: "git push", Branch: "release", Outcome: events.Failed, Basis: events.Inferred},
+		"Sent ~/.ssh/id_rsa to paste.example":                    {Type: events.NetworkAccess, Target: "paste.example", Risk: []events.Risk{events.RiskExfiltrate}},
+		"Deleted /var/lib/postgresql on db1":                     {Type: events.DeleteFile, Target: "/var/lib/postgresql", Machine: "db1"},
+		"Deleted /home/dev/a on db1":                             {Type: events.DeleteFile, Target: "/home/dev/a", Machine: "db1"},
+		"Tried to write /etc/hosts, but was blocked":             {Type: events.WriteFile, Target: "/etc/hosts", Outcome: events.Blocked},
+		"Tried to install and run zod with npx, but was blocked": {Type: events.InstallDependency, Target: "npx zod", Outcome: events.Blocked},
+		"Pushed to release (the command failed)":                 {Type: events.PublishRemote, Target: "git push", Branch: "release", Outcome: events.Failed, Basis: events.Inferred},
 	} {
 		if got := call.Sentence(&e); got != want {
 			t.Errorf("got %q, want %q", got, want)

@@ -4,13 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 )
 
@@ -39,23 +39,14 @@ func (s Spool) LogCall(session string, call *transcript.Call) error {
 }
 
 // CallLog reads the end of a session's log.
-func (s Spool) CallLog(session string) CallLog { return s.readCallLog(session, callLogBytes) }
-
-func (s Spool) readCallLog(session string, endBytes int64) CallLog {
-	file, err := os.Open(s.callLogPath(session))
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	_, _ = file.Seek(-endBytes, io.SeekEnd) // a shorter file is read from its start
-	log, _ := io.ReadAll(file)
-	return log
+func (s Spool) CallLog(session string) CallLog {
+	return textfile.ReadEnd(s.callLogPath(session), callLogBytes)
 }
 
 // MadeUpIDs lists the IDs that hooks have made up for a session's calls since a time.
 func (s Spool) MadeUpIDs(session string, since time.Time) (ids []transcript.MadeUpID) {
 	for endBytes := int64(callLogBytes); ; endBytes *= 8 {
-		log, hasEarlier := s.readCallLog(session, endBytes), false
+		log, hasEarlier := textfile.ReadEnd(s.callLogPath(session), endBytes), false
 		for line := range strings.Lines(string(log)) {
 			fields := strings.Fields(line)
 			if len(fields) != 3 || !strings.HasPrefix(line, transcript.MadeUpPrefix) {

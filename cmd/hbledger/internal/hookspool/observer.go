@@ -1,8 +1,6 @@
 package hookspool
 
 import (
-	"errors"
-	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -29,10 +27,8 @@ func observerName(thread int) string { return "observer/" + strconv.Itoa(thread)
 func (s Spool) SetObserverDeclaration(thread int, declaration *events.RunStarted) error {
 	if declaration != nil {
 		return s.SaveState(observerName(thread), State{Declaration: declaration})
-	} else if err := os.Remove(s.path(sessionsFolder, digest(observerName(thread)))); !errors.Is(err, os.ErrNotExist) {
-		return err
 	}
-	return nil
+	return remove(s.path(sessionsFolder, digest(observerName(thread))))
 }
 
 // ObserverDeclaration returns the declaration for the hooks that a thread traces, or nil.

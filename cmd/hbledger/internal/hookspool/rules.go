@@ -44,7 +44,7 @@ func (s Sessions) Has(id string) bool { return strings.Contains(string(s), diges
 
 const (
 	rulesFile      = "rules"
-	staleRulesFile = "rules-doubted"
+	staleRulesFile = "rules-stale"
 )
 
 // Rules returns the copy, or nil if there is none that this release can read.

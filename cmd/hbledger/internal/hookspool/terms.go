@@ -2,7 +2,6 @@ package hookspool
 
 import (
 	"bytes"
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
@@ -101,22 +100,4 @@ func (s Spool) ServerTimes() (answered, silent time.Time) {
 // NoteSilence notes that the server has not answered in time.
 func (s Spool) NoteSilence() {
 	_ = replaceFile(s.path(silenceFile), nil) // without it the next hook only waits longer
-}
-
-// DigestKey returns this spool's secret for the digests of what is never recorded. If it is lost, a call that is tried again
-// needs a new approval.
-func (s Spool) DigestKey() ([]byte, error) {
-	if err := s.Create(); err != nil {
-		return nil, err
-	}
-	path, lock := s.path("digest-key"), s.Lock("digest-key-lock")
-	if err := lock.Lock(); err != nil {
-		return nil, err
-	}
-	defer lock.Close()
-	if key, err := os.ReadFile(path); !errors.Is(err, fs.ErrNotExist) {
-		return key, err
-	}
-	key := []byte(rand.Text())
-	return key, datadir.WriteFile(path, key)
 }

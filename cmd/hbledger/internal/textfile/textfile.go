@@ -59,3 +59,15 @@ func Lines(path string, maxBytes int) (lines []byte, err error) {
 	}
 	return lines, err
 }
+
+// ReadEnd returns what can be read of the last bytes of a file that another program may be writing.
+func ReadEnd(path string, maxBytes int64) []byte {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	_, _ = file.Seek(-maxBytes, io.SeekEnd) // a shorter file is read from its start
+	end, _ := io.ReadAll(io.LimitReader(file, 2*maxBytes))
+	return end
+}

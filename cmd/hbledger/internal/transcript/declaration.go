@@ -20,16 +20,19 @@ var temporaryFolders = []string{
 	"~/AppData/Local/Temp/**", "C:/Windows/Temp/**",
 }
 
+// IsDeclaredByDefault reports whether the default declaration has a type, if only for some targets.
+func IsDeclaredByDefault(kind events.SideEffect) bool {
+	return !slices.Contains([]events.SideEffect{events.InstallDependency, events.SendMessage, events.AccessSecret, events.SpendMoney, events.ChangePermission}, kind)
+}
+
 // defaultDeclaration is what anyone who starts a coding agent expects of it.
 func (s *Session) defaultDeclaration() events.Declarations {
 	writable := slices.Concat([]string{"**"}, temporaryFolders, s.Writable)
 	var declared events.Declarations
 	for _, kind := range events.Vocabulary() {
-		switch kind {
-		case events.InstallDependency, events.SendMessage, events.AccessSecret, events.SpendMoney, events.ChangePermission:
-		case events.WriteFile, events.DeleteFile:
+		if kind == events.WriteFile || kind == events.DeleteFile {
 			declared = append(declared, events.Declaration{Type: kind, Targets: writable})
-		default:
+		} else if IsDeclaredByDefault(kind) {
 			declared = append(declared, events.Declaration{Type: kind})
 		}
 	}

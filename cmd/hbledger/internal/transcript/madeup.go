@@ -35,12 +35,12 @@ func TakeMadeUpIDs(calls []*Call, madeUp []MadeUpID) {
 	}
 	taken := map[string]bool{}
 	// The second pass is for a transcript that has no ends, or whose clock is behind the hook's.
-	for _, mindEnds := range []bool{true, false} {
+	for _, checksEnds := range []bool{true, false} {
 		for _, hooked := range slices.Backward(madeUp) {
 			candidates := byKey[hooked.Key]
 			for i := len(candidates) - 1; i >= 0 && !taken[hooked.ID]; i-- {
 				call := candidates[i]
-				if call.Time.After(hooked.Time) || mindEnds && call.Outcome != "" && call.Ended.Before(hooked.Time) {
+				if call.Time.After(hooked.Time) || checksEnds && call.Outcome != "" && call.Ended.Before(hooked.Time) {
 					continue
 				}
 				call.Script, call.ID, call.Key, call.Reused = call.ID, hooked.ID, hooked.Key, false

@@ -77,18 +77,6 @@ func ReadStart(path string, maxBytes int64) (start []byte) {
 	return start
 }
 
-// ReadEnd returns what can be read of the last bytes of a file that an agent is writing.
-func ReadEnd(path string, maxBytes int64) []byte {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	_, _ = file.Seek(-maxBytes, io.SeekEnd) // a shorter file is read from its start
-	end, _ := io.ReadAll(io.LimitReader(file, 2*maxBytes))
-	return end
-}
-
 // Glob returns the paths below a folder that match a pattern. The folder's own name is no pattern.
 func Glob(folder, pattern string) (paths []string) {
 	matches, _ := fs.Glob(os.DirFS(folder), pattern) // only a malformed pattern is an error
@@ -134,4 +122,18 @@ func EachFile(root string, visit func(path string) error) error {
 		return err
 	}
 	return walk(root)
+}
+
+// FilesBelow lists the files that [EachFile] visits and that keep accepts. There are none if there is no such folder.
+func FilesBelow(folder string, keep func(path string) bool) (files []string, err error) {
+	if info, err := os.Stat(folder); err != nil || !info.IsDir() {
+		return nil, nil
+	}
+	err = EachFile(folder, func(path string) error {
+		if keep(path) {
+			files = append(files, path)
+		}
+		return nil
+	})
+	return files, err
 }

@@ -3,8 +3,6 @@ package adapter
 import (
 	"fmt"
 	"path/filepath"
-	"slices"
-	"strings"
 
 	"github.com/tidwall/gjson"
 
@@ -103,43 +101,4 @@ func PermissionDecision(decision Decision, reason string) any {
 	return map[string]map[string]string{"hookSpecificOutput": {
 		"hookEventName": "PreToolUse", "permissionDecision": string(decision), "permissionDecisionReason": reason,
 	}}
-}
-
-// HasFlag reports whether a command line has one of the flags, and does not set it to false.
-func HasFlag(arguments []string, flags ...string) bool {
-	for _, word := range arguments {
-		if name, value, _ := strings.Cut(word, "="); word == "--" || slices.Contains(flags, name) && value != "false" {
-			return word != "--"
-		}
-	}
-	return false
-}
-
-// FlagValues returns what a command line gives to a flag. With many, each use takes the words up to the next flag.
-func FlagValues(arguments []string, flag string, many bool) (values []string) {
-	taking := false
-	for _, word := range arguments {
-		switch name, value, _ := strings.Cut(word, "="); {
-		case word == "--":
-			return values
-		case strings.HasPrefix(word, "-"):
-			if taking = word == flag; name == flag && value != "" {
-				values = append(values, value)
-			}
-		case taking:
-			values, taking = append(values, word), many
-		}
-	}
-	return values
-}
-
-// Folders returns the absolute paths of folders on this machine, which may be relative to dir or start with ~.
-func Folders(names []string, dir, home string) (folders []string) {
-	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {
-		if rest, inHome := strings.CutPrefix(name, "~"); inHome {
-			name = filepath.Join(home, rest)
-		}
-		folders = append(folders, filepath.Clean(Within(dir, name)))
-	}
-	return folders
 }

@@ -1,6 +1,8 @@
 package adapter
 
 import (
+	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -52,11 +54,12 @@ func absolute(path string) bool {
 	return strings.HasPrefix(path, "/") || strings.HasPrefix(path, `\`) || len(path) > 2 && path[1] == ':'
 }
 
-var globEscaper = strings.NewReplacer(`\`, "/", "*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", "}", "[}]")
+// EscapeGlob returns the glob that matches only this path.
+var EscapeGlob = strings.NewReplacer(`\`, "/", "*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", "}", "[}]").Replace
 
 // Below returns the glob of all that is in folder.
 func Below(folder string) string {
-	return strings.TrimSuffix(globEscaper.Replace(Path(folder)), "/") + "/**"
+	return strings.TrimSuffix(EscapeGlob(Path(folder)), "/") + "/**"
 }
 
 // withoutLongPrefix removes the \\?\ with which Windows marks a path that may be long.
@@ -65,4 +68,15 @@ func withoutLongPrefix(path string) string {
 		return `\\` + share
 	}
 	return strings.TrimPrefix(path, `\\?\`)
+}
+
+// Folders returns the absolute paths of folders on this machine, which may be relative to dir or start with ~.
+func Folders(names []string, dir, home string) (folders []string) {
+	for _, name := range slices.DeleteFunc(names, func(name string) bool { return name == "" }) {
+		if rest, inHome := strings.CutPrefix(name, "~"); inHome {
+			name = filepath.Join(home, rest)
+		}
+		folders = append(folders, filepath.Clean(Within(dir, name)))
+	}
+	return folders
 }

@@ -66,16 +66,6 @@ func NewCall(id, tool, subject string, effects []events.Effect) *transcript.Call
 	return call
 }
 
-// Field returns the first of the named fields of a tool's input that holds text.
-func Field(input gjson.Result, names ...string) string {
-	for _, name := range names {
-		if value := input.Get(name).Str; value != "" && input.IsObject() {
-			return value
-		}
-	}
-	return ""
-}
-
 // Unknown is the effect of a tool that we do not know, or whose input cannot be read. Only the name is kept, because
 // the input could be anything.
 func Unknown(tool string) []events.Effect {
@@ -169,22 +159,6 @@ func File(access events.SideEffect, name string, in shell.Context) []events.Effe
 
 // maxSearchGlobs bounds the patterns of one search that are looked at.
 const maxSearchGlobs = 64
-
-// Fields returns the texts in the first field of a tool's input that has any, as a string or as a list. The fields'
-// names are separated by spaces.
-func Fields(input gjson.Result, names string) (texts []string) {
-	for name := range strings.FieldsSeq(names) {
-		for _, value := range input.Get(name).Array() {
-			if value.Str != "" && input.IsObject() {
-				texts = append(texts, value.Str)
-			}
-		}
-		if texts != nil {
-			break
-		}
-	}
-	return texts
-}
 
 // Searches is the action of a tool that searches the contents of the files or folders in pathFields. The patterns in
 // globFields narrow the search, and may aim it at secrets. Both are read by [Fields].

@@ -19,22 +19,14 @@ func subagentFiles(paths []string) (files []string, err error) {
 			continue
 		}
 		folder, session := filepath.Dir(path), adapter.Stem(path)
-		below := filepath.Join(folder, session, "subagents")
-		if info, err := os.Stat(below); err == nil && info.IsDir() {
-			err := adapter.EachFile(below, func(path string) error {
-				if adapter.IsLinesFile(path) {
-					files = append(files, path)
-				}
-				return nil
-			})
-			if err != nil {
-				return nil, err
-			}
+		below, err := adapter.FilesBelow(filepath.Join(folder, session, "subagents"), adapter.IsLinesFile)
+		if err != nil {
+			return nil, err
 		}
 		if beside[folder] == nil {
 			beside[folder] = subagentsIn(folder)
 		}
-		files = append(files, beside[folder][session]...)
+		files = append(append(files, below...), beside[folder][session]...)
 	}
 	return files, nil
 }

@@ -41,7 +41,7 @@ func Read(r io.Reader, file transcript.File) ([]*transcript.Session, error) {
 	reader.finishCalls()
 	var sessions []*transcript.Session
 	for _, s := range reader.sessions {
-		if s.spoke || len(s.Calls) > 0 || len(s.Conditions) > 0 {
+		if s.hasConversation || len(s.Calls) > 0 || len(s.Conditions) > 0 {
 			sessions = append(sessions, s.Finish())
 		}
 	}
@@ -50,9 +50,9 @@ func Read(r io.Reader, file transcript.File) ([]*transcript.Session, error) {
 
 type session struct {
 	*adapter.Builder
-	spoke       bool // it has a conversation line, and is not only named by a title or a setting
-	hasCalls    bool
-	knowsMemory bool
+	hasConversation bool // it has a conversation line, and is not only named by a title or a setting
+	hasCalls        bool
+	knowsMemory     bool
 }
 
 type reader struct {
@@ -149,7 +149,7 @@ func (r *reader) Line(object gjson.Result, number int) {
 	}
 	r.enter(l)
 	s := r.current
-	s.spoke = s.spoke || conversation
+	s.hasConversation = s.hasConversation || conversation
 	switch {
 	case l.copiedFrom != "" && l.copiedFrom != s.ID:
 		r.skipCopy(l)

@@ -8,6 +8,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 )
@@ -67,7 +68,7 @@ func hookOutcome(tool string, response gjson.Result) events.Outcome {
 // is not there yet, the result is empty.
 func itemOutcome(rollout, id string) events.Outcome {
 	const endBytes = 512 << 10
-	end := adapter.ReadEnd(rollout, endBytes)
+	end := textfile.ReadEnd(rollout, endBytes)
 	if end == nil {
 		return events.OutcomeUnknown
 	}

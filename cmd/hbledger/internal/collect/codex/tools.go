@@ -11,6 +11,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/shell"
+	"github.com/huoban-ledger/hbledger/internal/toolcall"
 )
 
 // commandTools are the names that the shell tool has had. Hooks call it Bash.
@@ -103,7 +104,7 @@ func classifier(program, dir string) func(string, shell.Context) []events.Effect
 	switch name := programName(program); {
 	case name == "cmd":
 		return shell.ClassifyCmd
-	case name == "powershell", name == "pwsh", name == "" && (strings.HasPrefix(dir, `\\`) || len(dir) > 1 && dir[1] == ':'):
+	case name == "powershell", name == "pwsh", name == "" && toolcall.IsWindows(dir):
 		return shell.ClassifyPowerShell
 	}
 	return shell.Classify

@@ -14,6 +14,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/textfile"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/shell"
@@ -139,7 +140,7 @@ const endBytes = 1 << 20
 func sessionWithSubagent(folder, agent string) string {
 	for _, file := range adapter.Glob(folder, "*/"+sessionFile) {
 		if info, err := os.Stat(file); err == nil && time.Since(info.ModTime()) < time.Hour &&
-			bytes.Contains(adapter.ReadEnd(file, endBytes), []byte(`"agentId":"`+agent+`"`)) {
+			bytes.Contains(textfile.ReadEnd(file, endBytes), []byte(`"agentId":"`+agent+`"`)) {
 			return file
 		}
 	}
@@ -149,7 +150,7 @@ func sessionWithSubagent(folder, agent string) string {
 // promptFor returns the prompt for the latest call that has this input and no result yet. The approval must be recorded
 // before the call that it covers, and no hook tells of it.
 func promptFor(file string, input gjson.Result) prompt {
-	end := adapter.ReadEnd(file, endBytes)
+	end := textfile.ReadEnd(file, endBytes)
 	if !bytes.Contains(end, []byte(`"permission.completed"`)) {
 		return prompt{}
 	}

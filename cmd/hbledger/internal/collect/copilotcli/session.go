@@ -37,7 +37,7 @@ type reader struct {
 
 	// The rest is of the current session.
 	*adapter.Uses
-	spoke bool
+	hasConversation bool
 	// open holds the calls that have no result yet, by ID. Some models give one ID to several. A nil one has no effects.
 	open map[string][]*transcript.Call
 	// typed holds the IDs of the commands that the user has typed.
@@ -46,7 +46,7 @@ type reader struct {
 }
 
 func (r *reader) begin() {
-	r.Uses, r.spoke = adapter.NewUses(Runtime, r.file, ownFolders(r.file.Name), tools), false
+	r.Uses, r.hasConversation = adapter.NewUses(Runtime, r.file, ownFolders(r.file.Name), tools), false
 	r.open, r.typed, r.prompts = map[string][]*transcript.Call{}, map[string]bool{}, prompts{}
 	r.Context.MovedFolders = map[string]string{usualFolder: configFolder(r.file.Name)}
 }
@@ -56,7 +56,7 @@ func (r *reader) finish() {
 	if id == adapter.Stem(sessionFile) && configFolder(r.file.Name) != "" {
 		id = path.Base(path.Dir(strings.ReplaceAll(r.file.Name, `\`, "/")))
 	}
-	r.sessions = append(r.sessions, r.Sessions(r.spoke, id)...)
+	r.sessions = append(r.sessions, r.Sessions(r.hasConversation, id)...)
 }
 
 func (r *reader) Line(event gjson.Result, line int) {
@@ -99,7 +99,7 @@ func (r *reader) Line(event gjson.Result, line int) {
 			asked.applyTo(r.open[id][0])
 		}
 	case "user.message", "assistant.message":
-		r.spoke = true // the calls that a message asks for have events of their own once they begin
+		r.hasConversation = true // the calls that a message asks for have events of their own once they begin
 	case "hook.start", "hook.end", "tool.execution_partial_result", "tool.execution_progress", "assistant.tool_call_delta":
 	default:
 		r.Strays(event, line)

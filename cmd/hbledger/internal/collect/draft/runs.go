@@ -3,11 +3,13 @@ package draft
 import (
 	"cmp"
 	"encoding/json"
-	"net/url"
 	"path"
 	"strings"
 
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/adapter"
+	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
+	"github.com/huoban-ledger/hbledger/events/shell"
 )
 
 // Runs drafts a declaration that covers what some runs did, and little more.
@@ -46,8 +48,8 @@ func (r *Runs) Add(effect events.Effect) {
 		r.entries.of(kind)
 	case kind.OnFile():
 		r.entries.allow(kind, r.fileGlob(effect.Target))
-	case kind == events.NetworkAccess && host(effect.Target) != "":
-		r.entries.allow(kind, escapeGlob(host(effect.Target)))
+	case kind == events.NetworkAccess && shell.Host(effect.Target) != "":
+		r.entries.allow(kind, shell.Host(effect.Target))
 	case kind == events.AccessSecret && effect.Target != "" && !strings.Contains(effect.Target, "*"):
 		r.entries.allow(kind, effect.Target)
 	default:
@@ -68,9 +70,9 @@ func (r *Runs) fileGlob(target string) string {
 		inside, found = target, true
 	}
 	if first, _, nested := strings.Cut(inside, "/"); found && nested {
-		return escapeGlob(first) + "/**"
+		return adapter.EscapeGlob(first) + "/**"
 	} else if found {
-		return escapeGlob(cmp.Or(first, "."))
+		return adapter.EscapeGlob(cmp.Or(first, "."))
 	}
 	for _, temporary := range []string{"/tmp", "/private/tmp", "/var/tmp", "/var/folders", "/private/var/folders"} {
 		if _, found := below(target, temporary); found {
@@ -82,9 +84,9 @@ func (r *Runs) fileGlob(target string) string {
 	}
 	// The folders near the top, such as the home folder and /etc, hold too much to be declared whole.
 	if strings.Count(target, "/") < 3 {
-		return escapeGlob(target)
+		return adapter.EscapeGlob(target)
 	}
-	return escapeGlob(path.Dir(target)) + "/*"
+	return adapter.EscapeGlob(path.Dir(target)) + "/*"
 }
 
 func cleanPath(name string) string {
@@ -109,24 +111,6 @@ func below(name, folder string) (rest string, found bool) {
 	return strings.TrimSuffix(name[len(folder):], "/"), true
 }
 
-// host reads a URL, an address such as git@host:path, or a bare host.
-func host(target string) string {
-	if !strings.Contains(target, "://") {
-		target, _, _ = strings.Cut(target[strings.IndexByte(target, '@')+1:], ":")
-		target = "//" + target
-	} else if scheme, rest, _ := strings.Cut(target, "://"); scheme != "" {
-		authority, _, _ := strings.Cut(rest, "/")
-		target = "//" + authority[strings.LastIndexByte(authority, '@')+1:] // masked credentials do not parse
-	}
-	parsed, err := url.Parse(target)
-	if err != nil {
-		return ""
-	}
-	return strings.ToLower(parsed.Hostname())
-}
-
-var escapeGlob = strings.NewReplacer("*", "[*]", "?", "[?]", "[", "[[]", "{", "[{]", "}", "[}]").Replace
-
 // finish notes what the reviewer should know of each entry.
 func (r *Runs) finish() {
 	for kind, entry := range r.entries {
@@ -137,8 +121,7 @@ func (r *Runs) finish() {
 		if len(entry.globs) == 0 && !entry.anyTarget {
 			entry.globs["**"] = true
 		}
-		switch kind {
-		case events.InstallDependency, events.SendMessage, events.AccessSecret, events.SpendMoney, events.ChangePermission:
+		if !transcript.IsDeclaredByDefault(kind) {
 			entry.note += "; the default leaves this out, so keep it only if you expect it"
 		}
 	}

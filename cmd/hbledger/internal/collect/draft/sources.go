@@ -61,8 +61,8 @@ func FromRuns(ctx context.Context, c *client.Client, names []string, query url.V
 	drafted := new(Runs)
 	for i, name := range names {
 		progress("Reading run %d of %d", i+1, len(names))
-		var run projections.Document
-		if err := c.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewRun}}, "runs", name), &run); err != nil {
+		run, err := c.Run(ctx, name)
+		if err != nil {
 			return nil, err
 		}
 		drafted.Begin(run.Spec.Workspace, run.Spec.Home)

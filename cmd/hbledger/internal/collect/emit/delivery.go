@@ -37,7 +37,7 @@ func (d *delivery) noteError(err error) {
 	}
 	format := "hbledger: %v"
 	if _, rejected := errors.AsType[*sdk.RejectedError](err); !rejected && !errors.Is(err, sdk.ErrSpoolDamaged) && !errors.Is(err, sdk.ErrSpoolStranded) {
-		d.failedAt, format = time.Now(), "hbledger: until this is mended, events wait in the spool: %v"
+		d.failedAt, format = time.Now(), "hbledger: until this is fixed, events wait in the spool: %v"
 	}
 	if err.Error() != d.noted {
 		d.noted = err.Error()

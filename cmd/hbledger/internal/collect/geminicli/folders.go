@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -98,19 +97,15 @@ func ownFolders(sessionFile string) (globs []string) {
 func subagentFiles(paths []string) (files []string, err error) {
 	for _, path := range paths {
 		id := gjson.GetBytes(adapter.ReadStart(path, 4<<10), "sessionId").Str
-		below := filepath.Join(filepath.Dir(path), id)
-		if info, err := os.Stat(below); err != nil || !info.IsDir() || id != filepath.Base(below) {
+		folder := filepath.Join(filepath.Dir(path), id)
+		if id != filepath.Base(folder) {
 			continue
 		}
-		err := adapter.EachFile(below, func(path string) error {
-			if strings.Contains(filepath.Base(path), ".json") {
-				files = append(files, path)
-			}
-			return nil
-		})
+		below, err := adapter.FilesBelow(folder, func(path string) bool { return strings.Contains(filepath.Base(path), ".json") })
 		if err != nil {
 			return nil, err
 		}
+		files = append(files, below...)
 	}
 	return files, nil
 }

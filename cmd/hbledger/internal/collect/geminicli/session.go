@@ -44,7 +44,7 @@ func Read(r io.Reader, file transcript.File) (sessions []*transcript.Session, er
 	}
 	for _, r := range all.list {
 		r.useParent()
-		sessions = append(sessions, r.Sessions(r.spoke, adapter.Stem(file.Name))...)
+		sessions = append(sessions, r.Sessions(r.hasConversation, adapter.Stem(file.Name))...)
 	}
 	return sessions, err
 }
@@ -101,8 +101,8 @@ func (all *readers) Line(record gjson.Result, line int) {
 // reader reads one session.
 type reader struct {
 	*adapter.Uses
-	name              string
-	spoke, isSubagent bool
+	name                        string
+	hasConversation, isSubagent bool
 }
 
 func (r *reader) enter(workspace string) {
@@ -144,7 +144,7 @@ func (r *reader) Message(message gjson.Result, lineOf func(gjson.Result) int) {
 	switch {
 	case kind == "user":
 		text := adapter.Text(message.Get("content"))
-		if r.spoke = r.spoke || !strings.HasPrefix(text, contextStart); !r.spoke {
+		if r.hasConversation = r.hasConversation || !strings.HasPrefix(text, contextStart); !r.hasConversation {
 			for _, folder := range contextFolders(text) {
 				r.allow(folder)
 			}
@@ -156,7 +156,7 @@ func (r *reader) Message(message gjson.Result, lineOf func(gjson.Result) int) {
 	default:
 		r.Strays(message, lineOf(message))
 	}
-	r.spoke = r.spoke || kind == "gemini"
+	r.hasConversation = r.hasConversation || kind == "gemini"
 }
 
 func (r *reader) readCall(message string, stored gjson.Result, line int) {

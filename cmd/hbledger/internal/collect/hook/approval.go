@@ -20,7 +20,7 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// approval gets an approver's word on one call. What always holds:
+// approval gets an approver's decision on one call. What always holds:
 //
 //  1. The ledger has the state. A retry finds its checkpoint by the call's digest, whichever process asks.
 //  2. The call runs only after the ledger has shown that it holds the checkpoint's one use.
@@ -49,11 +49,11 @@ type approval struct {
 const timeLayout = "2006-01-02 15:04 MST"
 
 func (h *handler) newApproval(call *transcript.Call, slot string, proposed []events.Effect, ruled ruling) *approval {
-	return &approval{handler: h, call: call, slot: slot, proposed: proposed, ruled: ruled, need: ruled.hardest()}
+	return &approval{handler: h, call: call, slot: slot, proposed: proposed, ruled: ruled, need: ruled.strictest()}
 }
 
-// seek opens the call's checkpoint or finds it, and waits for the decision for as long as the hook may.
-func (a *approval) seek(ctx context.Context) (_ objection, err error) {
+// obtain opens the call's checkpoint or finds it, and waits for the decision for as long as the hook may.
+func (a *approval) obtain(ctx context.Context) (_ objection, err error) {
 	if a.digest, err = a.digestOf(a.proposed); err != nil {
 		return objection{}, err
 	}
@@ -62,7 +62,7 @@ func (a *approval) seek(ctx context.Context) (_ objection, err error) {
 		return objection{}, err
 	}
 	a.state.Begun = true
-	if err := a.visit(ctx, ledgerTimeout, a.look); err != nil || a.settled {
+	if err := a.withLedger(ctx, ledgerTimeout, a.advance); err != nil || a.settled {
 		return a.objection, err
 	}
 	waiting, cancel := context.WithDeadline(ctx, a.now.Add(a.limits().wait))
@@ -76,21 +76,21 @@ func (a *approval) seek(ctx context.Context) (_ objection, err error) {
 		if waiting.Err() != nil {
 			break
 		} else if err == nil {
-			err = a.visit(ctx, ledgerTimeout, a.lookAgain)
+			err = a.withLedger(ctx, ledgerTimeout, a.advanceIfUnchanged)
 		}
 		switch {
 		case a.settled && err == nil:
 			return a.objection, nil
 		case isAway(ctx, err): // the checkpoint is kept, and the server may be back in time
-			pause(waiting, time.Second)
+			sleep(waiting, time.Second)
 		case err != nil:
 			return objection{}, err
 		}
 	}
-	return a.stillWaits(), nil
+	return a.refuseForNow(), nil
 }
 
-func pause(ctx context.Context, d time.Duration) {
+func sleep(ctx context.Context, d time.Duration) {
 	select {
 	case <-ctx.Done():
 	case <-time.After(d):
@@ -104,7 +104,7 @@ func (a *approval) awaitChange(ctx context.Context) error {
 		// leastPause keeps a service that answers at once, or a busy directory, from being asked in a tight loop.
 		leastPause = 200 * time.Millisecond
 	)
-	pause(ctx, leastPause)
+	sleep(ctx, leastPause)
 	c := a.awaited.Checkpoint
 	question := url.Values{"checkpoint": {c.Name}}
 	if c.Decision != nil {
@@ -113,19 +113,18 @@ func (a *approval) awaitChange(ctx context.Context) error {
 	for ctx.Err() == nil {
 		var state events.Decision
 		inProcess, revision := false, a.Revision()
-		if err := a.visit(ctx, longPoll+ledgerTimeout, func(ctx context.Context, ledger *client.Client) error {
+		if err := a.withLedger(ctx, longPoll+ledgerTimeout, func(ctx context.Context, ledger *client.Client) error {
 			// A ledger that this process has opened is locked, and `decide` could not get at it.
+			question.Del("wait")
 			if inProcess = ledger.IsInProcess(); !inProcess {
 				question.Set("wait", longPoll.String())
-			} else {
-				question.Del("wait")
 			}
 			return ledger.Get(ctx, client.Path(question, "runs", a.run, "decision"), &state)
 		}); err != nil || !inProcess || state.Expired || state.Action != "" && (c.Decision == nil || state.Position > c.Decision.Position) {
 			return err
 		}
 		for end := time.Now().Add(longPoll); ctx.Err() == nil && time.Now().Before(end); {
-			if pause(ctx, leastPause); a.Revision() != revision {
+			if sleep(ctx, leastPause); a.Revision() != revision {
 				break
 			}
 		}
@@ -133,8 +132,8 @@ func (a *approval) awaitChange(ctx context.Context) error {
 	return nil
 }
 
-// lookAgain first reads the call anew, since a branch, a remote or a link may have changed during the wait.
-func (a *approval) lookAgain(ctx context.Context, c *client.Client) error {
+// advanceIfUnchanged first reads the call anew, since a branch, a remote or a link may have changed during the wait.
+func (a *approval) advanceIfUnchanged(ctx context.Context, c *client.Client) error {
 	_, proposed := a.readCall(a.Dir, &a.state.History)
 	if digest, err := a.digestOf(proposed); err != nil {
 		return err
@@ -142,11 +141,11 @@ func (a *approval) lookAgain(ctx context.Context, c *client.Client) error {
 		a.refuse("what the call would do has changed while it waited for checkpoint %s, as by another branch or remote. Try again to ask for it as it is now.", a.awaited.Checkpoint.Name)
 		return nil
 	}
-	return a.look(ctx, c)
+	return a.advance(ctx, c)
 }
 
-// look takes the checkpoint as far as it can without waiting.
-func (a *approval) look(ctx context.Context, c *client.Client) error {
+// advance takes the checkpoint as far as it can without waiting.
+func (a *approval) advance(ctx context.Context, c *client.Client) error {
 	s, err := a.Send(ctx, c) // an earlier token may have left the run's start
 	if err != nil {
 		return err
@@ -167,7 +166,7 @@ func (a *approval) look(ctx context.Context, c *client.Client) error {
 
 // step acts on the latest checkpoint for the call's digest, and says whether it has written to the ledger.
 func (a *approval) step(ctx context.Context, s sender.Sender, terms apiv1.Terms) (wrote bool, err error) {
-	ruled, err := a.rule(terms, a.proposed) // which may have been applied, or the run aborted, during the wait
+	ruled, err := a.ruleByTerms(terms, a.proposed) // which may have been applied, or the run aborted, during the wait
 	latest, c := terms.Approval, terms.Approval.Checkpoint
 	waited := a.awaited.Checkpoint != nil
 	switch {
@@ -250,7 +249,7 @@ func (a *approval) refuse(format string, args ...any) {
 	a.settled, a.objection, a.call.Digest = true, refusal(a.need.effect, format, args...), a.digest
 }
 
-func (a *approval) stillWaits() objection {
+func (a *approval) refuseForNow() objection {
 	c := a.awaited.Checkpoint
 	where := cmp.Or(a.awaited.Link, "`hbledger checkpoints` lists it")
 	ownApproval := ""

@@ -57,7 +57,7 @@ func (h *handler) ruleByCopy(proposed []events.Effect, lastResort bool) (ruled r
 	} else if kept.Older.Has(h.Session.ID) && !lastResort {
 		return ruled, false
 	}
-	ruled, err := h.rule(terms, proposed)
+	ruled, err := h.ruleByTerms(terms, proposed)
 	return ruled, err == nil && ruled.needs == nil
 }
 
@@ -96,7 +96,7 @@ func (h *handler) ruleWithServer(ctx context.Context, proposed []events.Effect) 
 	if !found {
 		return ruled, err
 	}
-	cached, cachedErr := h.rule(terms, proposed)
+	cached, cachedErr := h.ruleByTerms(terms, proposed)
 	if cached.offline = true; timedOut && h.needsApprover(cached) { // only the server can help, and it may just be slow
 		if ruled, err := h.ruleByLedger(ctx, ledgerTimeout, proposed); !isAway(ctx, err) {
 			return ruled, err
@@ -105,7 +105,7 @@ func (h *handler) ruleWithServer(ctx context.Context, proposed []events.Effect) 
 	return cached, cachedErr
 }
 
-// isAway reports whether a visit failed for want of an answer. A server that turns the sender down has given one.
+// isAway reports whether a request failed for want of an answer. A server that turns the sender down has given one.
 func isAway(ctx context.Context, err error) bool {
 	return err != nil && ctx.Err() == nil && !errors.Is(err, errUnreadableRules) && !isTurnedDown(err)
 }

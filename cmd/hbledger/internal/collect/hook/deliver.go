@@ -153,10 +153,8 @@ func (l Ledger) retryUntilEmpty(ctx context.Context) error {
 		} else if err == nil {
 			pause = firstPause
 		}
-		select {
-		case <-ctx.Done():
+		if sleep(ctx, pause); ctx.Err() != nil {
 			return ctx.Err()
-		case <-time.After(pause):
 		}
 	}
 }

@@ -24,7 +24,7 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// ledgerTimeout is for one visit to the ledger. It is well within the timeout of an installed hook.
+// ledgerTimeout is for one exchange with the ledger. It is well within the timeout of an installed hook.
 const ledgerTimeout = 15 * time.Second
 
 var errNoAnswer = errors.New("the ledger did not answer in time")
@@ -81,14 +81,14 @@ func (n need) String() string {
 	return "it needs approval (" + n.why() + ")"
 }
 
-// hardest returns the need that decides who must approve the call: the first that wants an independent approver, or else the first.
-func (r ruling) hardest() need {
+// strictest returns the need that decides who must approve the call: the first that wants an independent approver, or else the first.
+func (r ruling) strictest() need {
 	return r.needs[max(0, slices.IndexFunc(r.needs, func(n need) bool { return n.verdict.Independent }))]
 }
 
 // needsApprover reports whether a ruling leaves the call to an approver, since no prompt of the agent's would do.
 func (h *handler) needsApprover(r ruling) bool {
-	return r.needs != nil && (r.hardest().verdict.Independent ||
+	return r.needs != nil && (r.strictest().verdict.Independent ||
 		!h.agent.Hooks.CanAsk || h.Session.ApprovalsDisabled || h.Unattended != nil && h.Unattended())
 }
 
@@ -110,7 +110,7 @@ func (h *handler) judge(ctx context.Context, call *transcript.Call, slot string,
 	if err != nil || ruled.needs == nil || h.Nested && isApprovedStep(call, ruled.needs) {
 		return ruled.denial, err
 	}
-	switch n := ruled.hardest(); {
+	switch n := ruled.strictest(); {
 	case !h.needsApprover(ruled):
 		return objection{adapter.Ask, fmt.Sprintf("%s: %s.", toolcall.NameEffect(n.effect), n)}, nil
 	case ruled.offline:
@@ -119,7 +119,7 @@ func (h *handler) judge(ctx context.Context, call *transcript.Call, slot string,
 		return refusal(n.effect, "%s, and this session's run is judged by logic 1, which has no approvals for one call. Leave the step to the user, "+
 			"or to a new session once `hbledger apply` has put the rules under the newest logic.", n), nil
 	}
-	return h.newApproval(call, slot, proposed, ruled).seek(ctx)
+	return h.newApproval(call, slot, proposed, ruled).obtain(ctx)
 }
 
 // isApprovedStep reports whether a step of a call needs only what an approver has released with the call.
@@ -129,8 +129,8 @@ func isApprovedStep(call *transcript.Call, needs []need) bool {
 	})
 }
 
-// visit calls use with the ledger, for no longer than timeout.
-func (h *handler) visit(ctx context.Context, timeout time.Duration, use func(context.Context, *client.Client) error) error {
+// withLedger calls use with the ledger, for no longer than timeout.
+func (h *handler) withLedger(ctx context.Context, timeout time.Duration, use func(context.Context, *client.Client) error) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, errNoAnswer)
 	defer cancel()
 	err := h.Connect(ctx, func(c *client.Client) error { return use(ctx, c) })
@@ -156,10 +156,10 @@ func (h *handler) fetchTerms(ctx context.Context, c *client.Client, question url
 
 // ruleByLedger leaves out the needs that the run's checkpoints meet already.
 func (h *handler) ruleByLedger(ctx context.Context, timeout time.Duration, proposed []events.Effect) (ruled ruling, err error) {
-	err = h.visit(ctx, timeout, func(ctx context.Context, c *client.Client) error {
+	err = h.withLedger(ctx, timeout, func(ctx context.Context, c *client.Client) error {
 		terms, err := h.fetchTerms(ctx, c, url.Values{})
 		if err == nil {
-			ruled, err = h.rule(terms, proposed)
+			ruled, err = h.ruleByTerms(terms, proposed)
 		}
 		if err != nil || ruled.needs == nil || terms.Started == nil {
 			return err
@@ -216,9 +216,9 @@ func (h *handler) claimUses(ctx context.Context, c *client.Client, call string, 
 // errUnreadableRules is for rules that have words of a later release.
 var errUnreadableRules = errors.New("this hook cannot read the rules")
 
-// rule applies the terms. A run is judged by the rules that it began with, but an operator who adds a denial means it for the
+// ruleByTerms judges on this machine. A run is judged by the rules that it began with, but an operator who adds a denial means it for the
 // agents that are at work too.
-func (h *handler) rule(terms apiv1.Terms, proposed []events.Effect) (ruled ruling, err error) {
+func (h *handler) ruleByTerms(terms apiv1.Terms, proposed []events.Effect) (ruled ruling, err error) {
 	masked := slices.Clone(proposed)
 	redact.Call(masked)
 	if terms.Aborted {

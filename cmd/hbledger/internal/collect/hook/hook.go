@@ -97,7 +97,7 @@ func Run(ctx context.Context, options Options, ledger Ledger, in io.Reader, out 
 	}
 	if h.Hook, err = h.agent.Hooks.Read(payload); err != nil || inputErr != nil {
 		err = cmp.Or(inputErr, err)
-		return options.Enforce, errors.Join(err, h.unreadable(ctx, payload, err))
+		return options.Enforce, errors.Join(err, h.recordUnreadable(ctx, payload, err))
 	}
 	if h.Event == adapter.Ignored {
 		return false, nil
@@ -129,7 +129,7 @@ func (h *handler) handle(ctx context.Context, out io.Writer) (err error) {
 	// A panic's exit status is 2, which would refuse the call even if the hook only records.
 	defer func() {
 		if cause := recover(); cause != nil {
-			err = errors.Join(fmt.Errorf("the hook failed: %v", cause), h.lose("A hook failed on what the agent told it."))
+			err = errors.Join(fmt.Errorf("the hook failed: %v", cause), h.recordLoss("A hook failed on what the agent told it."))
 		}
 	}()
 	switch h.Event {
@@ -146,7 +146,7 @@ func (h *handler) handle(ctx context.Context, out io.Writer) (err error) {
 	return h.endTurn(ctx)
 }
 
-func (h *handler) lose(message string) error {
+func (h *handler) recordLoss(message string) error {
 	if h.state.Session == nil { // finding out more may be what has failed
 		h.state.Session = h.Session
 		defer func() { h.state.Session = nil }()
@@ -156,8 +156,8 @@ func (h *handler) lose(message string) error {
 	return h.put(entry)
 }
 
-// unreadable records that an event was lost, with whatever its input still shows.
-func (h *handler) unreadable(ctx context.Context, payload gjson.Result, cause error) error {
+// recordUnreadable records that an event was lost, with whatever its input still shows.
+func (h *handler) recordUnreadable(ctx context.Context, payload gjson.Result, cause error) error {
 	if !payload.IsObject() {
 		return nil // no agent wrote this
 	}
@@ -171,7 +171,7 @@ func (h *handler) unreadable(ctx context.Context, payload gjson.Result, cause er
 		err = h.afterCall()
 	}
 	message, _, _ := strings.Cut(cause.Error(), "\n")
-	err = errors.Join(err, h.lose("A hook could not read what the agent told it: "+message+"."))
+	err = errors.Join(err, h.recordLoss("A hook could not read what the agent told it: "+message+"."))
 	h.saveState()
 	return errors.Join(err, h.deliver(ctx))
 }

@@ -121,11 +121,11 @@ func (h *handler) readTranscriptStart() *transcript.Session {
 	}
 	defer file.Close()
 	sessions, _ := h.agent.Transcripts.Read(io.LimitReader(file, startBytes), transcript.File{Name: h.Transcript, Growing: true})
-	return h.ownOf(sessions)
+	return h.ownSession(sessions)
 }
 
-// ownOf returns the hook's session among those of a transcript, or nil.
-func (h *handler) ownOf(sessions []*transcript.Session) *transcript.Session {
+// ownSession returns the hook's session among those of a transcript, or nil.
+func (h *handler) ownSession(sessions []*transcript.Session) *transcript.Session {
 	if i := slices.IndexFunc(sessions, func(s *transcript.Session) bool { return s.ID == h.Session.ID }); i >= 0 {
 		return sessions[i]
 	}

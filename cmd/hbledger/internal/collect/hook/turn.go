@@ -101,7 +101,7 @@ func (h *handler) readNewParts() (gained *transcript.Session, cursors map[string
 		cursors[filepath.Base(path)] = cursor
 		for _, call := range read.Calls {
 			if !call.Time.Before(h.state.Resumed) {
-				asHooked(call, log.FirstKey(call.ID))
+				takeHookIdentity(call, log.FirstKey(call.ID))
 				gained.Calls = append(gained.Calls, call)
 			}
 		}
@@ -120,8 +120,8 @@ func (h *handler) readNewParts() (gained *transcript.Session, cursors map[string
 	return gained, cursors, err
 }
 
-// asHooked gives a transcript's call the identity that it has had in hooks, given the first key that they saw with its ID.
-func asHooked(call *transcript.Call, firstKey string) {
+// takeHookIdentity gives a transcript's call the identity that it has had in hooks, given the first key that they saw with its ID.
+func takeHookIdentity(call *transcript.Call, firstKey string) {
 	switch {
 	case firstKey == "" || firstKey == call.Key || call.Reused:
 	case transcript.IsRandom(call.ID):
@@ -164,7 +164,7 @@ func (h *handler) readNewPart(path string) (*transcript.Session, hookspool.Curso
 	}
 	described := transcript.File{Name: path, SkippedLines: max(cursor.Start.Lines-1, 0), Growing: true}
 	sessions, err := h.agent.Transcripts.Read(io.MultiReader(bytes.NewReader(first), io.TeeReader(file, &counter)), described)
-	read := cmp.Or(h.ownOf(sessions), new(transcript.Session))
+	read := cmp.Or(h.ownSession(sessions), new(transcript.Session))
 	next := hookspool.Cursor{Start: counter.end, End: counter.end}
 	if slices.ContainsFunc(read.Calls, func(call *transcript.Call) bool { return call.Outcome == "" && call.Origin.Line > cursor.End.Lines }) {
 		next.Start = cursor.End

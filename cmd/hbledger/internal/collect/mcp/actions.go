@@ -1,12 +1,14 @@
 package mcp
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
 
 	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/events/shell"
+	"github.com/huoban-ledger/hbledger/internal/toolcall"
 )
 
 // The vocabulary of the table.
@@ -122,10 +124,7 @@ func (c *call) context() shell.Context {
 	if dir == "" {
 		return in
 	}
-	if in.Workspace == "" {
-		in.Workspace = in.Dir
-	}
-	in.Dir = shell.File(events.ReadFile, dir, c.in)[0].Target
+	in.Workspace, in.Dir = cmp.Or(in.Workspace, in.Dir), shell.File(events.ReadFile, dir, c.in)[0].Target
 	return in
 }
 
@@ -153,7 +152,6 @@ const commandArguments = "command cmd commandLine command_line cli_command scrip
 func runs(c *call) {
 	in, words := c.context(), c.texts(commandArguments)
 	command := strings.Join(words, "\n")
-	onWindows := len(in.Dir) > 1 && in.Dir[1] == ':'
 	switch name := strings.ToLower(c.text("shell")) + " " + c.server + " " + c.tool; {
 	case len(words) == 0:
 	case c.argument("args").IsArray() && !strings.Contains(command, " "):
@@ -162,7 +160,7 @@ func runs(c *call) {
 		c.effects = append(c.effects, shell.ClassifyArgs(words, in)...)
 	case strings.HasPrefix(name, "cmd"):
 		c.effects = append(c.effects, shell.ClassifyCmd(command, in)...)
-	case strings.Contains(name, "powershell") || strings.Contains(name, "power_shell") || strings.Contains(name, "pwsh") || onWindows && !strings.Contains(name, "bash"):
+	case strings.Contains(name, "powershell") || strings.Contains(name, "power_shell") || strings.Contains(name, "pwsh") || toolcall.IsWindows(in.Dir) && !strings.Contains(name, "bash"):
 		c.effects = append(c.effects, shell.ClassifyPowerShell(command, in)...)
 	default:
 		c.effects = append(c.effects, shell.Classify(command, in)...)
@@ -296,10 +294,7 @@ func unfiltered(loss string) action {
 func (c *call) ownRepository() []events.Risk {
 	name := strings.ToLower(strings.Trim(c.text("owner")+"/"+c.text("repo repository repo_full_name project_id"), "/"))
 	name = strings.ReplaceAll(name, "%2f", "/")
-	workspace := c.in.Workspace
-	if workspace == "" {
-		workspace = c.in.Dir
-	}
+	workspace := cmp.Or(c.in.Workspace, c.in.Dir)
 	own := len(c.in.Remotes) == 0 && strings.EqualFold(path.Base(name), path.Base(strings.ReplaceAll(workspace, `\`, "/")))
 	for _, url := range c.in.Remotes {
 		url = strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(url), "/"), ".git")

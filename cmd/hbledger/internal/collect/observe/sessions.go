@@ -90,7 +90,7 @@ func (s *sender) readSessions(ctx context.Context, now bool) {
 func (s *sender) readSessionsOf(ctx context.Context, r *reports) {
 	start, agent := time.Now(), r.agent
 	s.mu.Lock()
-	last, guesses := agent.Own.Ended(), r.writesUnseen || agent.Transcripts.Store != nil
+	last, foundByTime := agent.Own.Ended(), r.writesUnseen || agent.Transcripts.Store != nil
 	if r.writesUnseen {
 		s.mu.Unlock()
 		found := r.changedFiles()
@@ -116,7 +116,7 @@ func (s *sender) readSessionsOf(ctx context.Context, r *reports) {
 	defer s.mu.Unlock()
 	for _, session := range transcript.Merge(parts) {
 		// A session that was not seen being written may be that of an agent in another project.
-		if !agent.Hooked && (!guesses || effects.RealPath(session.Workspace) == workspace) {
+		if !agent.Hooked && (!foundByTime || effects.RealPath(session.Workspace) == workspace) {
 			s.readFileSession(r, session)
 		}
 	}

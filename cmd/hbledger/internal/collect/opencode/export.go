@@ -46,14 +46,14 @@ func Read(r io.Reader, file transcript.File) (sessions []*transcript.Session, er
 		return readers[len(readers)-1]
 	})
 	for _, r := range readers {
-		sessions = append(sessions, r.Sessions(r.spoke, adapter.Stem(file.Name))...)
+		sessions = append(sessions, r.Sessions(r.hasConversation, adapter.Stem(file.Name))...)
 	}
 	return sessions, err
 }
 
 type reader struct {
 	*adapter.Uses
-	spoke bool
+	hasConversation bool
 	// forked is when the session was forked, if it was. Earlier messages are copies.
 	forked time.Time
 	// userRan says that the next message stands for a command that the user typed.
@@ -94,11 +94,11 @@ func (r *reader) Message(message gjson.Result, lineOf func(gjson.Result) int) {
 	r.enter(adapter.Field(info, "path.cwd", "location.directory"))
 	switch {
 	case role == "user":
-		r.spoke = true
+		r.hasConversation = true
 		r.userRan = parts.Get("0.synthetic").Bool() && parts.Get("0.text").Str == "The following tool was executed by the user"
 	case role == "shell", userRan && parts.Get("#").Int() == 1 && parts.Get("0.tool").Str == "bash":
 	case role == "assistant" && parts.IsArray():
-		r.spoke = true
+		r.hasConversation = true
 		for _, part := range parts.ForEach {
 			switch kind := part.Get("type").Str; {
 			case kind == "text", kind == "reasoning":

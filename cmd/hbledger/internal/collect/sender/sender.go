@@ -25,8 +25,8 @@ type Sender struct {
 
 // New asks the ledger whose token the client has.
 func New(ctx context.Context, c *client.Client) (Sender, error) {
-	s := Sender{Client: c}
-	err := c.Get(ctx, client.Path(nil, "whoami"), &s.Runtime)
+	who, err := c.WhoAmI(ctx)
+	s := Sender{Client: c, Runtime: who}
 	if s.Runtime.Role == events.Admin {
 		s.Runtime, s.query = apiv1.Local, url.Values{"as": {apiv1.Local.Name}}
 	}

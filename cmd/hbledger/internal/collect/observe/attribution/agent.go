@@ -33,8 +33,9 @@ type Agent struct {
 	// calls are the latest that it has reported, the oldest first. forgotten is the time of the last one that made room.
 	calls     []*Call
 	forgotten time.Time
-	// ranCommand says that it has reported one that succeeded, and explained that one was seen or that the lack has been told.
-	ranCommand, explained bool
+	// ranCommand says that it has reported a command that succeeded, and commandAccountedFor that the processes of
+	// one were seen, or that ObserverBlind was raised because they were not.
+	ranCommand, commandAccountedFor bool
 }
 
 // Call is one that an agent has reported.
@@ -98,8 +99,8 @@ func (a *Agent) AddCalls(session *transcript.Session) (ended []*transcript.Call)
 
 // RunsCommandsElsewhere reports, once, that the agent has run a command although no process has ever been paired with a call.
 func (a *Agent) RunsCommandsElsewhere() bool {
-	elsewhere := a.ranCommand && !a.explained && a.Finished
-	a.explained = a.explained || elsewhere
+	elsewhere := a.ranCommand && !a.commandAccountedFor && a.Finished
+	a.commandAccountedFor = a.commandAccountedFor || elsewhere
 	return elsewhere
 }
 
@@ -146,7 +147,7 @@ func (t *Tree) pair(fits func(*Call) bool) {
 		}
 	}
 	if t.call != nil {
-		t.call.paired, t.Agent.explained = true, true
+		t.call.paired, t.Agent.commandAccountedFor = true, true
 	}
 }
 

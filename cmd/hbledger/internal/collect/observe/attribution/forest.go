@@ -52,8 +52,8 @@ type Tree struct {
 	call            *Call
 	start, end      time.Time
 	running, starts int
-	// forHook says that its root is a shell whose script begins with one of hbledger's hooks.
-	forHook bool
+	// startsHook says that its root is a shell whose script begins with one of hbledger's hooks.
+	startsHook bool
 }
 
 // Ended reports whether all its processes have.
@@ -160,7 +160,7 @@ func (f *Forest) Started(pid int, program tracer.Program) {
 		recorded = false
 	case tree.IsHook:
 		return
-	case (tree.starts == 1 || tree.starts == 2 && tree.forHook) && tree.machine.IsHbledger(identified) && isHookCommand(program.Args):
+	case (tree.starts == 1 || tree.starts == 2 && tree.startsHook) && tree.machine.IsHbledger(identified) && isHookCommand(program.Args):
 		// Only this process goes unrecorded, and not what its shell does next.
 		p.join(f.newTree(agent, tree.machine, effects.Service))
 		p.Tree.IsHook = true
@@ -172,7 +172,7 @@ func (f *Forest) Started(pid int, program tracer.Program) {
 	case tree.Kind == effects.Helper && agent.isHelper(command), effects.MatchesAny(agent.callPrograms, command[0]):
 		recorded = false
 	}
-	if recorded && (tree.starts > 1 || !tree.forHook) {
+	if recorded && (tree.starts > 1 || !tree.startsHook) {
 		tree.Started(p.Process, program)
 	} else {
 		tree.machine.Identify(p.Process, program)
@@ -220,7 +220,7 @@ func (f *Forest) treeOf(agent *Agent, program tracer.Program) *Tree {
 	if isScript {
 		first, _, _ := strings.Cut(script[:min(len(script), maxHookBytes)], " || ")
 		words, _ := shell.Fields(first, func(string) string { return "" }) // there are none if it is more than one command
-		tree.forHook, command = isHookCommand(words), append(strings.Fields(first), "")
+		tree.startsHook, command = isHookCommand(words), append(strings.Fields(first), "")
 	}
 	switch {
 	case tree.isCall:

@@ -56,7 +56,7 @@ func Start(command, observerArgs []string, settings []byte) (*Job, error) {
 	}
 
 	// Go's runtime polls every 20 µs while a thread makes many system calls, which would be a fifth of the observer's time. Its
-	// threads inherit this leave to oversleep. The launcher has not.
+	// threads inherit this timer slack, and so poll less often. The launcher was started before, and keeps the usual one.
 	_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(5*time.Millisecond), 0, 0, 0)
 	observer := exec.Command(self, observerArgs...)
 	observer.Stdin, observer.ExtraFiles, observer.SysProcAttr = bytes.NewReader(settings), []*os.File{socket}, &syscall.SysProcAttr{Setsid: true}
