@@ -103,7 +103,7 @@ func TestEffectsGoUnderTheirCalls(t *testing.T) {
 					t.Errorf("%q is not among %q", want, lines)
 				}
 			}
-			if recorded.Metadata.Name != "local/s1" || recorded.Status.Phase != "Completed" {
+			if recorded.Metadata.Name != "local/s1" || recorded.Status.Phase != "Completed" || recorded.Metadata.Labels["machine"] == "" {
 				t.Errorf("the run is %+v", recorded)
 			}
 			// The transcript adds nothing to it.

@@ -151,8 +151,11 @@ type finding struct {
 }
 
 type run struct {
-	Metadata struct{ Name string }
-	Status   struct {
+	Metadata struct {
+		Name   string
+		Labels map[string]string
+	}
+	Status struct {
 		Phase                                   string
 		ObservedSideEffects, BlockedSideEffects []effect
 		Findings                                []finding

@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"time"
@@ -87,6 +88,11 @@ func (o *observer) readFileSession(r *reports, session *transcript.Session) {
 	session.Calls = slices.DeleteFunc(session.Calls, func(call *transcript.Call) bool { return !call.Time.IsZero() && call.Time.Before(since) })
 	if session.Home == "" {
 		session.Home = r.agent.Machine.Home
+	}
+	if effects.RealPath(session.Workspace) == o.own.Workspace { // some agents' files name no repository, and none the machine
+		labels := maps.Clone(o.own.Labels)
+		maps.Copy(labels, session.Labels)
+		session.Labels = labels
 	}
 	session.Open = true
 	found := o.runOf(r, session)
