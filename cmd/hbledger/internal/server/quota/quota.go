@@ -74,7 +74,7 @@ type Table struct {
 
 	bodies *semaphore.Weighted
 
-	mu      sync.Mutex // guards what follows, and each quota's paid, indebted and published
+	mu      sync.Mutex // guards what follows, and each quota's times and published
 	senders map[events.Sender]*Quota
 	// active are the last two senders that were active with no debt, the later first.
 	active [2]activity
@@ -82,7 +82,7 @@ type Table struct {
 
 type activity struct {
 	quota *Quota
-	at    time.Time
+	until time.Time
 }
 
 // Quota is what one sender has in use.
@@ -96,6 +96,8 @@ type Quota struct {
 	paid time.Time
 	// indebted is when a charge last left it in debt.
 	indebted time.Time
+	// touched is its latest [Quota.Touch], and returning the first of those that have followed each other closely.
+	touched, returning time.Time
 	// reader keeps the debt of its reads apart. They are slow when others load the service, which must not make it heavy.
 	reader *Quota
 	// heldBack is when it last had to wait for that.
@@ -172,7 +174,7 @@ func (q *Quota) Message(ctx context.Context, weight int64) (release func(), err 
 		return nil, err
 	}
 	// A sender that is being held back sends one message at a time, so that each is paid for before the next.
-	if at := q.heldBack.Load(); q.Debt() > 0 || at != nil && time.Since(*at) < activeFor {
+	if q.Debt() > 0 || q.givingWay() {
 		weight = maxWeight
 	}
 	if release, err = acquire(ctx, q.messages, max(weight, maxWeight/maxMessages)); err != nil {

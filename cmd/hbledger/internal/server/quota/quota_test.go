@@ -87,8 +87,12 @@ func TestAHeavySenderGivesWayOnlyToALightOne(t *testing.T) {
 		"the directory's user": {apiv1.Local, (*Quota).Touch, 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			table, began := NewTable(), time.Now()
-			for q := table.Of(c.sender); time.Since(began) < rounds*cost*c.slowdown; {
+			table := NewTable()
+			for range 10 { // the other is a regular
+				c.meanwhile(table.Of(light))
+				time.Sleep(cost)
+			}
+			for q, began := table.Of(c.sender), time.Now(); time.Since(began) < rounds*cost*c.slowdown; {
 				time.Sleep(cost)
 				c.meanwhile(table.Of(light))
 				q.Charge(cost)
@@ -97,6 +101,27 @@ func TestAHeavySenderGivesWayOnlyToALightOne(t *testing.T) {
 				if err := q.PayDebt(t.Context()); err != nil || (time.Since(before)-(c.slowdown-1)*cost).Abs() > freeDebt {
 					t.Fatalf("%s: it waited %s after %s of work (%v)", name, time.Since(before), cost, err)
 				}
+			}
+		})
+	}
+}
+
+func TestOthersGiveWayForAsLongAsASenderIsLikelyToReturn(t *testing.T) {
+	for requests, want := range map[int]time.Duration{1: minActive, 2: time.Second, 9: maxActive} {
+		synctest.Test(t, func(t *testing.T) {
+			table := NewTable()
+			for range requests {
+				time.Sleep(500 * time.Millisecond)
+				table.Of(light).Touch()
+			}
+			q, began := table.Of(heavy), time.Now()
+			q.Charge(maxDebt)
+			if err := q.PayDebt(t.Context()); err != nil || time.Since(began) != want {
+				t.Errorf("after %d requests of another it waited %s, want %s (%v)", requests, time.Since(began), want, err)
+			}
+			inFlight, _ := admitted(t, func(ctx context.Context) (func(), error) { return q.Message(ctx, 1) })
+			if inFlight != maxMessages {
+				t.Errorf("once it is alone it may have %d messages under way, want %d", inFlight, maxMessages)
 			}
 		})
 	}

@@ -22,8 +22,9 @@ const (
 	lightLag, maxLag = 1 << 10, 1 << 15
 	lagWait          = time.Second
 	checkEvery       = 20 * time.Millisecond
-	// activeFor is how long a sender counts as active after a message or a read.
-	activeFor = 2 * time.Second
+	// After a message or a read, a sender counts as active for twice as long as it has been coming back, within these
+	// bounds. So the pipeline is kept clear for one that is likely to return, and a single request slows nobody for long.
+	minActive, maxActive = 100 * time.Millisecond, 2 * time.Second
 )
 
 // StreamTime returns about how long a message of this size takes on its way through the stream, which no stage can measure.
@@ -39,10 +40,13 @@ func (q *Quota) Touch() {
 	if q.paid.Sub(now) > freeDebt {
 		return
 	}
-	if t.active[0].quota != q {
+	if now.Sub(q.touched) >= maxActive {
+		q.returning = now
+	}
+	if q.touched = now; t.active[0].quota != q {
 		t.active[1] = t.active[0]
 	}
-	t.active[0] = activity{q, now}
+	t.active[0] = activity{q, now.Add(min(max(2*now.Sub(q.returning), minActive), maxActive))}
 }
 
 // Charge notes that a stage has just spent this long on the sender's records.
@@ -72,12 +76,12 @@ func (t *Table) Yield(ctx context.Context, spent time.Duration) error {
 	if !t.Busy() {
 		return nil
 	}
-	return task.Sleep(ctx, min((timeShare-1)*spent, activeFor))
+	return task.Sleep(ctx, min((timeShare-1)*spent, maxActive))
 }
 
 func (t *Table) activeBesides(q *Quota, now time.Time) bool {
 	for _, other := range t.active {
-		if other.quota != nil && other.quota != q && other.quota.reader != q && now.Sub(other.at) < activeFor && other.quota.paid.Sub(now) <= freeDebt {
+		if other.quota != nil && other.quota != q && other.quota.reader != q && now.Before(other.until) && other.quota.paid.Sub(now) <= freeDebt {
 			return true
 		}
 	}
@@ -88,7 +92,18 @@ func (t *Table) activeBesides(q *Quota, now time.Time) bool {
 func (q *Quota) heavy() bool {
 	q.table.mu.Lock()
 	defer q.table.mu.Unlock()
-	return !q.exempt && time.Since(q.indebted) < activeFor
+	return !q.exempt && time.Since(q.indebted) < maxActive
+}
+
+// givingWay reports whether the sender has lately had to wait for another, who is still active.
+func (q *Quota) givingWay() bool {
+	now, at := time.Now(), q.heldBack.Load()
+	if at == nil || now.Sub(*at) >= maxActive {
+		return false
+	}
+	q.table.mu.Lock()
+	defer q.table.mu.Unlock()
+	return q.table.activeBesides(q, now)
 }
 
 // Debt returns how long the sender has to wait before its next message, which is 0 unless another is active.
