@@ -51,7 +51,7 @@ type Index struct {
 
 // Open continues the index in db. blockSize is the most effects in a new block, or 0 for the default.
 func Open(db *pebble.DB, l *ledger.Ledger, blockSize int) (*Index, error) {
-	x := &Index{db: db, ledger: l, blockSize: cmp.Or(blockSize, blockEffects), unsaved: db.NewBatch()}
+	x := &Index{db: db, ledger: l, blockSize: cmp.Or(blockSize, blockEffects), unsaved: newBatch(db)}
 	var err error
 	if x.pieces, x.pieceCount, err = readTail(db); err != nil {
 		return nil, err
@@ -62,6 +62,14 @@ func Open(db *pebble.DB, l *ledger.Ledger, blockSize int) (*Index, error) {
 	}
 	x.markSaved()
 	return x, nil
+}
+
+// maxUnsavedBytes is how much of the index may wait in memory.
+const maxUnsavedBytes = 4 << 20
+
+// newBatch returns one that keeps its memory from save to save.
+func newBatch(db *pebble.DB) *pebble.Batch {
+	return db.NewBatch(pebble.WithMaxRetainedSizeBytes(2 * maxUnsavedBytes))
 }
 
 func readTail(db pebble.Reader) (pieces []byte, count uint64, err error) {
@@ -80,7 +88,7 @@ func (x *Index) markSaved() {
 
 // Reset forgets everything, for a store that is being emptied.
 func (x *Index) Reset() {
-	*x = Index{db: x.db, ledger: x.ledger, blockSize: x.blockSize, unsaved: x.db.NewBatch(), resets: x.resets + 1}
+	*x = Index{db: x.db, ledger: x.ledger, blockSize: x.blockSize, unsaved: newBatch(x.db), resets: x.resets + 1}
 }
 
 var vocabulary = events.Vocabulary()
@@ -123,7 +131,7 @@ func (x *Index) Add(run *Run, step *projections.Step) error {
 func (x *Index) Erase(run uint64) error { return x.unsaved.Set(key(keyErased, run), nil, nil) }
 
 // NeedsSaving reports whether so much waits in memory that the store should save now.
-func (x *Index) NeedsSaving() bool { return x.unsaved.Len() > 4<<20 }
+func (x *Index) NeedsSaving() bool { return x.unsaved.Len() > maxUnsavedBytes }
 
 // Save adds what is unsaved to batch. Call [Index.Saved] once that is committed.
 func (x *Index) Save(batch *pebble.Batch) error {

@@ -19,8 +19,8 @@ func (s *Store) save() error {
 	if cursor == s.saved {
 		return nil
 	}
-	batch := s.db.NewBatch()
-	defer batch.Close()
+	batch := s.batch
+	defer batch.Reset()
 	changes := counterChanges{}
 	for _, cached := range s.cache.unsaved {
 		if err := errors.Join(s.saveRun(batch, cached), s.recount(batch, cached, changes)); err != nil {

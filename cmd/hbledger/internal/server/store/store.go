@@ -56,6 +56,7 @@ type Store struct {
 	last  record.Hash
 	saved uint64 // the cursor in the database
 	cache cache
+	batch *pebble.Batch // empty between saves, and kept for its memory
 	step  projections.Step
 	// effects is the search index.
 	effects *search.Index
@@ -103,6 +104,7 @@ func (s *Store) open() (err error) {
 	if s.db, err = pebble.Open(s.options.Dir, settings); err != nil {
 		return err
 	}
+	s.batch = s.db.NewBatch(pebble.WithMaxRetainedSizeBytes(16 << 20))
 	if s.effects, err = search.Open(s.db, s.ledger, s.options.SearchBlockSize); err == nil {
 		err = s.resume()
 	}
