@@ -288,6 +288,7 @@ func (r *Run) effect(data *events.Effect, rec *record.Record, step *Step) {
 	}
 	step.Effect, step.Verdict = data, r.judge(&c)
 	if c.observation != nil {
+		r.noteObserved()
 		r.holdApproval(&c, step)
 	}
 	added := unsettledEffect{Position: step.Position, Counted: r.tally(&c)}

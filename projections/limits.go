@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"unicode/utf8"
+	"unique"
 )
 
 // The caps that keep a run's state bounded. Past any of the first six, the fold can no longer tell whether something
@@ -70,10 +71,15 @@ func (r *Run) stage(name string, step *Step) string {
 		r.exceed(step, maxStages, "stages")
 		return otherStages
 	}
+	name = shared(name)
 	put(&r.stages, name, struct{}{})
 	r.state.Stages = append(r.state.Stages, name)
 	return name
 }
+
+// shared returns the copy of a name that other runs hold too. Each record is compared with it, and a copy for each of a
+// thousand open runs would never be in the processor's cache.
+func shared(name string) string { return unique.Make(name).Value() }
 
 // clip returns text of at most limit bytes. The end of a longer one is replaced by its digest, so that texts that
 // differ still do.

@@ -163,7 +163,6 @@ func (c *effectCase) unreportedSeverity() Severity {
 // awaitReport lets an observed effect, which has been judged, wait for its report if anything depends on that.
 func (r *Run) awaitReport(c *effectCase, stage string, step *Step) {
 	o := c.observation
-	r.state.HasObserved = true
 	o.Position, o.Rank, o.Unreported = step.Position, step.Verdict.Severity.Rank(), c.unreportedSeverity()
 	if c.report != nil {
 		if step.Verdict.AsReported = o.Rank <= int(c.report.Rank); o.accountWith(c.report) {
@@ -240,7 +239,7 @@ func (r *Run) shareApproval(o *observation, p *report, step *Step) Revision {
 func (r *Run) endWaiting(step *Step) {
 	r.decideOldest(len(r.state.Waiting), step)
 	if r.state.Waiting = nil; !r.state.HasObserved && !r.resumable() && r.state.Finish != nil {
-		r.keepLatestReports(maxReportsFinished)
+		r.state.Packed.keepLatest(maxReportsFinished)
 	}
 }
 

@@ -17,7 +17,7 @@ import (
 // A tool that runs inside the agent has no process of its own, so what it does to a file or a host is observed under no
 // call. A report that names its tool, and is not inferred from a command, accounts for that too.
 
-// report is what is remembered of one. Every run pays for it, so it shares the effect's strings.
+// report is what is remembered of one.
 type report struct {
 	Call, Machine string
 	// Target is a clean path or a host. Of a reported command it is the start, and of other types it is empty.
@@ -76,6 +76,10 @@ func (r *Run) remember(c *effectCase, step *Step) {
 			p.Target += "…"
 		}
 	}
+	if r.state.HasReports = true; !r.state.HasObserved {
+		r.state.Packed.add(&p)
+		return
+	}
 	if p.Blocked {
 		for i := range r.state.Reports {
 			if earlier := &r.state.Reports[i]; earlier.Unsettled && earlier.Call == p.Call {
@@ -83,24 +87,36 @@ func (r *Run) remember(c *effectCase, step *Step) {
 			}
 		}
 	}
-	limit := maxReportsUnobserved
-	if r.state.HasObserved {
-		limit = maxReports
+	if len(r.state.Reports) >= maxReports { // half at a time, so that an effect costs no copy of them all
+		r.setReports(slices.Clone(r.state.Reports[maxReports/2:]))
 	}
-	if len(r.state.Reports) >= limit { // half at a time, so that an effect costs no copy of them all
-		r.keepLatestReports(limit / 2)
-	}
-	r.state.Reports, r.state.HasReports = append(r.state.Reports, p), true
-	r.reportBytes += p.weight()
+	r.state.Reports, r.reportBytes = append(r.state.Reports, p), r.reportBytes+p.weight()
 	r.offerReport(&r.state.Reports[len(r.state.Reports)-1], step)
 }
 
-func (r *Run) keepLatestReports(n int) {
-	if forgotten := len(r.state.Reports) - n; forgotten > 0 {
-		for i := range forgotten {
-			r.reportBytes -= r.state.Reports[i].weight()
-		}
-		r.state.Reports = slices.Clone(r.state.Reports[forgotten:])
+func (r *Run) setReports(reports []report) {
+	for i := range r.state.Reports {
+		r.reportBytes -= r.state.Reports[i].weight()
+	}
+	for i := range reports {
+		r.reportBytes += reports[i].weight()
+	}
+	r.state.Reports = reports
+}
+
+// reports returns the latest, in order.
+func (r *Run) reports() []report {
+	if r.state.HasObserved {
+		return r.state.Reports
+	}
+	return r.state.Packed.unpack()
+}
+
+// noteObserved is called for each observed effect that happened.
+func (r *Run) noteObserved() {
+	if !r.state.HasObserved {
+		r.setReports(r.reports())
+		r.state.HasObserved, r.state.Packed = true, packedReports{}
 	}
 }
 
@@ -147,8 +163,9 @@ func coversPath(reported, name string, withContents bool, b *budget) bool {
 
 // findReport returns the latest report that accounts for an observed effect, and notes whether its call has any.
 func (r *Run) findReport(o *observation, b *budget) (found *report) {
-	for i := len(r.state.Reports) - 1; i >= 0; i-- {
-		p := &r.state.Reports[i]
+	reports := r.reports()
+	for i := len(reports) - 1; i >= 0; i-- {
+		p := &reports[i]
 		if o.noteCall(p); found == nil && r.accountsFor(p, o, b) {
 			found = p
 		}

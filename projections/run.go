@@ -53,9 +53,9 @@ type Run struct {
 
 	ledgerKey func(position uint64) ed25519.PublicKey
 
-	// targetBytes is the size of the targets that the findings list, and reportBytes that of Reports and Waiting.
-	targetBytes, reportBytes int
-	unsettledEffects         int
+	// startBytes is the size of Started, targetBytes that of the findings' targets, and reportBytes that of Reports and Waiting.
+	startBytes, targetBytes, reportBytes int
+	unsettledEffects                     int
 
 	touched []Touch // by the record being applied
 }
@@ -105,7 +105,9 @@ type state struct {
 	Unsettled        []unsettledCall
 	WithdrawnEffects uint64
 	// Reports are the latest effects that were not observed, and Waiting the observed ones that wait for a report.
+	// Until HasObserved, Packed holds the reports instead.
 	Reports                 []report
+	Packed                  packedReports
 	Waiting                 []*observation
 	HasReports, HasObserved bool
 

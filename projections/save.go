@@ -15,7 +15,7 @@ var errOtherLogic = errors.New("the run was saved under another logic version")
 // MarshalBinary saves the run for [LoadRun]. Equal states give equal bytes. The form is private, and may change with
 // any release.
 func (r *Run) MarshalBinary() ([]byte, error) {
-	c := codec{out: make([]byte, 0, 768)}
+	c := codec{out: make([]byte, 0, 768+len(r.state.Packed.Bytes))}
 	c.number(new(r.Logic()))
 	codeState(&c, &r.state)
 	return c.out, nil
@@ -77,7 +77,7 @@ func (r *Run) impossible() bool {
 	}
 	if slices.ContainsFunc(r.state.Waiting, func(o *observation) bool {
 		return int(o.Seen.Index) >= typeCount || r.countOf(int(o.Seen.Index)) == nil
-	}) || slices.ContainsFunc(r.state.Reports, func(p report) bool { return int(p.Index) >= typeCount }) {
+	}) || r.state.Packed.Count > maxReportsUnobserved || slices.ContainsFunc(r.reports(), func(p report) bool { return int(p.Index) >= typeCount }) {
 		return true
 	}
 	return slices.ContainsFunc(r.state.Holds, func(h hold) bool { return h.reason() == nil }) || slices.ContainsFunc(r.state.Findings, func(f *finding) bool {
@@ -88,11 +88,7 @@ func (r *Run) impossible() bool {
 // Weight returns roughly how many bytes the run takes in memory, apart from its rules and [Run.SharedWeight]. It takes
 // constant time.
 func (r *Run) Weight() int {
-	weight := 1024 + len(r.workspace.root) + len(r.workspace.home)
-	if started := r.state.Started; started != nil {
-		weight += len(started.Workspace) + len(started.Home) + 128*len(started.Labels)
-	}
-	return weight + r.index.weight + r.targetBytes + 256*r.unsettledEffects + r.reportBytes +
+	return 1024 + r.startBytes + r.index.weight + r.targetBytes + 256*r.unsettledEffects + r.reportBytes + len(r.state.Packed.Bytes) +
 		640*len(r.state.Findings) + 128*len(r.state.Stages) + 256*len(r.state.Sources) + 384*(len(r.state.Artifacts)+len(r.state.Signed))
 }
 
@@ -126,6 +122,8 @@ func codeState(c *codec, s *state) {
 		})
 	})
 	codeList(c, &s.Reports, codeReport)
+	c.small(&s.Packed.Count)
+	codeBytes(c, &s.Packed.Bytes)
 	codePointers(c, &s.Waiting, codeObservation)
 	codeList(c, &s.Stages, codeText)
 	codePointers(c, &s.Sources, func(c *codec, from *source) {

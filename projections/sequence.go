@@ -54,7 +54,7 @@ func (r *Run) fillSeq(rec *record.Record, step *Step) {
 		r.exceed(step, maxSources, "sources")
 		return
 	}
-	r.state.Sources = append(r.state.Sources, &source{Sender: sender, Name: name})
+	r.state.Sources = append(r.state.Sources, &source{Sender: shared(sender), Name: shared(name)})
 	r.fill(r.state.Sources[len(r.state.Sources)-1], seq, step)
 }
 

@@ -82,8 +82,10 @@ func (r *Run) start(data *events.RunStarted, step *Step) {
 }
 
 func (r *Run) compileStart() {
-	r.setup, r.workspace = r.rules.setupFor(r.state.Started), newWorkspace(r.state.Started.Workspace, r.state.Started.Home)
-	r.defaultDeclaration = r.state.Started.Labels["declaration"] == "default"
+	started := r.state.Started
+	r.setup, r.workspace = r.rules.setupFor(started), newWorkspace(started.Workspace, started.Home)
+	r.startBytes = len(r.workspace.root) + len(r.workspace.home) + len(started.Workspace) + len(started.Home) + 128*len(started.Labels)
+	r.defaultDeclaration = started.Labels["declaration"] == "default"
 }
 
 func (r *Run) invalidEntry(step *Step, stage, where string, fault *huoban.Fault) {
