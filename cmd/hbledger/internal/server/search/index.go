@@ -65,7 +65,7 @@ func Open(db *pebble.DB, l *ledger.Ledger, blockSize int) (*Index, error) {
 }
 
 // maxUnsavedBytes is how much of the index may wait in memory.
-const maxUnsavedBytes = 4 << 20
+const maxUnsavedBytes = 6 << 20
 
 // newBatch returns one that keeps its memory from save to save.
 func newBatch(db *pebble.DB) *pebble.Batch {
@@ -132,6 +132,9 @@ func (x *Index) Erase(run uint64) error { return x.unsaved.Set(key(keyErased, ru
 
 // NeedsSaving reports whether so much waits in memory that the store should save now.
 func (x *Index) NeedsSaving() bool { return x.unsaved.Len() > maxUnsavedBytes }
+
+// UnsavedBytes returns about how much [Index.Save] would add to a batch.
+func (x *Index) UnsavedBytes() int { return x.unsaved.Len() }
 
 // Save adds what is unsaved to batch. Call [Index.Saved] once that is committed.
 func (x *Index) Save(batch *pebble.Batch) error {

@@ -41,7 +41,12 @@ type cachedRun struct {
 	idle    int
 	unsaved bool
 	stored  bool // whether the database has an earlier state of it
+	// written spares the next save two reads. It is empty until the run has been saved from this cache.
+	written writtenRows
 }
+
+// writtenRows are the rows of a run that a save compares with.
+type writtenRows struct{ manifest, contribution []byte }
 
 // sharedPart is what [projections.Run.SharedWeight] returns.
 type sharedPart struct {
@@ -70,12 +75,19 @@ func (c *cache) share(cached *cachedRun, part sharedPart) {
 func (c *cache) touch(cached *cachedRun, position uint64) {
 	key, bytes := cached.run.SharedWeight()
 	c.share(cached, sharedPart{key, bytes})
-	weight := cached.run.Weight()
+	weight := cached.run.Weight() + len(cached.written.manifest) + len(cached.written.contribution)
 	c.weight += weight - cached.weight
 	cached.weight, cached.last, cached.idle = weight, position, 0
 	if !cached.unsaved {
 		cached.unsaved, c.unsaved = true, append(c.unsaved, cached)
 	}
+}
+
+func (c *cache) unsavedWeight() (weight int) {
+	for _, cached := range c.unsaved {
+		weight += cached.weight
+	}
+	return weight
 }
 
 func (c *cache) drop(cached *cachedRun) {

@@ -129,28 +129,22 @@ func (changes counterChanges) add(c contribution, factor int64) {
 
 var counterEncoding = jsontext.AllowInvalidUTF8(true)
 
-// recount saves a run's contribution, and adds to changes how it differs from the last one.
-func (s *Store) recount(batch *pebble.Batch, cached *cachedRun, changes counterChanges) (err error) {
-	row, now := cached.prefix.row(rowContribution), contributionOf(cached.run)
-	var stored []byte
-	if cached.stored {
-		if stored, err = get(s.db, row); err != nil {
-			return err
-		}
-	}
+// recount saves a run's contribution and returns it, and adds to changes how it differs from the stored one.
+func (s *Store) recount(batch *pebble.Batch, cached *cachedRun, stored []byte, changes counterChanges) ([]byte, error) {
+	now := contributionOf(cached.run)
 	value, err := json.Marshal(now, counterEncoding)
 	if err != nil || bytes.Equal(value, stored) {
-		return err
+		return value, err
 	}
 	if stored != nil {
 		before, err := decodeRow[contribution](stored)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		changes.add(before, -1)
 	}
 	changes.add(now, 1)
-	return batch.Set(row, value, nil)
+	return value, batch.Set(cached.prefix.row(rowContribution), value, nil)
 }
 
 func (s *Store) counterPrefix(scope string) []byte {

@@ -19,11 +19,18 @@ func (s *Store) save() error {
 	if cursor == s.saved {
 		return nil
 	}
-	batch := s.batch
-	defer batch.Reset()
-	changes := counterChanges{}
-	for _, cached := range s.cache.unsaved {
-		if err := errors.Join(s.saveRun(batch, cached), s.recount(batch, cached, changes)); err != nil {
+	batch := s.db.NewBatchWithSize(s.effects.UnsavedBytes() + s.cache.unsavedWeight()) // so as not to grow by copying
+	defer batch.Close()
+	changes, written := counterChanges{}, make([]writtenRows, len(s.cache.unsaved))
+	for i, cached := range s.cache.unsaved {
+		before, err := s.writtenRows(cached)
+		if err == nil {
+			written[i].manifest, err = s.saveRun(batch, cached, before.manifest)
+		}
+		if err == nil {
+			written[i].contribution, err = s.recount(batch, cached, before.contribution, changes)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -40,34 +47,42 @@ func (s *Store) save() error {
 	if err != nil {
 		return err
 	}
-	for _, cached := range s.cache.unsaved {
-		cached.unsaved, cached.stored = false, true
+	for i, cached := range s.cache.unsaved {
+		cached.unsaved, cached.stored, cached.written = false, true, written[i]
 	}
 	s.saved, s.cache.unsaved = cursor, nil
 	s.effects.Saved()
 	return nil
 }
 
-// saveRun writes a run's state, and those of its rows and index entries that differ from the last time.
-func (s *Store) saveRun(batch *pebble.Batch, cached *cachedRun) error {
+func (s *Store) writtenRows(cached *cachedRun) (rows writtenRows, err error) {
+	if !cached.stored || cached.written.contribution != nil {
+		return cached.written, nil
+	}
+	if rows.manifest, err = get(s.db, cached.prefix.row(rowManifest)); err == nil {
+		rows.contribution, err = get(s.db, cached.prefix.row(rowContribution))
+	}
+	return rows, err
+}
+
+// saveRun writes a run's state, and those of its rows and index entries that differ from the last time. It takes the
+// run's last manifest, and returns the new one.
+func (s *Store) saveRun(batch *pebble.Batch, cached *cachedRun, lastManifest []byte) (after []byte, err error) {
 	state, err := cached.run.MarshalBinary()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	entries, err := s.derive(cached)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var before manifest
-	if cached.stored {
-		before, err = s.loadManifest(cached)
-	} else {
+	before, err := parseManifest(lastManifest)
+	if err == nil && !cached.stored {
 		err = batch.Set(key(prefixRun, cached.key[:]), cached.prefix, nil)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var after []byte
 	for _, e := range entries {
 		sum := checksumOf(e.value)
 		if old, had := before[string(e.key)]; !had || old != sum {
@@ -84,7 +99,7 @@ func (s *Store) saveRun(batch *pebble.Batch, cached *cachedRun) error {
 		}
 		err = errors.Join(err, remove([]byte(stale), nil))
 	}
-	return errors.Join(err,
+	return after, errors.Join(err,
 		batch.Set(cached.prefix.row(rowManifest), after, nil),
 		batch.Set(cached.prefix.row(rowState), slices.Concat(cached.rules[:], state), nil))
 }
@@ -99,8 +114,7 @@ func checksumOf(value []byte) checksum {
 	return checksum(sum[:])
 }
 
-func (s *Store) loadManifest(cached *cachedRun) (manifest, error) {
-	value, err := get(s.db, cached.prefix.row(rowManifest))
+func parseManifest(value []byte) (manifest, error) {
 	keys := manifest{}
 	for len(value) > 0 {
 		end := 1 + int(value[0])
@@ -109,5 +123,5 @@ func (s *Store) loadManifest(cached *cachedRun) (manifest, error) {
 		}
 		keys[string(value[1:end])], value = checksum(value[end:]), value[end+len(checksum{}):]
 	}
-	return keys, err
+	return keys, nil
 }

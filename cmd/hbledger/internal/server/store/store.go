@@ -56,7 +56,6 @@ type Store struct {
 	last  record.Hash
 	saved uint64 // the cursor in the database
 	cache cache
-	batch *pebble.Batch // empty between saves, and kept for its memory
 	step  projections.Step
 	// effects is the search index.
 	effects *search.Index
@@ -70,7 +69,7 @@ type progress struct {
 	Last   record.Hash `json:"last"` // the hash of the leaf before Cursor
 }
 
-const layoutVersion = 11
+const layoutVersion = 12
 
 // Open opens the projections of l, or starts them afresh. [Store.CatchUp] brings them up to date.
 func Open(l *ledger.Ledger, options Options) (*Store, error) {
@@ -104,7 +103,6 @@ func (s *Store) open() (err error) {
 	if s.db, err = pebble.Open(s.options.Dir, settings); err != nil {
 		return err
 	}
-	s.batch = s.db.NewBatch(pebble.WithMaxRetainedSizeBytes(16 << 20))
 	if s.effects, err = search.Open(s.db, s.ledger, s.options.SearchBlockSize); err == nil {
 		err = s.resume()
 	}
