@@ -168,8 +168,8 @@ func (a *app) webhookCommand() *cobra.Command {
 }
 
 // startFlag adds --after, and returns a function that reads it.
-func startFlag(cmd *cobra.Command, standard string) func() apiv1.WebhookStart {
-	after := cmd.Flags().Uint64("after", 0, "deliver the alerts after this `cursor`, or with 0 all (default: "+standard+")")
+func startFlag(cmd *cobra.Command, byDefault string) func() apiv1.WebhookStart {
+	after := cmd.Flags().Uint64("after", 0, "deliver the alerts after this `cursor`, or with 0 all (default: "+byDefault+")")
 	return func() (start apiv1.WebhookStart) {
 		if cmd.Flags().Changed("after") {
 			start.After = after

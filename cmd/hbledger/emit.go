@@ -82,7 +82,7 @@ func (a *app) emitOptions(ctx context.Context) (options sdk.Options, done func()
 	if err != nil {
 		return options, nil, err
 	}
-	// The ledger is opened again and again, and its warnings are worth reading once.
+	// The ledger is opened many times, and only the first prints its warnings.
 	opener, quiet := a, a.quietly()
 	directory := emit.OpenDirectory(dir, token, func(ctx context.Context, use func(*client.Client) error) error {
 		defer func() { opener = quiet }()

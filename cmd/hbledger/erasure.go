@@ -145,7 +145,7 @@ func (a *app) holdReleaseCommand() *cobra.Command {
 		Use:   "release RUN",
 		Short: "Release a legal hold",
 		Long: `Records the release of a run's hold, or with --all of the hold on the whole ledger, which leaves those on single runs.
-What is past the retention period is then erased at the service's next look.`,
+What is past the retention period is then erased at the service's next check.`,
 		Example: `  hbledger hold release release-7 --reason "matter 2026-31 is closed"`,
 	}, "Released the legal hold on %s, at position %d.", "holds", "release")
 }

@@ -46,7 +46,7 @@ and an admin does what the last two do and runs the ledger.`,
 		Example: `  hbledger identity list`,
 		RunE:    forward(a, http.MethodGet, "identities", report.Identities),
 	}, &cobra.Command{
-		Use: "revoke NAME", Args: arguments(1, 1), Short: "End a sender's token, and close its connections",
+		Use: "revoke NAME", Args: arguments(1, 1), Short: "Revoke a sender's token, and close its connections",
 		Example: `  hbledger identity revoke my-runtime`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, args []string) error {
 			var revoked apiv1.Revoked

@@ -162,10 +162,10 @@ func (a *app) epochCommand() *cobra.Command {
 	var sure bool
 	cmd := &cobra.Command{
 		Use: "epoch", GroupID: groupOperate, Args: arguments(0, 0),
-		Short: "Let ingest continue from the ledger's head, on a stream that does not follow it",
+		Short: "Resume ingest after a restore, or after the stream was purged or rewound",
 		Long: `Publishes an epoch: a record that names the ledger's head, from which ingest continues on a stream that was purged,
-rewound or made anew. A ledger that is alone does so by itself. One that was restored, or is a replica, cannot know
-that no newer head was signed, and waits for your word. If one was, going on makes a second history under the same name.
+rewound or made anew. A single ledger does so by itself. One that was restored, or is a replica, cannot know
+that no newer head was signed, and waits for you to confirm that. If one was, going on makes a second history under the same name.
 
 Give the newest heads that are known outside, from auditors or witnesses: the ledger must extend them all.
 Of a cluster's replicas, run it on the one that has the most records.`,
@@ -197,7 +197,7 @@ Of a cluster's replicas, run it on the one that has the most records.`,
 func (a *app) rebuildCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "rebuild", GroupID: groupOperate, Args: arguments(0, 0),
-		Short:   "Derive the projections from the ledger again",
+		Short:   "Recompute all runs and findings from the ledger",
 		Long:    `Deletes the projections and derives them from the ledger again. Ingest goes on meanwhile, reads wait, and no alert is sent twice.`,
 		Example: `  hbledger rebuild`,
 		RunE: a.connected(reads, func(ctx context.Context, s session, _ []string) error {

@@ -210,8 +210,8 @@ func (a *app) inTemporaryDir(ctx context.Context, options service.Options, use f
 	return a.inProcess(ctx, options, use)
 }
 
-// personal returns the session of whoever the given token names, so that a decision or an acknowledgement made on a data
-// directory is not put down to its operator.
+// personal returns the session of the given token's owner, so that a decision or an acknowledgement made on a data
+// directory is not recorded as the operator's.
 func (s session) personal() session {
 	if s.personalToken != "" {
 		s.Client = s.As(s.personalToken)

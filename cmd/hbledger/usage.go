@@ -60,7 +60,7 @@ func noSuchCommand(cmd *cobra.Command, args []string) error {
 // flagError rewords what the flag parser refuses.
 func flagError(cmd *cobra.Command, err error) error {
 	if given := cmd.Flags().Args(); cmd.HasSubCommands() && len(given) > 0 {
-		return noSuchCommand(cmd, given) // whose flags these are
+		return noSuchCommand(cmd, given) // the flag belongs to a subcommand that does not exist
 	}
 	if invalid, ok := errors.AsType[*pflag.InvalidValueError](err); ok {
 		cause := invalid.Unwrap()

@@ -88,7 +88,7 @@ func commandName(cmd *cobra.Command) string {
 	return strings.TrimPrefix(cmd.CommandPath(), cmd.Root().Name()+" ")
 }
 
-// takeWords has a command's flags and arguments take their words however they are spelt, and complete them.
+// takeWords makes a command's flags and arguments accept their words in any case or hyphenation, and complete them.
 func takeWords(cmd *cobra.Command) {
 	name := commandName(cmd)
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
@@ -111,7 +111,7 @@ func takeWords(cmd *cobra.Command) {
 	}
 }
 
-// wordValue hands a flag its words as they are spelt everywhere else.
+// wordValue passes a flag's words on in their standard spelling.
 type wordValue struct {
 	pflag.Value
 	words words

@@ -20,7 +20,7 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// BaselineState says how a finding stands to a baseline, in SARIF's words.
+// BaselineState says how a finding compares with a baseline, in SARIF's words.
 type BaselineState string
 
 // The states. An updated finding is of a known kind, and has a target that the baseline lacks.
@@ -32,8 +32,8 @@ const (
 
 // Baseline is the findings that an earlier audit reported, and somebody accepted.
 //
-// A finding of a run that is audited again speaks for that run alone, so the next session in a folder is judged afresh.
-// One of a run that is not speaks for any run, so a job whose runs get new names each time can have a baseline too.
+// If a finding's run is audited again, the finding covers only that run, so the next session in a folder is judged afresh.
+// Otherwise it covers any run, so a job whose runs get new names each time can have a baseline too.
 type Baseline struct {
 	rows     []apiv1.Finding
 	accepted map[kind]*accepted
@@ -110,7 +110,7 @@ func ReadBaseline(r io.Reader) (*Baseline, error) {
 		}
 		err := json.UnmarshalDecode(decoder, into, skipTimes)
 		if errors.Is(err, io.EOF) {
-			baseline.rows, err = mask.Copy(baseline.rows) // as the findings are that it is held against; v1.0.0 wrote them unmasked
+			baseline.rows, err = mask.Copy(baseline.rows) // like the findings that it is compared with; v1.0.0 wrote them unmasked
 			return baseline, err
 		}
 		offset := decoder.InputOffset()
@@ -189,7 +189,7 @@ func (b *Baseline) Audited(runs map[string]bool) {
 	}
 }
 
-// State holds a finding against the baseline. Targets past those listed cannot be compared, so there a higher count
+// State compares a finding with the baseline. Targets past those listed cannot be compared, so there a higher count
 // than the baseline's is taken for a new target.
 func (b *Baseline) State(f *apiv1.Finding) BaselineState {
 	own, general := b.accepted[kindOf(&f.Finding, f.Run)], b.accepted[kindOf(&f.Finding, "")]
@@ -215,7 +215,7 @@ func (b *Baseline) State(f *apiv1.Finding) BaselineState {
 	return Unchanged
 }
 
-// Comparison is an audit held against its baseline.
+// Comparison is an audit compared with its baseline.
 type Comparison struct {
 	// New are the findings that the baseline does not cover, the worst first.
 	New   []apiv1.Finding

@@ -25,7 +25,7 @@ func Names() []string { return []string{JSONLines, CSV, OCSF, SARIF} }
 // Row is a finding, with what else is known of it.
 type Row struct {
 	apiv1.Finding
-	// Baseline is set if the findings were held against one.
+	// Baseline is set if the findings were compared with one.
 	Baseline BaselineState `json:"baselineState,omitempty"`
 }
 

@@ -17,7 +17,7 @@ func ToAcknowledge(p *Printer, findings []apiv1.Finding) {
 	upTo := uint64(0)
 	for _, f := range findings {
 		upTo = max(upTo, f.UpTo)
-		p.Marked(f.Severity, "%s: %s in %s", f.Seen(), list(f.Reason, settled(f.Finding)), f.Run)
+		p.Marked(f.Severity, "%s: %s in %s", f.Seen(), list(f.Reason, stateNote(f.Finding)), f.Run)
 		listTargets(p, rowIndent, "", slices.Concat(f.Targets, f.LaterTargets))
 	}
 	p.Line("Nothing was recorded. To acknowledge %s and nothing later, give --up-to %d in place of --dry-run.", Count(len(findings), "finding"), upTo)
@@ -39,7 +39,7 @@ func Acknowledged(p *Printer, results []apiv1.Acknowledged) {
 			listTargets(p, 2, "not covered: ", later)
 		}
 		if old := f.Replaced; old != nil {
-			p.Line("  It replaces that of %s.", strings.TrimSpace(old.By+" "+tagged("as", old.Disposition)))
+			p.Line("  It replaces the acknowledgement by %s.", strings.TrimSpace(old.By+" "+tagged("as", old.Disposition)))
 		}
 	}
 	if len(results) > 1 && len(bySeverity) > 0 {

@@ -41,10 +41,10 @@ func Inert(text string) string {
 	return inert.String()
 }
 
-// Clip returns inert text of at most limit columns. It cuts the middle, since both ends of a path or command tell.
+// Clip returns inert text of at most limit columns. It cuts the middle, since both ends of a path or command matter.
 func Clip(text string, limit int) string { return clip(text, limit, limit*3/5) }
 
-// clip keeps so many columns of the head, and fills the rest with the tail.
+// clip keeps headWidth columns of the start, and fills the rest with the end.
 func clip(text string, limit, headWidth int) string {
 	text = Inert(text)
 	total := width(text)

@@ -73,7 +73,7 @@ func Restored(p *Printer, dir string, r apiv1.Restored) {
 		p.Line("What was there is in %s.", r.SetAside)
 	}
 	if len(r.Replaced) > 0 {
-		p.Wrapped(0, "These files were damaged, and are now the backup's, so make again any change since, such as a revocation: %s.", strings.Join(r.Replaced, ", "))
+		p.Wrapped(0, "These files were damaged, and are now the backup's, so repeat any later change, such as a revocation: %s.", strings.Join(r.Replaced, ", "))
 	}
 	sinceTheCopy(p, r)
 	if r.Awaited > 0 {

@@ -30,9 +30,9 @@ type Rows struct {
 // row is one call, or one thing that is wrong with a run.
 type row struct {
 	apiv1.FlaggedCall
-	// raised are its findings, the worst first.
+	// raised has the findings that it raised, the worst first.
 	raised []projections.Finding
-	// ofCall says that the row is one call, and does not stand for all occurrences of its findings.
+	// ofCall is set if the row is about one call. Otherwise it is about all occurrences of its findings.
 	ofCall bool
 	// run names the row's run in a list of many.
 	run string
@@ -138,7 +138,7 @@ const fewRows = 4
 // Detail is how much of a row is printed.
 type Detail int
 
-// The details.
+// The levels of detail.
 const (
 	// Briefly prints what happened, one line of the command, the place, the time and the reasons.
 	Briefly Detail = iota
@@ -192,7 +192,7 @@ func (r Rows) printRows(p *Printer, detail Detail) {
 	}
 	for _, row := range shown {
 		row.print(p, detail, r.day, func(f projections.Finding) bool {
-			// What our own defaults expect, the report's end says once.
+			// The default declaration and policy are explained once, at the report's end.
 			byDefault := f.Type == projections.CheckpointBypassed && strings.HasPrefix(f.Rule, "the default") ||
 				f.Type == projections.UndeclaredSideEffectObserved && r.defaulted || describe.IsHidden(&f)
 			explain := !explained[f.ID] && (detail == WithIDs || f.SideEffect == "" || f.Severity == projections.Critical || detail == InFull && !byDefault)
@@ -268,7 +268,7 @@ func (row *row) reasons(withIDs bool) string {
 		if !row.ofCall {
 			reason += times(f.Count)
 		}
-		if state := settled(f); withIDs {
+		if state := stateNote(f); withIDs {
 			reason += " [" + list(apiv1.Seen{Finding: f.ID, UpTo: &row.upTo}.String(), state) + "]"
 		} else if state != "" {
 			reason += " [" + state + "]"
@@ -283,8 +283,8 @@ func (row *row) reasons(withIDs bool) string {
 	return list(reasons...)
 }
 
-// settled says why a finding is not open, or that it is open again.
-func settled(f projections.Finding) string {
+// stateNote says why a finding is not open, or that it is open again.
+func stateNote(f projections.Finding) string {
 	if f.State == projections.StateAcknowledged && f.Acknowledgement != nil {
 		return strings.TrimSpace("acknowledged by " + f.Acknowledgement.By + " " + tagged("as", f.Acknowledgement.Disposition))
 	} else if f.State == projections.StateOpen && f.Acknowledgement != nil {
@@ -308,8 +308,8 @@ func (row *row) place(day string) string {
 	return list(tool, where, strings.TrimPrefix(Time(row.Time), day+" "))
 }
 
-// otherTargets lists those of a row's findings that its headline does not stand for. Where they need more than so
-// many columns, the newest come first, so that it is the old ones that are cut off.
+// otherTargets lists the targets that a row's headline does not name. If they do not fit the columns, the newest come
+// first, so that the old ones are cut off.
 func (row *row) otherTargets(columns int) string {
 	var targets []string
 	more := ""
@@ -340,7 +340,7 @@ func targetsAfterFirst(f projections.Finding) []string {
 
 var commandSeparator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*(\n|;|&&|\|\|)\s*`) })
 
-// excerpt fits a command into so many columns. Of a long one it shows the part that has most words of the summary, and
+// excerpt fits a command into the given width. Of a long one it shows the part that has most words of the summary, and
 // what follows that.
 func excerpt(command, summary string, columns int) string {
 	command = strings.TrimSpace(command)

@@ -79,9 +79,9 @@ func ruleMatch(m projections.RuleMatch, v projections.Verdict) string {
 	case m.Match == projections.MatchNo:
 		how = "does not match"
 	case m.Match == projections.MatchMaybe && m.Effect == projections.Deny && v.Policy != projections.Deny:
-		how = "may match, which takes an approval and is no violation"
+		how = "may match, so the effect needs approval"
 	case m.Match == projections.MatchMaybe:
-		how = "may match, which counts"
+		how = "may match, which counts as a match"
 	case m.Effect != v.Policy:
 		how = "matches, but " + string(v.Policy) + " beats it"
 	}

@@ -70,7 +70,7 @@ func (s *Status) clear() {
 type Warnings struct {
 	Status *Status
 	mu     sync.Mutex
-	// faults are the ledger's own. They wait for the command's end, since its error or its report may be the same fault.
+	// faults are held until the command ends, since its error or its report may name the same fault.
 	faults []string
 }
 
@@ -100,7 +100,7 @@ func (w *Warnings) Handle(_ context.Context, r slog.Record) error {
 	return nil
 }
 
-// NoteFaults says the faults that the command's error, if it has one, does not.
+// NoteFaults writes the faults that the command's error does not already name.
 func (w *Warnings) NoteFaults(err error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -9,7 +9,7 @@ import (
 	"github.com/huoban-ledger/hbledger/projections"
 )
 
-// WhatIf tells what other rules would change. Over many runs it sums the changes up by the rule behind them.
+// WhatIf reports what other rules would change. For many runs it groups the changes by their rule.
 type WhatIf struct {
 	// Low lists low findings too.
 	Low bool
@@ -136,7 +136,7 @@ func noTarget(f projections.Finding) string {
 	if len(f.Targets) > 0 || f.SideEffect == "" || f.Type != projections.PolicyViolated {
 		return ""
 	}
-	return "whose globs an unknown target matches"
+	return "since the target is unknown and may match its globs"
 }
 
 func codes(f projections.Finding) string { return f.Reason + times(f.Count) }
