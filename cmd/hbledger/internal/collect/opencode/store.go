@@ -145,6 +145,9 @@ func runOnce(ctx context.Context, arguments []string) (io.ReadCloser, error) {
 		cmd := exec.CommandContext(ctx, path, arguments...)
 		cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.WaitDelay = folder, file, &complaint, time.Second
 		cmd.Env = append(os.Environ(), "OPENCODE_PURE=1", "OPENCODE_DISABLE_AUTOUPDATE=1", "OPENCODE_DISABLE_MODELS_FETCH=1", "NO_COLOR=1")
+		// It begins to install its plugins' dependencies, and exits with their lock held. Among the user's own state, that
+		// lock would hold up the next OpenCode for a minute.
+		cmd.Env = append(cmd.Env, "XDG_STATE_HOME="+folder, "npm_config_offline=true")
 		if err = cmd.Run(); err != nil {
 			said := bytes.TrimSpace(complaint.Bytes())
 			err = fmt.Errorf("`opencode %s` failed: %w, after it said %.200q", arguments[0], err, redact.Text(string(said[bytes.LastIndexByte(said, '\n')+1:])))
