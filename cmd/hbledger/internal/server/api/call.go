@@ -90,6 +90,14 @@ func (c *call) inTurn(read func() error) (err error) {
 	return read()
 }
 
+// readRecords is [call.inTurn] for a read of whole runs from the ledger, which first takes all that was sent before.
+func (c *call) readRecords(read func() error) error {
+	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
+		return err
+	}
+	return c.inTurn(read)
+}
+
 // Write sends part of the answer, and gives up on a client that stops reading.
 func (c *call) Write(b []byte) (int, error) {
 	c.answering = true

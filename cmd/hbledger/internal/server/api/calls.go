@@ -30,7 +30,11 @@ func answerCalls(c *call, question apiv1.CallsQuestion) error {
 	if question.Subject == "" || question.Source == "" {
 		return apiv1.Invalid("give the subject and the source of the run's events")
 	}
-	return c.reply(c.service.Hooks.Recorded(c.ctx, c.runtime(), question))
+	read := func() error { return c.reply(c.service.Hooks.Recorded(c.ctx, c.runtime(), question)) }
+	if question.IDs != nil { // which costs the same however long the run is, and must not keep a hook waiting
+		return read()
+	}
+	return c.readRecords(read)
 }
 
 func getTerms(c *call) error {

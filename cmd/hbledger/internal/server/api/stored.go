@@ -12,12 +12,11 @@ import (
 )
 
 // postStoredEvents answers for those of the runs that have any event of the runtime's. It holds one run's at a time.
-func postStoredEvents(c *call) error {
+func postStoredEvents(c *call) error { return c.readRecords(c.answerStoredEvents) }
+
+func (c *call) answerStoredEvents() error {
 	var asked apiv1.Subjects
 	if err := c.decode(&asked); err != nil {
-		return err
-	}
-	if err := c.service.Consumer.WaitCommitted(c.ctx); err != nil {
 		return err
 	}
 	slices.Sort(asked.Subjects)
