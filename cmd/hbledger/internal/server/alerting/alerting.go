@@ -184,6 +184,18 @@ func (a *Alerter) Erase(ctx context.Context, erasures []ledger.Erasure) error {
 	return a.publisher.Erase(ctx, positions)
 }
 
+// Alerted returns how many records there are up to the newest that has an alert in the stream.
+func (a *Alerter) Alerted(ctx context.Context) (uint64, error) {
+	if a.publisher == nil {
+		return 0, nil
+	}
+	mark, err := a.publisher.NewestMark(ctx)
+	if err != nil || mark.Index == 0 {
+		return 0, err
+	}
+	return mark.Position + 1, nil
+}
+
 // Problems says which alerts do not reach their webhooks. Without a service that does so, it also checks the alerts' files.
 func (a *Alerter) Problems(ctx context.Context, serving bool) []error {
 	if a.publisher == nil {

@@ -33,6 +33,12 @@ func decode(stored broker.Alert) (alert apiv1.Alert, err error) {
 	return alert, nil
 }
 
+// isForeign reports whether an alert is of another ledger, which had this broker before. Its mark says nothing of ours.
+func isForeign(stored broker.Alert, origin string) bool {
+	alert, err := decode(stored)
+	return err == nil && alert.Source != sourceOf(origin)
+}
+
 func parseMark(text string) (m apiv1.AlertMark) {
 	_, _ = fmt.Sscanf(text, "%d.%d", &m.Position, &m.Index) // the zero mark repeats alerts, and loses none
 	return m

@@ -34,7 +34,7 @@ func (p *Publisher) Erase(ctx context.Context, positions []uint64) error {
 }
 
 func (p *Publisher) deleteAlerts(ctx context.Context, positions []uint64) error {
-	after, err := Feed{Stream: p.Stream}.beforePosition(ctx, positions[0])
+	after, err := Feed{Stream: p.Stream}.beforePosition(ctx, p.Ledger.Origin(), positions[0])
 	for err == nil {
 		var read []broker.Alert
 		if read, err = p.Stream.Read(ctx, broker.AlertQuery{From: after + 1, Limit: readAlerts}); len(read) == 0 {

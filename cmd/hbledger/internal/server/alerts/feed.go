@@ -155,15 +155,15 @@ func (f Feed) BeforeLast(ctx context.Context, n, end uint64, filter apiv1.AlertF
 	return end, nil
 }
 
-// beforePosition returns the cursor after which come the alerts of the records from a position on.
-func (f Feed) beforePosition(ctx context.Context, position uint64) (uint64, error) {
+// beforePosition returns the cursor after which come the alerts of a ledger's records from a position on.
+func (f Feed) beforePosition(ctx context.Context, origin string, position uint64) (uint64, error) {
 	high, err := f.End(ctx)
 	low := uint64(0)
 	for err == nil && low < high {
 		middle := low + (high-low+1)/2
 		var read []broker.Alert
 		read, err = f.Stream.Read(ctx, broker.AlertQuery{From: middle, Limit: 1})
-		if len(read) == 1 && parseMark(read[0].Mark).Position < position {
+		if len(read) == 1 && (parseMark(read[0].Mark).Position < position || isForeign(read[0], origin)) {
 			low = middle
 		} else {
 			high = middle - 1

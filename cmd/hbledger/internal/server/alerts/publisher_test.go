@@ -316,3 +316,17 @@ func TestEachNewTargetIsAlertedAndFewAlertsTellOfMany(t *testing.T) {
 		r.kill()
 	}
 }
+
+// A new origin may follow another on the same cluster.
+func TestEraseLooksPastTheAlertsOfAnotherLedger(t *testing.T) {
+	r := newReplica(t, newStream(t, 1), 0)
+	foreign := broker.Alert{Subject: broker.AlertsPrefix + "low.Other", Mark: "99.1", Data: []byte(`{"source":"other"}`)}
+	must(t, r.options.Stream.Append(t.Context(), 0, slices.Repeat([]broker.Alert{foreign}, 4)))
+	r.take(ledgertest.NewStream().Send(bot, ledgertest.Write("r", 1, "a.txt")))
+	r.settle()
+	before := len(encoded(t, r.options.Stream))
+	must(t, r.publisher.Erase(t.Context(), []uint64{1}))
+	if left := encoded(t, r.options.Stream); before == 4 || len(left) != 4 {
+		t.Errorf("of %d alerts, these are left: %q", before, left)
+	}
+}

@@ -26,6 +26,16 @@ type writer struct {
 	confirmed bool
 }
 
+// NewestMark returns how far the ledger's alerts in the stream have come. On a replica that is behind, that may lie past its
+// last record. It is never of a history that was given up, since ingest begins no epoch behind it.
+func (o *Options) NewestMark(ctx context.Context) (apiv1.AlertMark, error) {
+	newest, err := o.Stream.Newest(ctx)
+	if err != nil || isForeign(newest, o.Ledger.Origin()) {
+		return apiv1.AlertMark{}, err
+	}
+	return parseMark(newest.Mark), nil
+}
+
 func (w *writer) refresh(ctx context.Context) error {
 	if w.known {
 		return nil
@@ -37,15 +47,11 @@ func (w *writer) refresh(ctx context.Context) error {
 	} else if state.ID != w.streamID {
 		return errRenewed
 	}
-	newest, err := w.options.Stream.Newest(ctx)
+	reached, err := w.options.NewestMark(ctx)
 	if err != nil {
 		return err
 	}
-	w.known, w.confirmed, w.last, w.reached = true, false, state.Last, apiv1.AlertMark{}
-	// The marks of another ledger, which had this broker before, say nothing of ours.
-	if alert, err := decode(newest); err == nil && alert.Source == sourceOf(w.options.Ledger.Origin()) {
-		w.reached = alert.Mark
-	}
+	w.known, w.confirmed, w.last, w.reached = true, false, state.Last, reached
 	w.options.Advanced()
 	return nil
 }

@@ -36,8 +36,6 @@ const (
 	maxConsumers      = 1024
 	// smallestBatch is where an atomic batch, with its one sync and its staging file, gets cheaper than a sync each.
 	smallestBatch = 16
-	// answerTimeout is short because every call is tried again.
-	answerTimeout = 10 * time.Second
 )
 
 // ConnectAlerts returns a connection to the account of the alerts. Call it once.
@@ -223,7 +221,7 @@ func (a *Alerts) State(ctx context.Context) (AlertsState, error) {
 
 // Newest returns the newest alert, or the zero alert if there is none. Unlike [Alerts.Read], it is never behind.
 func (a *Alerts) Newest(ctx context.Context) (Alert, error) {
-	answer, err := a.request(ctx, &nats.Msg{Subject: "$JS.API.STREAM.MSG.GET." + AlertsStream, Data: []byte(`{"last_by_subj":"` + AlertsPrefix + `*.*"}`)})
+	answer, err := a.request(ctx, &nats.Msg{Subject: messageGet + AlertsStream, Data: []byte(`{"last_by_subj":"` + AlertsPrefix + `*.*"}`)})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Alert{}, nil
 	} else if err != nil {
@@ -271,33 +269,15 @@ func (a *Alerts) Append(ctx context.Context, last uint64, alerts []Alert) error 
 	return err
 }
 
-type apiAnswer struct {
-	Error   *jetstream.APIError `json:"error"`
-	Message struct {
-		Sequence uint64 `json:"seq"`
-		Subject  string `json:"subject"`
-		Header   []byte `json:"hdrs"`
-		Data     []byte `json:"data"`
-	} `json:"message"`
-}
-
-func (a *Alerts) request(ctx context.Context, msg *nats.Msg) (answer apiAnswer, err error) {
+func (a *Alerts) request(ctx context.Context, msg *nats.Msg) (apiAnswer, error) {
 	a.renewing.RLock()
 	defer a.renewing.RUnlock()
-	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
-	defer cancel()
-	reply, err := a.conn.RequestMsgWithContext(ctx, msg)
-	if err == nil {
-		err = json.Unmarshal(reply.Data, &answer)
-	}
+	answer, err := request(ctx, a.conn, msg)
 	const wrongLastSequenceOnACluster = 10164
-	switch {
-	case err != nil || answer.Error == nil:
-		return answer, err
-	case a.shared && (answer.Error.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || answer.Error.ErrorCode == wrongLastSequenceOnACluster):
+	if refused := answer.Error; a.shared && refused != nil && (refused.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refused.ErrorCode == wrongLastSequenceOnACluster) {
 		return answer, ErrConcurrentWrite
 	}
-	return answer, answer.Error
+	return answer, err
 }
 
 // AlertQuery selects alerts by what the stream knows of them.
@@ -361,7 +341,7 @@ func (a *Alerts) Delete(ctx context.Context, sequence uint64) error {
 	_, err := a.request(ctx, &nats.Msg{Subject: "$JS.API.STREAM.MSG.DELETE." + AlertsStream, Data: request})
 	if err != nil {
 		request = fmt.Appendf(nil, `{"seq":%d}`, sequence)
-		if _, missing := a.request(ctx, &nats.Msg{Subject: "$JS.API.STREAM.MSG.GET." + AlertsStream, Data: request}); errors.Is(missing, jetstream.ErrMsgNotFound) {
+		if _, missing := a.request(ctx, &nats.Msg{Subject: messageGet + AlertsStream, Data: request}); errors.Is(missing, jetstream.ErrMsgNotFound) {
 			return nil
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"os"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
@@ -37,8 +36,6 @@ const (
 var (
 	ErrNoStream = jetstream.ErrStreamNotFound
 	ErrFull     = errors.New("the stream is full, as senders are ahead of the ledger; send again shortly")
-	// errInterrupted ends [Stream.Follow] when the broker has lost its place. The stream may be another by now.
-	errInterrupted = errors.New("the broker lost its place in the stream")
 )
 
 // Stream is the stream that orders all that enters the ledger.
@@ -136,7 +133,10 @@ func (s *Stream) configure(ctx context.Context) (jetstream.Stream, error) {
 
 // Publish stores a message, of which only Sender, Act, Data and Request count.
 func (s *Stream) Publish(ctx context.Context, m Message) error {
-	msg := &nats.Msg{Subject: m.Sender.InSubject(), Data: m.Data, Header: nats.Header{events.RequestHeader: {m.Request}}}
+	msg := &nats.Msg{Subject: m.Sender.InSubject(), Data: m.Data}
+	if len(m.Data) <= events.MaxMessageBytes { // or else the data has taken the room for headers
+		msg.Header = nats.Header{events.RequestHeader: {m.Request}}
+	}
 	if m.Act {
 		msg.Subject = actPrefix + strings.TrimPrefix(msg.Subject, inPrefix)
 	}
@@ -176,27 +176,32 @@ func (s *Stream) boundsOf(info *jetstream.StreamInfo) Bounds {
 
 // Get returns the message at a sequence, if the stream still holds it.
 func (s *Stream) Get(ctx context.Context, sequence uint64) (m Message, found bool, err error) {
-	return s.get(ctx, sequence)
+	return s.get(ctx, sequence, "")
 }
 
 // NextAct returns the first act from a sequence on.
 func (s *Stream) NextAct(ctx context.Context, from uint64) (m Message, found bool, err error) {
-	return s.get(ctx, max(from, 1), jetstream.WithGetMsgSubject(actPrefix+"*.*"))
+	return s.get(ctx, max(from, 1), actPrefix+"*.*")
 }
 
 // NextEvents returns the first message of events from a sequence on.
 func (s *Stream) NextEvents(ctx context.Context, from uint64) (m Message, found bool, err error) {
-	return s.get(ctx, max(from, 1), jetstream.WithGetMsgSubject(inPrefix+"*.*"))
+	return s.get(ctx, max(from, 1), inPrefix+"*.*")
 }
 
-func (s *Stream) get(ctx context.Context, sequence uint64, options ...jetstream.GetMsgOpt) (m Message, found bool, err error) {
-	stored, err := s.stream.GetMsg(ctx, sequence, options...)
+// get returns the message at a sequence or, given a subject, the first on that from there on. The client's own GetMsg fails
+// on malformed headers, which any sender can publish.
+func (s *Stream) get(ctx context.Context, sequence uint64, subject string) (m Message, found bool, err error) {
+	question := fmt.Appendf(nil, `{"seq":%d,"next_by_subj":%q}`, sequence, subject)
+	answer, err := request(ctx, s.js.Conn(), &nats.Msg{Subject: messageGet + streamName, Data: question})
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Message{}, false, nil
 	} else if err != nil {
 		return Message{}, false, err
 	}
-	return s.message(stored.Subject, stored.Header, stored.Data, stored.Sequence, stored.Time.UnixNano()), true, nil
+	stored := answer.Message
+	header, _ := nats.DecodeHeadersMsg(stored.Header) // malformed ones count as none, as in Follow
+	return s.message(stored.Subject, header, stored.Data, stored.Sequence, stored.Time.UnixNano()), true, nil
 }
 
 // Trim removes the messages before a sequence.
@@ -235,48 +240,4 @@ const BlockBytes = server.FileStoreMaxBlkSize
 func Purging(dir string) bool {
 	found, _ := fs.Glob(os.DirFS(dir), server.JetStreamStoreDir+"/*/streams/"+streamName+"/__msgs__") // the pattern is valid
 	return len(found) > 0
-}
-
-// followTimeout is how long the server that feeds a reader may be silent. Starting again costs little.
-const followTimeout = 4 * time.Second
-
-// Follow calls take with each message from a sequence on, in order, until ctx ends, take fails, or the broker falls
-// silent or loses a message on the way. JetStream skips missing sequences silently; the ledger notices.
-//
-// It does not use the client's ordered consumer. That replaces a lost consumer unseen, so it would carry on in a stream
-// that was rewound or made anew, and it can take minutes to leave a server that has died.
-func (s *Stream) Follow(ctx context.Context, from uint64, take func(Message) error) error {
-	brief, cancel := context.WithTimeout(ctx, followTimeout)
-	defer cancel()
-	consumer, err := s.stream.CreateConsumer(brief, jetstream.ConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, AckPolicy: jetstream.AckNonePolicy,
-		Replicas: 1, MemoryStorage: true, InactiveThreshold: time.Minute,
-	})
-	if err != nil {
-		return fmt.Errorf("following the stream: %w", err)
-	}
-	// Half of this is asked for at a time, and must hold the largest message.
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(2*(maxPayload+headerAllowance)), jetstream.PullHeartbeat(followTimeout/2))
-	if err != nil {
-		return fmt.Errorf("following the stream: %w", err)
-	}
-	defer messages.Stop()
-	defer context.AfterFunc(ctx, messages.Stop)()
-	for delivered := uint64(1); ; delivered++ {
-		msg, err := messages.Next()
-		if ctx.Err() != nil {
-			return context.Cause(ctx)
-		} else if err != nil {
-			return fmt.Errorf("%w: %w", errInterrupted, err)
-		}
-		metadata, err := msg.Metadata()
-		if err != nil {
-			return err
-		} else if metadata.Sequence.Consumer != delivered {
-			return errInterrupted
-		}
-		if err := take(s.message(msg.Subject(), msg.Headers(), msg.Data(), metadata.Sequence.Stream, metadata.Timestamp.UnixNano())); err != nil {
-			return err
-		}
-	}
 }

@@ -42,6 +42,8 @@ type Consumer struct {
 	Quotas    *quota.Table
 	// Seen is told who sent each message, and when.
 	Seen func(name string, at time.Time)
+	// Alerted returns how many records the ledger must once have had, to judge by its alerts.
+	Alerted func(context.Context) (uint64, error)
 	// Broker is nil on an external cluster. Replicas then tells of the other readers of the stream.
 	Broker   *broker.Embedded
 	Replicas Replicas

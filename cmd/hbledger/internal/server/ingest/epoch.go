@@ -8,6 +8,7 @@ import (
 
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/broker"
+	"github.com/huoban-ledger/hbledger/events"
 	"github.com/huoban-ledger/hbledger/ledger"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 )
@@ -116,11 +117,13 @@ func (c *Consumer) reopenBroker() error {
 // was not restored, knows that no newer head exists, and so publishes that itself.
 func (c *Consumer) beginEpoch(ctx context.Context, bounds broker.Bounds, broken *brokenStream) error {
 	alone, advice := false, "Ingest continues from a new epoch. Events that got a receipt are safe; senders must send the others again. Find out who changed the stream"
-	switch {
+	switch behind := c.checkAlerts(ctx); {
 	case c.Dir.Restored():
 		advice = "The ledger was restored, so it cannot know whether a newer head was signed: see `hbledger epoch --help`"
 	case c.Broker == nil:
 		advice = "Run `hbledger epoch` on the replica that has the most records"
+	case errors.Is(behind, apiv1.ErrInvalid): // alerts that cannot be read are made anew, and hold nothing up
+		advice = "Also, " + behind.Error()
 	default:
 		alone = true
 	}
@@ -151,12 +154,31 @@ func (c *Consumer) beginEpoch(ctx context.Context, bounds broker.Bounds, broken 
 		if err == nil && (!found || m.Sequence > epoch.Sequence) {
 			return c.commit([]queued{{Message: epoch}})
 		} else if err == nil {
-			from, err = m.Sequence+1, c.Stream.Publish(ctx, m)
+			from, err = m.Sequence+1, c.publishAgain(ctx, m)
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// checkAlerts refuses an epoch if the alerts tell of records that the ledger lacks. Their heads were signed, so it would fork
+// the history, and the new records at their positions would count as alerted.
+func (c *Consumer) checkAlerts(ctx context.Context) error {
+	alerted, err := c.Alerted(ctx)
+	if size := c.Ledger.Size(); err == nil && alerted > size {
+		return apiv1.Invalid("the alerts tell of %d records, and the ledger has only %d, so a newer history exists. %s", alerted, size, adviceBehind)
+	}
+	return err
+}
+
+// publishAgain publishes what the ledger would have taken of a message. The copy has none of its headers, so an event in
+// binary mode goes in structured mode, unless that is too large for a message, and so rejected in either form.
+func (c *Consumer) publishAgain(ctx context.Context, m broker.Message) error {
+	if m.HeadersCount(c.Ledger.Logic()) && len(m.Structured) <= events.MaxMessageBytes {
+		m.Data = m.Structured
+	}
+	return c.Stream.Publish(ctx, m)
 }
 
 // findEpoch returns the first message that holds the ledger's next epoch. rival is set if one has that number, and
@@ -213,6 +235,9 @@ func (c *Consumer) PublishEpoch(ctx context.Context, known []string) (record.Epo
 		if err := c.Replicas.CheckNewest(ctx); err != nil {
 			return record.Epoch{}, err
 		}
+	}
+	if err := c.checkAlerts(ctx); err != nil {
+		return record.Epoch{}, err
 	}
 	for _, signed := range known {
 		switch size, err := SavedSize(c.Ledger, signed); {

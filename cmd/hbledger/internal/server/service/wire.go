@@ -120,7 +120,7 @@ func (s *Service) wire(link cluster.Link) {
 	s.Submitter = &ingest.Submitter{Tasks: tasks, Guard: guard, Conn: link.Conn, Stream: link.Stream, Ledger: l, Quotas: s.Quotas, Rate: o.Rate}
 	s.Consumer = &ingest.Consumer{
 		Tasks: tasks, Dir: o.Dir, Guard: guard, Ledger: l, Submitter: s.Submitter, Stream: link.Stream, Metrics: s.Alerter.Metrics,
-		Broker: s.broker, Replicas: s.Member, Quotas: s.Quotas, Seen: s.Identities.Seen, Temporary: o.Temporary,
+		Broker: s.broker, Replicas: s.Member, Quotas: s.Quotas, Seen: s.Identities.Seen, Alerted: s.Alerter.Alerted, Temporary: o.Temporary,
 	}
 	s.Projector = &projector.Projector{Tasks: tasks, Ledger: l, Projections: stored, Consumer: s.Consumer, Quotas: s.Quotas}
 	s.Sealer = &sealer.Sealer{
