@@ -91,7 +91,7 @@ func BenchmarkAuditTranscript(b *testing.B) {
 			ledgertest.Must(b, file.Close())
 			b.SetBytes(int64(written))
 			for b.Loop() {
-				cmd := process("", "", "", "audit", file.Name())
+				cmd := process("", "", "", "audit", "--fail-on", "never", file.Name()) // a command too long to classify is a finding
 				ledgertest.Must(b, cmd.Run())
 				peak := float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss) / (1 << 10)
 				if runtime.GOOS == "darwin" { // which counts bytes

@@ -15,7 +15,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/formats"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/present/report"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/host"
 	"github.com/huoban-ledger/hbledger/ledger/record"
 	"github.com/huoban-ledger/hbledger/projections"
 )
@@ -53,7 +52,6 @@ The exit status is 1 if there is a finding at or above --fail-on, and with --bas
 }
 
 func (a *app) audit(ctx context.Context, paths []string, flags auditFlags) (err error) {
-	host.BudgetMemory(host.AuditGrowth)
 	var rules record.Rules
 	if flags.rules != "" {
 		if rules, err = a.readRules(flags.rules); err != nil {

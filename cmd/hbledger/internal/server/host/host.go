@@ -98,6 +98,8 @@ func serveHTTP(listener net.Listener, handler http.Handler, logger *slog.Logger,
 
 // BudgetMemory is for commands that pass a whole ledger through memory. It lets the heap grow by percent before a
 // collection, and keeps the process under 512 MiB. With cgo, Pebble's caches come on top of this limit.
+//
+// It is not for a command whose heap grows with its input, as an audit's does: near the limit the collector never rests.
 func BudgetMemory(percent int) {
 	if os.Getenv("GOMEMLIMIT") == "" && os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(percent)
@@ -105,10 +107,8 @@ func BudgetMemory(percent int) {
 	}
 }
 
-// The heap's growth for an audit, which keeps its sessions too, for the fold, which keeps runs, and for verification, which
-// keeps next to nothing.
+// The heap's growth for the fold, which keeps runs, and for verification, which keeps next to nothing.
 const (
-	AuditGrowth  = 200
 	FoldGrowth   = 400
 	verifyGrowth = 1600
 )
