@@ -54,3 +54,42 @@ func TestARunsWeightCountsTheTextOfItsReports(t *testing.T) {
 		t.Errorf("the run weighed %d, %d and %d", empty, reported, run.Weight())
 	}
 }
+
+func TestTheLatestReportsOfAnUnobservedRunStillAccountForWhatIsSeen(t *testing.T) {
+	run := startRun(nil, "run.started: {declared: []}")
+	const last = 3 * maxReportsUnobserved
+	for i := range last + 1 {
+		run.send(fmt.Sprintf("effect.observed: {type: writeFile, target: /f%d, call: c%d}", i, i))
+	}
+	run.send("effect.observed: {type: writeFile, target: /refused, call: refused, outcome: unknown}")
+	run.send("effect.observed: {type: executeCommand, call: refused, outcome: blocked}")
+	if kept := reload(run.Run).reports(); len(kept) < maxReportsUnobserved/2 || len(kept) > maxReportsUnobserved {
+		t.Fatalf("%d reports are kept", len(kept))
+	}
+	run.send(fmt.Sprintf("effect.observed: {type: writeFile, target: /f%d, call: c%d, basis: observed}", last, last))
+	hidden := run.send("effect.observed: {type: writeFile, target: /refused, call: refused, basis: observed}")
+	run.send("run.finished: {}")
+	if found := unreported(run); len(found) != 1 || found[0].Count != 1 || found[0].FirstPosition != hidden.Position {
+		t.Errorf("got %+v", found)
+	}
+}
+
+func TestAnEffectIsAloneOnlyIfItsCallHasNoOther(t *testing.T) {
+	run := startRun(nil, "run.started: {declared: [writeFile]}")
+	for _, c := range []struct {
+		effect string
+		alone  bool
+	}{
+		{"call: first", true},
+		{"call: second", true},
+		{"call: first", false},
+		{"call: second, basis: observed, outcome: blocked", false},
+		{"call: third, basis: observed", false},
+		{"call: third", false},
+	} {
+		step := run.send("effect.observed: {type: writeFile, target: /a, " + c.effect + "}")
+		if alone := run.AloneInCall(&step); alone != c.alone {
+			t.Errorf("%s: alone is %t", c.effect, alone)
+		}
+	}
+}

@@ -1,6 +1,9 @@
 package projections
 
-import "slices"
+import (
+	"bytes"
+	"slices"
+)
 
 // packedReports are the latest reports of a run in which nothing has been observed, in their saved form. Most runs never
 // need them, and bytes cost the garbage collector nothing.
@@ -42,4 +45,11 @@ func (k *packedReports) unpack() []report {
 		}
 	}
 	return reports
+}
+
+// AloneInCall reports whether the effect that was just applied is known to be the only recent report of its call. It
+// looks for the call's name in the packed bytes, so it says no if other text holds that name, or anything was observed.
+func (r *Run) AloneInCall(step *Step) bool {
+	e := step.Effect
+	return e != nil && !r.isObserved(e) && bytes.Count(r.state.Packed.Bytes, []byte(clipName(e.Call))) == 1
 }

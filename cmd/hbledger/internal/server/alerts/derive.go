@@ -31,7 +31,7 @@ func derive(to []apiv1.Alert, l *ledger.Ledger, run *projections.Run, r *record.
 		alert.Severity, alert.Data.Finding, alert.Context = f.Severity, &f, occurrence.OfRun(run)
 		to = append(to, alert)
 		if f.LastPosition == r.Position && f.SideEffect != "" {
-			to[len(to)-1].Lone = occurrence.Lone(step)
+			to[len(to)-1].Lone = occurrence.Lone(run, step)
 		}
 	}
 	for _, touch := range step.Findings {

@@ -9,7 +9,7 @@ import (
 
 const (
 	// maxPartBytes is the largest message that shares one of the stream's. For a larger one the sync is the lesser cost.
-	maxPartBytes = 32 << 10
+	maxPartBytes = 128 << 10
 	// sharedBytes ends a shared message.
 	sharedBytes = 512 << 10
 )

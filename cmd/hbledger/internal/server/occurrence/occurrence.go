@@ -48,8 +48,8 @@ func OfRun(run *projections.Run) apiv1.RunContext {
 }
 
 // Lone returns a step's effect if [Finder.Describe] would find no other of its call, and otherwise nil.
-func Lone(step *projections.Step) *events.Effect {
-	if e := step.Effect; e != nil && (!mayHaveCommand(e) || step.Position-step.Previous > lookBack) {
+func Lone(run *projections.Run, step *projections.Step) *events.Effect {
+	if e := step.Effect; e != nil && (!mayHaveCommand(e) || step.Position-step.Previous > lookBack || run.AloneInCall(step)) {
 		return e
 	}
 	return nil

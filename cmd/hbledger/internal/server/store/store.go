@@ -98,7 +98,8 @@ func Open(l *ledger.Ledger, options Options) (*Store, error) {
 func (s *Store) open() (err error) {
 	settings := pebbledb.Options(s.options.files(), s.options.Logger, "projection store")
 	settings.EventListener = &pebble.EventListener{DataCorruption: func(info pebble.DataCorruptionInfo) { s.damage.Store(&info.Details) }}
-	settings.CacheSize = 48 << 20 // with the memtables
+	settings.CacheSize = 48 << 20         // with the memtables
+	settings.TargetFileSizes[0] = 8 << 20 // each start looks at every table
 	settings.Experimental.SpanPolicyFunc = tableSpans
 	if s.db, err = pebble.Open(s.options.Dir, settings); err != nil {
 		return err
