@@ -63,6 +63,8 @@ type Status struct {
 	Phase string `json:"phase"`
 	// Severity is the worst of the findings.
 	Severity Severity `json:"severity,omitempty"`
+	// Undecided is as in a [Summary].
+	Undecided int `json:"undecided,omitzero"`
 	// Records counts rejections too, and not the ledger's own seals.
 	Records       uint64      `json:"records"`
 	FirstPosition uint64      `json:"firstPosition"`
@@ -137,8 +139,8 @@ func (r *Run) Document() *Document {
 	d := &Document{
 		APIVersion: huoban.APIVersion, Kind: string(huoban.KindRun), Metadata: Metadata{s.Name, s.Runtime, s.Subject, s.Labels},
 		Status: Status{
-			Phase: s.Phase, Severity: s.Severity, Records: s.Records - r.state.Seals.Count, FirstPosition: s.FirstPosition, LastPosition: s.LastPosition,
-			FirstTime: s.FirstTime, LastTime: s.LastTime, Rules: s.Rules, Erasure: r.state.Erasure,
+			Phase: s.Phase, Severity: s.Severity, Undecided: s.Undecided, Records: s.Records - r.state.Seals.Count,
+			FirstPosition: s.FirstPosition, LastPosition: s.LastPosition, FirstTime: s.FirstTime, LastTime: s.LastTime, Rules: s.Rules, Erasure: r.state.Erasure,
 			Conditions: r.conditions(), Findings: r.Findings(), Checkpoints: r.Checkpoints(),
 			Stages: slices.Clone(r.state.Stages), Artifacts: slices.Clone(r.state.Artifacts), MoreArtifacts: r.state.MoreArtifacts,
 			Trust: []Trust{}, Sandbox: events.Sandbox{}, Provenance: r.describeStatements(), Signatures: r.Signatures(),

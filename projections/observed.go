@@ -235,6 +235,16 @@ func (r *Run) shareApproval(o *observation, p *report, step *Step) Revision {
 	return revision
 }
 
+// undecided counts the observed effects that will raise a finding unless a report still comes for them.
+func (r *Run) undecided() (n int) {
+	for _, o := range r.state.Waiting {
+		if o.Held != nil || o.Unreported != "" && o.AccountedBy == "" && r.state.HasReports {
+			n++
+		}
+	}
+	return n
+}
+
 // endWaiting decides all that waits, since the run has finished or lapsed.
 func (r *Run) endWaiting(step *Step) {
 	r.decideOldest(len(r.state.Waiting), step)

@@ -35,6 +35,9 @@ type Summary struct {
 	WithdrawnEffects uint64 `json:"withdrawnEffects,omitzero"`
 	// Observed says that some effect was seen in system calls.
 	Observed bool `json:"observed,omitzero"`
+	// Undecided counts the observed effects that will raise a finding unless a report still comes. The run is not clean
+	// while there are any.
+	Undecided int `json:"undecided,omitzero"`
 	// Severity is the worst of all findings but withdrawn ones, and OpenSeverity of those that are open.
 	Severity     Severity      `json:"severity,omitempty"`
 	OpenSeverity Severity      `json:"openSeverity,omitempty"`
@@ -68,7 +71,7 @@ func (r *Run) Summary() Summary {
 		Name: r.state.Name, Phase: r.phase(), Open: r.open(), FirstPosition: r.state.FirstPosition, LastPosition: r.state.LastPosition,
 		FirstTime: cmp.Or(r.state.FirstTime, r.state.FirstReceived), LastTime: cmp.Or(r.state.LastTime, r.state.LastReceived),
 		LastReceived: r.state.LastReceived, Records: r.state.Records, Pending: r.index.pending, NeedApprover: r.index.needApprover, Rules: r.state.RulesHash,
-		WithdrawnEffects: r.state.WithdrawnEffects, Observed: r.state.HasObserved,
+		WithdrawnEffects: r.state.WithdrawnEffects, Observed: r.state.HasObserved, Undecided: r.undecided(),
 	}
 	s.Runtime, s.Subject, _ = strings.Cut(r.state.Name, "/")
 	if r.state.Started != nil {

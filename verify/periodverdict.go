@@ -52,6 +52,8 @@ type PeriodRun struct {
 	// Severity is the worst of Findings. Those of an erased run are the ones that its erasure lists.
 	Severity projections.Severity  `json:"severity,omitempty"`
 	Findings []projections.Finding `json:"findings"`
+	// Undecided is as in a [projections.Summary].
+	Undecided int `json:"undecided,omitzero"`
 	// Newest is as in a [BundleVerdict].
 	Newest *NewestFindings `json:"newest,omitzero"`
 }
@@ -60,7 +62,7 @@ func newPeriodRun(entry string, c *bundleCheck) *PeriodRun {
 	s := c.run.Summary()
 	return &PeriodRun{
 		Name: s.Name, Entry: entry, Phase: s.Phase, Open: s.Open, Erased: c.run.Erasure() != nil, Records: s.Records, Logic: c.run.Logic(),
-		Severity: s.Severity, Findings: c.run.Findings(), Newest: c.newestFindings(),
+		Severity: s.Severity, Findings: c.run.Findings(), Undecided: s.Undecided, Newest: c.newestFindings(),
 	}
 }
 

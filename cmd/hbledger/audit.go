@@ -124,6 +124,9 @@ func (a *app) judge(ctx context.Context, s session, in *input.Input, rules recor
 	if err != nil {
 		return "", 0, err
 	}
+	if err := s.service.Acts.LapseUndecided(ctx); err != nil {
+		return "", 0, err
+	}
 	var first apiv1.List[projections.Summary]
 	if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}, "limit": {"1"}}, "runs"), &first); err != nil {
 		return "", 0, err

@@ -61,7 +61,7 @@ type Epoch struct {
 type Lapse struct {
 	// Records is how many the run had when it was seen to be silent. If more came before the lapse, it has no force.
 	Records uint64 `json:"records"`
-	// After is how long a run could be silent, such as "24h0m0s".
+	// After is how long a run could be silent, such as "24h0m0s". It is empty where an audit's input has ended.
 	After string `json:"after"`
 }
 

@@ -63,6 +63,8 @@ type Commit struct {
 	// Severity is the worst of their findings. Unresolved is the worst that is open or was acknowledged as an incident.
 	Severity   projections.Severity `json:"severity,omitempty"`
 	Unresolved projections.Severity `json:"unresolved,omitempty"`
+	// Undecided says that a run of it is, as in a [projections.Summary].
+	Undecided bool `json:"undecided,omitzero"`
 	// Effects are what ties it to the runs: the earliest of each type in each.
 	Effects []CommitEffect `json:"effects"`
 }

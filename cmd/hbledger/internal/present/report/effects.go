@@ -111,7 +111,7 @@ func Commits(p *Printer, commits []apiv1.Commit) {
 	}
 	rows, without := [][]string{{"COMMIT", "WORST", "", "TITLE", "RUNS"}}, 0
 	for _, c := range commits {
-		row := []string{c.Commit[:min(len(c.Commit), 10)], cmp.Or(string(c.Severity), "clean"), "", Clip(c.Title, 40), ""}
+		row := []string{c.Commit[:min(len(c.Commit), 10)], worstOrClean(c.Severity, c.Undecided), "", Clip(c.Title, 40), ""}
 		if c.Unresolved != c.Severity {
 			row[2] = "(" + cmp.Or(string(c.Unresolved), "none") + " unresolved)"
 		}

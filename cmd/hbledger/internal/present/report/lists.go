@@ -30,9 +30,17 @@ func Runs(p *Printer, runs []projections.Summary) {
 		if run.Labels[describe.RepositoryLabel] != "" {
 			rows[0][1], repository = "REPOSITORY", describe.Run(run.Labels, "", time.Time{})
 		}
-		rows = append(rows, []string{cmp.Or(string(run.Severity), "clean"), repository, Time(run.LastTime), run.Name, run.Phase, Number(run.Effects), findings})
+		rows = append(rows, []string{worstOrClean(run.Severity, run.Undecided > 0), repository, Time(run.LastTime), run.Name, run.Phase, Number(run.Effects), findings})
 	}
 	p.unclipped().Table(0, rows)
+}
+
+// worstOrClean names the worst finding. Where there is none, it does not call clean what is still undecided.
+func worstOrClean(worst projections.Severity, undecided bool) string {
+	if undecided {
+		return cmp.Or(string(worst), "undecided")
+	}
+	return cmp.Or(string(worst), "clean")
 }
 
 // unclipped is for a table that ends in a count or a run's name, which would mislead if it were cut.

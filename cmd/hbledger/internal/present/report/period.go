@@ -87,7 +87,7 @@ func describePeriodRun(run *verify.PeriodRun) string {
 			standing++
 		}
 	}
-	text := list(state, Count(standing, "finding"))
+	text := list(state, Count(standing, "finding"), counted(run.Undecided, "undecided"))
 	if newest := run.Newest; newest != nil && newest.Severity.Rank() > run.Severity.Rank() {
 		text += fmt.Sprintf("; %s under logic version %d, which nobody attested", newest.Severity, newest.Logic)
 	}

@@ -21,6 +21,8 @@ type Rows struct {
 	rows []*row
 	// low and withdrawn count the findings that have no row.
 	low, withdrawn int
+	// undecided counts the observed effects whose findings wait for a report.
+	undecided int
 	// defaulted says that the run is judged against the default declaration.
 	defaulted bool
 	// day is the one on which the run began. Times on it are shown without it.
@@ -47,6 +49,7 @@ type row struct {
 // NewRows makes the rows of a run from the calls behind its findings. Low ones are only counted, unless low is set.
 func NewRows(run *projections.Document, calls []apiv1.FlaggedCall, low bool) Rows {
 	r := Rows{defaulted: run.Metadata.Labels[transcript.DeclarationLabel] == transcript.DefaultDeclaration, day: run.Status.FirstTime.UTC().Format(time.DateOnly)}
+	r.undecided = run.Status.Undecided
 	listed, inRows := map[string]projections.Finding{}, map[string]bool{}
 	for _, f := range run.Status.Findings {
 		switch {
@@ -153,8 +156,11 @@ func (r Rows) Print(p *Printer, detail Detail) {
 	r.printRows(p, detail)
 	if r.low+r.withdrawn > 0 {
 		p.Line("  %s", notShown(r.low, r.withdrawn))
-	} else if len(r.rows) == 0 {
+	} else if len(r.rows)+r.undecided == 0 {
 		p.Line("  No findings.")
+	}
+	if r.undecided > 0 {
+		p.Wrapped(2, "Undecided: %s will raise findings unless a report comes before the run ends.", Count(r.undecided, "observed effect"))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/server/store"
 	"github.com/huoban-ledger/hbledger/ledger/record"
+	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // StartLapsing gives a lapse record to each open run that has been silent for this long, unless that is 0. The first check
@@ -21,6 +22,15 @@ func (o *Operator) StartLapsing(after time.Duration) {
 // Lapse lapses the open runs that have been silent for this long at the time now. The act is the same bytes whoever
 // makes it, so replicas that both do so make one record.
 func (o *Operator) Lapse(ctx context.Context, after time.Duration, now time.Time) error {
+	return o.lapse(ctx, after.String(), func(run *projections.Summary) bool { return now.Sub(run.LastReceived) > after })
+}
+
+// LapseUndecided lapses the open runs whose findings wait for a report. It is for a ledger that will get no more events.
+func (o *Operator) LapseUndecided(ctx context.Context) error {
+	return o.lapse(ctx, "", func(run *projections.Summary) bool { return run.Undecided > 0 })
+}
+
+func (o *Operator) lapse(ctx context.Context, after string, due func(*projections.Summary) bool) error {
 	if err := o.Projector.WaitProjected(ctx); err != nil {
 		return err
 	}
@@ -34,8 +44,8 @@ func (o *Operator) Lapse(ctx context.Context, after time.Duration, now time.Time
 			if err != nil {
 				return err
 			}
-			if run := row.Value; now.Sub(run.LastReceived) > after {
-				acts = append(acts, record.Act{Run: run.Name, Lapse: &record.Lapse{Records: run.Records, After: after.String()}})
+			if run := row.Value; due(&run) {
+				acts = append(acts, record.Act{Run: run.Name, Lapse: &record.Lapse{Records: run.Records, After: after}})
 			}
 			if cursor, more = row.Cursor, len(acts) == page; more {
 				break

@@ -98,16 +98,21 @@ func (r Reader) rateCommits(commits []apiv1.Commit) error {
 			if rating := rated[effect.Run]; !listed[effect.Run] {
 				listed[effect.Run], c.Runs = true, append(c.Runs, effect.Run)
 				c.Severity, c.Unresolved = projections.Worse(c.Severity, rating.worst), projections.Worse(c.Unresolved, rating.unresolved)
+				c.Undecided = c.Undecided || rating.undecided
 			}
 		}
 	}
 	return nil
 }
 
-type runRating struct{ worst, unresolved projections.Severity }
+type runRating struct {
+	worst, unresolved projections.Severity
+	undecided         bool
+}
 
 func rate(run *projections.Run) *runRating {
-	rating := &runRating{worst: run.Summary().Severity}
+	summary := run.Summary()
+	rating := &runRating{worst: summary.Severity, undecided: summary.Undecided > 0}
 	for _, f := range run.Findings() {
 		if f.State == projections.StateOpen || f.State == projections.StateAcknowledged && f.Acknowledgement.Disposition == apiv1.Incident {
 			rating.unresolved = projections.Worse(rating.unresolved, f.Severity)
