@@ -60,7 +60,7 @@ var V1 = &Version{
 	},
 }
 
-// V2 is not released yet, and so may still change.
+// V2 is the logic of release v1.1.0.
 var V2 = V1.Next(Version{
 	EventTypes:   []events.Type{"huoban.checkpoint.used"},
 	Kinds:        []string{"Owner"},
