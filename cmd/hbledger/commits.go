@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -64,10 +65,11 @@ acknowledged as an incident. A commit with no run does not fail. -o jsonl, csv, 
 				return err
 			}
 			var worst projections.Severity
+			var undecided bool
 			for _, commit := range commits {
-				worst = projections.Worse(worst, commit.Unresolved)
+				worst, undecided = projections.Worse(worst, commit.Unresolved), undecided || commit.Undecided
 			}
-			return a.failOnFinding(*failOn, worst, "the worst unresolved finding")
+			return cmp.Or(a.failOnFinding(*failOn, worst, "the worst unresolved finding"), failOn.refuseUndecided(undecided))
 		})
 	}
 	return cmd

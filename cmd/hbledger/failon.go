@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/url"
@@ -53,6 +54,15 @@ func (a *app) failOnFinding(t threshold, worst projections.Severity, subject str
 	}
 	a.status.Note("FAILED: %s is %s, and --fail-on is %s.", subject, worst, t)
 	return errCheckFailed
+}
+
+// refuseUndecided keeps a check from passing a run whose findings are not all raised yet.
+func (t threshold) refuseUndecided(undecided bool) error {
+	if !t.isSet() || !undecided {
+		return nil
+	}
+	return errors.New("--fail-on cannot be checked yet: a run is undecided, since an observed effect waits for its report; " +
+		"try again when the agent's turn or the run has ended")
 }
 
 // failOnOpen checks all open findings that a query selects, whichever page of them it asks for.

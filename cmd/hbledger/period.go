@@ -72,22 +72,24 @@ func (a *app) download(ctx context.Context, s session, path string, request apiv
 	return a.writeOut(out, a.tracked(ctx, body, "Wrote"))
 }
 
-// verifyPeriod checks a period's evidence, which in reads from its start. It returns the worst finding of a file that passed.
-func (a *app) verifyPeriod(ctx context.Context, path string, in io.Reader, against verify.BundleOptions) (worst projections.Severity, _ error) {
+// verifyPeriod checks a period's evidence, which in reads from its start. Of a file that passed, it returns the worst finding
+// and whether a run is undecided.
+func (a *app) verifyPeriod(ctx context.Context, path string, in io.Reader, against verify.BundleOptions) (worst projections.Severity, undecided bool, _ error) {
 	file, size, dispose, err := seekable(path, a.tracked(ctx, in, "Read"))
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	defer dispose()
 	// No run is shown until the whole file has passed, and there may be too many to hold in memory.
 	listed, disposeList, err := datadir.Scratch()
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	defer disposeList()
 	runs, done := report.NewPeriodRuns(listed), 0
 	verdict, err := verify.Period(interruptible{ctx, file}, size, against, func(run *verify.PeriodRun) (err error) {
 		done, worst = done+1, projections.Worse(worst, withNewest(run.Severity, run.Newest))
+		undecided = undecided || run.Undecided > 0
 		a.status.Progress("Verified %s", report.Count(done, "run"))
 		if run, err = mask.Copy(run); err != nil { // the bundles hold what was sent, and a verdict ends up in logs
 			return err
@@ -95,22 +97,22 @@ func (a *app) verifyPeriod(ctx context.Context, path string, in io.Reader, again
 		return runs.Add(run)
 	})
 	if fault, failed := errors.AsType[*verify.Fault](err); failed {
-		return "", a.printCheck(bundleResult{Fault: fault}, false, func() { report.Failed(a.out, fault.Cause, fault.Error()) })
+		return "", false, a.printCheck(bundleResult{Fault: fault}, false, func() { report.Failed(a.out, fault.Cause, fault.Error()) })
 	} else if err != nil {
-		return "", err
+		return "", false, err
 	}
 	if a.status.Done(); a.wantsText() {
-		return worst, report.Period(a.out, verdict, runs)
+		return worst, undecided, report.Period(a.out, verdict, runs)
 	}
 	head, err := report.Marshal(verdict)
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
 	list, err := runs.JSON()
 	if err != nil {
-		return "", err
+		return "", false, err
 	}
-	return worst, a.printData(io.MultiReader(strings.NewReader(`{"ok":true,"period":`), head, strings.NewReader(`,"runs":`), list, strings.NewReader("}")))
+	return worst, undecided, a.printData(io.MultiReader(strings.NewReader(`{"ok":true,"period":`), head, strings.NewReader(`,"runs":`), list, strings.NewReader("}")))
 }
 
 // seekable opens a file for reading at any offset, as a zip file needs. Of a pipe, it copies content to a scratch file.

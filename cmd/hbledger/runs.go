@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -89,10 +90,15 @@ as one file to pass on. With --checkpoint it prints one of the run's checkpoints
 		} else {
 			err = a.showRun(ctx, s, args[0], low)
 		}
-		if err != nil {
+		if err != nil || !failOn.isSet() {
 			return err
 		}
-		return a.failOnOpen(ctx, s, *failOn, url.Values{"run": args})
+		// The summary comes first, so that a finding which is raised between the two reads is not missed by both.
+		var summary projections.Summary
+		if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}}, "runs", args[0]), &summary); err != nil {
+			return err
+		}
+		return cmp.Or(a.failOnOpen(ctx, s, *failOn, url.Values{"run": args}), failOn.refuseUndecided(summary.Undecided > 0))
 	})
 	return cmd
 }

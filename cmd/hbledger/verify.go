@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -141,11 +142,11 @@ func (a *app) verifyBundle(ctx context.Context, path string, against verify.Bund
 	defer in.Close()
 	evidence := bufio.NewReader(in)
 	if isPeriod(evidence) {
-		worst, err := a.verifyPeriod(ctx, path, evidence, against)
+		worst, undecided, err := a.verifyPeriod(ctx, path, evidence, against)
 		if err != nil {
 			return err
 		}
-		return a.failOnFinding(failOn, worst, "the evidence holds, but its worst finding")
+		return cmp.Or(a.failOnFinding(failOn, worst, "the evidence holds, but its worst finding"), failOn.refuseUndecided(undecided))
 	}
 	var result bundleResult
 	result.Bundle, err = verify.Bundle(a.tracked(ctx, evidence, "Verified"), against)
@@ -166,7 +167,9 @@ func (a *app) verifyBundle(ctx context.Context, path string, against verify.Bund
 	}); err != nil {
 		return err
 	}
-	return a.failOnFinding(failOn, withNewest(result.Bundle.Run.Status.Severity, result.Bundle.Newest), "the evidence holds, but its worst finding")
+	status := &result.Bundle.Run.Status
+	worst := withNewest(status.Severity, result.Bundle.Newest)
+	return cmp.Or(a.failOnFinding(failOn, worst, "the evidence holds, but its worst finding"), failOn.refuseUndecided(status.Undecided > 0))
 }
 
 // withNewest also counts what the newest logic finds in a run that an older one judged.
