@@ -13,7 +13,7 @@ import (
 func TestAnEntryThatIsStillJSONAfterAFlippedBitIsDamaged(t *testing.T) {
 	s := Spool(t.TempDir())
 	ledgertest.Must(t, s.Put(Entry{Session: &transcript.Session{Runtime: "codex", ID: "session"}}))
-	path := s.path(s.Newest())
+	path := s.path(s.Names()[0])
 	content, err := os.ReadFile(path)
 	ledgertest.Must(t, err)
 	content[bytes.Index(content, []byte("codex"))] ^= 1

@@ -123,23 +123,22 @@ func (s Spool) Exists() bool {
 }
 
 // Len counts the entries that wait for the ledger.
-func (s Spool) Len() int {
+func (s Spool) Len() int { return len(s.Names()) }
+
+// Names lists the entries that wait for the ledger, the oldest first.
+func (s Spool) Names() []string {
 	names, _ := entriesIn(string(s))
-	return len(names)
+	return names
 }
 
-// Newest names the latest entry, and is empty if there is none.
-func (s Spool) Newest() string {
-	if names, _ := entriesIn(string(s)); len(names) > 0 {
-		return names[len(names)-1]
+// HasAny reports whether one of these entries still waits. They leave run by run, so a newer one can leave first.
+func (s Spool) HasAny(names []string) bool {
+	for _, name := range slices.Backward(names) {
+		if _, err := os.Stat(s.path(name)); err == nil {
+			return true
+		}
 	}
-	return ""
-}
-
-// Has reports whether the entry of this name still waits.
-func (s Spool) Has(name string) bool {
-	_, err := os.Stat(s.path(name))
-	return err == nil
+	return false
 }
 
 func (s Spool) path(names ...string) string {

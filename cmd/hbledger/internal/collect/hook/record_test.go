@@ -3,6 +3,7 @@ package hook_test
 import (
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -254,9 +255,10 @@ func TestNoLossLeavesARunClean(t *testing.T) {
 		a.ledger.Spool = hookspool.Spool(a.t.TempDir())
 		defer func() { a.ledger.Spool = own }()
 		_, _, _ = a.try(input)
-		content, err := os.ReadFile(filepath.Join(string(a.ledger.Spool), a.ledger.Spool.Newest()))
+		name = slices.Max(a.ledger.Spool.Names())
+		content, err := os.ReadFile(filepath.Join(string(a.ledger.Spool), name))
 		lt.Must(a.t, err)
-		return a.ledger.Spool.Newest(), content
+		return name, content
 	}
 	play(t, running, map[string]func(*agent){
 		"much output is no loss": func(a *agent) {
@@ -292,7 +294,7 @@ func TestNoLossLeavesARunClean(t *testing.T) {
 			if _, _, err := a.try(a.input("PreToolUse", bash("2", forcePush))); err == nil {
 				a.t.Error("the hook said nothing")
 			}
-			name := a.ledger.Spool.Newest()
+			name := slices.Max(a.ledger.Spool.Names())
 			lt.Must(a.t, os.Rename(filepath.Join(string(a.ledger.Spool), name), filepath.Join(string(own), name)))
 			a.wantFinding("RecordLost", true)
 		},

@@ -70,12 +70,12 @@ func (d *Drainer) drain(ctx context.Context) error {
 func (d *Drainer) Wait(ctx context.Context) {
 	const timeout = time.Second // an ingest may hold the spool for long
 	spool := hookspool.Local(d.Dir)
-	last := spool.Newest()
-	for deadline := time.Now().Add(timeout); last != "" && spool.Has(last) && time.Now().Before(deadline); {
+	spooled := spool.Names()
+	for deadline := time.Now().Add(timeout); spool.HasAny(spooled) && time.Now().Before(deadline); {
 		if d.drain(ctx) != nil || ctx.Err() != nil {
 			return
 		}
-		if spool.Has(last) {
+		if spool.HasAny(spooled) {
 			time.Sleep(2 * time.Millisecond)
 		}
 	}
