@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,8 +13,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/apiv1"
-	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/client"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/hook"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/input"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/collect/observe"
@@ -117,7 +114,7 @@ func (a *app) deliverObserved(ctx context.Context, result observe.Result, checks
 		for _, run := range result.Runs {
 			var summary projections.Summary
 			if err == nil && checks {
-				err = s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}}, "runs", sender.Runtime.Run(run.Subject)), &summary)
+				summary, err = s.Summary(ctx, sender.Runtime.Run(run.Subject))
 			}
 			if summary.Severity.Rank() > worst.Severity.Rank() {
 				worst = summary

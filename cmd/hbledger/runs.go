@@ -94,8 +94,8 @@ as one file to pass on. With --checkpoint it prints one of the run's checkpoints
 			return err
 		}
 		// The summary comes first, so that a finding which is raised between the two reads is not missed by both.
-		var summary projections.Summary
-		if err := s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}}, "runs", args[0]), &summary); err != nil {
+		summary, err := s.Summary(ctx, args[0])
+		if err != nil {
 			return err
 		}
 		return cmp.Or(a.failOnOpen(ctx, s, *failOn, url.Values{"run": args}), failOn.refuseUndecided(summary.Undecided > 0))

@@ -140,13 +140,16 @@ func (a *app) verifyBundle(ctx context.Context, path string, against verify.Bund
 		return err
 	}
 	defer in.Close()
+	check := func(worst projections.Severity, undecided bool) error {
+		return cmp.Or(a.failOnFinding(failOn, worst, "the evidence holds, but its worst finding"), failOn.refuseUndecided(undecided))
+	}
 	evidence := bufio.NewReader(in)
 	if isPeriod(evidence) {
 		worst, undecided, err := a.verifyPeriod(ctx, path, evidence, against)
 		if err != nil {
 			return err
 		}
-		return cmp.Or(a.failOnFinding(failOn, worst, "the evidence holds, but its worst finding"), failOn.refuseUndecided(undecided))
+		return check(worst, undecided)
 	}
 	var result bundleResult
 	result.Bundle, err = verify.Bundle(a.tracked(ctx, evidence, "Verified"), against)
@@ -168,8 +171,7 @@ func (a *app) verifyBundle(ctx context.Context, path string, against verify.Bund
 		return err
 	}
 	status := &result.Bundle.Run.Status
-	worst := withNewest(status.Severity, result.Bundle.Newest)
-	return cmp.Or(a.failOnFinding(failOn, worst, "the evidence holds, but its worst finding"), failOn.refuseUndecided(status.Undecided > 0))
+	return check(withNewest(status.Severity, result.Bundle.Newest), status.Undecided > 0)
 }
 
 // withNewest also counts what the newest logic finds in a run that an older one judged.

@@ -54,6 +54,12 @@ func (c *Client) Run(ctx context.Context, name string) (*projections.Document, e
 	return run, c.Get(ctx, Path(url.Values{"view": {apiv1.ViewRun}}, "runs", name), run)
 }
 
+// Summary reads a run's summary.
+func (c *Client) Summary(ctx context.Context, run string) (summary projections.Summary, err error) {
+	err = c.Get(ctx, Path(url.Values{"view": {apiv1.ViewSummary}}, "runs", run), &summary)
+	return summary, err
+}
+
 // Flagged returns the calls behind the findings of a run, as it stands in this document. It leaves out low ones unless low is set.
 func (c *Client) Flagged(ctx context.Context, run *projections.Document, low bool) ([]apiv1.FlaggedCall, error) {
 	least := projections.Medium

@@ -13,7 +13,6 @@ import (
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/hookspool"
 	"github.com/huoban-ledger/hbledger/cmd/hbledger/internal/transcript"
 	"github.com/huoban-ledger/hbledger/events"
-	"github.com/huoban-ledger/hbledger/projections"
 )
 
 // Sender calls a ledger as a runtime: the token's own, or for an admin the runtime "local".
@@ -83,7 +82,7 @@ func (s Sender) HasFromOtherSource(ctx context.Context, subject, source string) 
 	if err != nil || len(recorded.IDs) > 0 {
 		return false, err
 	}
-	err = s.Get(ctx, client.Path(url.Values{"view": {apiv1.ViewSummary}}, "runs", recorded.Run), new(projections.Summary))
+	_, err = s.Summary(ctx, recorded.Run)
 	if client.Refused(err, http.StatusNotFound) {
 		return false, nil
 	}
